@@ -1,0 +1,46 @@
+"""Client for gcomputed.
+
+>>> import gcompute
+>>> with gcompute.connect() as client:
+...     client.reduce([[1.0, 2.0], [3.0, 4.0]], ops=["sum"], axis=0).sum
+array([4., 6.])
+"""
+
+from .arrays import Bricks, Resident, Result
+from .client import Client, connect
+from .errors import (
+    BusyError,
+    CancelledError,
+    DeniedError,
+    DeviceError,
+    Error,
+    InternalError,
+    InvalidError,
+    NotFoundError,
+    TimedOutError,
+    TooLargeError,
+    UnreachableError,
+    UnsupportedError,
+)
+from .session import Future
+
+__all__ = [
+    "Bricks",
+    "BusyError",
+    "CancelledError",
+    "Client",
+    "DeniedError",
+    "DeviceError",
+    "Error",
+    "Future",
+    "InternalError",
+    "InvalidError",
+    "NotFoundError",
+    "Resident",
+    "Result",
+    "TimedOutError",
+    "TooLargeError",
+    "UnreachableError",
+    "UnsupportedError",
+    "connect",
+]

@@ -1,0 +1,89 @@
+"""What goes into a request and comes out of a reply, and its form on the wire."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from .errors import InvalidError
+
+
+@dataclass(frozen=True)
+class Resident:
+    """An array in the daemon. Its name alone serves as well."""
+
+    name: str
+    dtype: np.dtype[Any]
+    shape: tuple[int, ...]
+    grid: tuple[int, ...] | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Bricks:
+    """A grid cut into bricks: `data` has the stored shape, and `grid` is (nx, ny, nz)."""
+
+    data: NDArray[Any]
+    grid: tuple[int, ...]
+
+
+Array = ArrayLike | Bricks | Resident | str
+
+
+class Result(Mapping[str, Any]):
+    """A reply's members, as keys or as attributes."""
+
+    def __init__(self, members: dict[str, Any]) -> None:
+        self.__dict__.update(members)
+
+    def __getattr__(self, name: str) -> Any:
+        raise AttributeError(f"the result has no {name!r}; it has {', '.join(self)}")
+
+    def __getitem__(self, name: str) -> Any:
+        return self.__dict__[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.__dict__)
+
+    def __len__(self) -> int:
+        return len(self.__dict__)
+
+    def __repr__(self) -> str:
+        shown = (f"{name}={value!r}" for name, value in self.items() if name != "timing")
+        return f"Result({', '.join(shown)})"
+
+
+def as_numbers(value: ArrayLike, argument: str) -> NDArray[Any]:
+    if np.ma.is_masked(value):
+        raise InvalidError(f"{argument} has masked values; fill them first, as with .filled(nan)")
+    array = np.asarray(value)
+    if array.dtype.kind not in "biuf" or array.dtype.itemsize > 8:
+        raise InvalidError(
+            f"{argument} has dtype {array.dtype}; use bool, an integer, or float16, 32 or 64"
+        )
+    return array
+
+
+def order_of(array: NDArray[Any]) -> str | None:
+    """The order in which the daemon can read the array as it lies, if there is one."""
+    if not array.dtype.isnative:
+        return None
+    return "C" if array.flags.c_contiguous else "F" if array.flags.f_contiguous else None
+
+
+def is_description(value: Any) -> bool:
+    return isinstance(value, dict) and "dtype" in value and "shape" in value
+
+
+def from_description(described: dict[str, Any], data: NDArray[Any] | None = None) -> Any:
+    """The array that a reply describes. `data` is the shared memory it was sent to, if any."""
+    dtype, shape = np.dtype(described["dtype"]), tuple(described["shape"])
+    grid = tuple(described["grid"]) if "grid" in described else None
+    if "name" in described:
+        return Resident(described["name"], dtype, shape, grid)
+    if "data" in described:
+        data = np.frombuffer(described["data"], dtype).reshape(shape).copy()
+    if data is None:
+        return described
+    return Bricks(data, grid) if grid else data

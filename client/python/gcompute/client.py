@@ -1,0 +1,71 @@
+"""The daemon's methods, as Python methods.
+
+Every job also takes `into`, `device`, `variant`, `priority`, `timeout_ms`, and `progress`, which
+is a function of (done, total).
+"""
+
+import builtins
+import os
+from collections.abc import Sequence
+from typing import Any
+
+from .arrays import Array, Resident, Result, from_description
+from .session import Session
+
+
+class Client(Session):
+    def __enter__(self) -> "Client":
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def distance(
+        self, points: Array, centroids: Array, *, metric: str | None = None, **options: Any
+    ) -> Result:
+        """`distance`, [n, k]: from every point to every centroid."""
+        return self.call("distance", points=points, centroids=centroids, metric=metric, **options)
+
+    def reduce(
+        self,
+        input: Array,
+        ops: Sequence[str],
+        *,
+        axis: int | None = None,
+        ddof: int = 0,
+        skip_nan: bool = False,
+        **options: Any,
+    ) -> Result:
+        """One output for each of `ops`, under its name."""
+        return self.call(
+            "reduce", input=input, ops=ops, axis=axis, ddof=ddof, skip_nan=skip_nan, **options
+        )
+
+    def reblock(
+        self, input: Array, block: int | Sequence[int] | None = None, **options: Any
+    ) -> Result:
+        """`output`: bricks of size `block`, or without it the row-major grid."""
+        return self.call("reblock", input=input, block=block, **options)
+
+    def put(self, name: str, array: Array, **options: Any) -> Resident:
+        """Copies an array to a device, where jobs find it by name."""
+        handle: Resident = from_description(dict(self.call("put", name=name, array=array, **options)))
+        return handle
+
+    def get(self, name: str | Resident, **options: Any) -> Any:
+        return self.call("get", name=name, **options).array
+
+    def drop(self, name: str | Resident) -> None:
+        self.call("drop", name=name)
+
+    def list(self) -> builtins.list[Resident]:
+        return [from_description(entry) for entry in self.call("list").arrays]
+
+    def devices(self) -> builtins.list[dict[str, Any]]:
+        return list(self.call("devices").devices)
+
+
+def connect(socket: str | os.PathLike[str] | None = None) -> Client:
+    """Connects to `socket`, GCOMPUTE_SOCKET, the system's daemon or the user's own, which is
+    started if need be."""
+    return Client(socket)

@@ -1,0 +1,30 @@
+/* Device memory, all of it from one budgeted pool for each device. */
+#pragma once
+
+#include "daemon/device/device.h"
+
+struct buffer;
+
+/* Queue threads only. The contents are whatever the last user left, so a client may only ever read
+ * bytes that were written since. */
+int buffer_new(struct device *device, uint64_t size_bytes, struct buffer **out,
+               struct gc_error *err);
+
+/* A view of aligned host memory, on a device that shares it. On success, release(owner) is called,
+ * from any thread, once the driver has let go. A view is dropped on a queue thread. */
+int buffer_view(struct device *device, void *host, uint64_t size_bytes, void (*release)(void *),
+                void *owner, struct buffer **out, struct gc_error *err);
+
+/* Any thread, and no command may still be using the buffer. Both accept NULL. */
+struct buffer *buffer_ref(struct buffer *buffer);
+void buffer_unref(struct buffer *buffer);
+
+struct device *buffer_device(const struct buffer *buffer);
+
+/* Hands idle buffers past the pool's size back to the driver. Queue threads only. */
+void pool_trim(struct device *device);
+
+struct pool_usage {
+    uint64_t used_bytes, idle_bytes, peak_bytes;
+};
+struct pool_usage pool_usage(const struct device *device);

@@ -1,0 +1,36 @@
+/* The machine's OpenCL devices. Each keeps one context for the life of the process. */
+#pragma once
+
+#include "daemon/config.h"
+
+#include <stdbool.h>
+
+#define MAX_DEVICES 16
+
+/* Fixed once the device is open, so any thread may read it. */
+struct device {
+    int index;
+    char id[16]; /* gpu0, cpu0, ... */
+    char name[128], platform[128], driver[128];
+    bool is_gpu;
+    bool shares_host_memory; /* kernels can work on host memory in place */
+    bool has_fp64;
+    bool has_sub_groups;
+    unsigned ptx_level; /* NVIDIA's compute capability, as 90; 0 where inline PTX does not run */
+    uint64_t compute_units, max_group_size, local_bytes;
+    uint64_t memory_bytes, max_buffer_bytes, alignment_bytes;
+    uint64_t budget_bytes;
+    struct driver *driver_state; /* private to daemon/device/ */
+};
+
+struct devices {
+    int count;
+    struct device *list[MAX_DEVICES]; /* GPUs first */
+};
+
+/* Opens every device that works, and fails only when none does. */
+int devices_open(struct devices *devices, const struct config *config, struct gc_error *err);
+void devices_close(struct devices *devices);
+
+/* True once a command has ended abnormally, after which the context cannot be trusted. */
+bool device_is_lost(const struct device *device);

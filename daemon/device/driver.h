@@ -1,0 +1,42 @@
+/* What the files of daemon/device/ share. Nothing outside it includes OpenCL's headers. */
+#pragma once
+
+#define CL_TARGET_OPENCL_VERSION 120
+#include <CL/cl.h>
+
+#include "daemon/device/buffer.h"
+#include "daemon/device/program.h"
+
+#include <stdatomic.h>
+#include <sys/queue.h>
+
+struct driver {
+    cl_device_id id;
+    cl_context context;
+    cl_command_queue housekeeping; /* for pinning, which belongs to no job */
+    const char *newest_language;   /* a -cl-std option, or "" */
+    struct pool *pool;
+    struct program_cache *programs;
+    atomic_bool lost;
+};
+
+struct buffer {
+    atomic_uint refs;
+    struct device *device;
+    cl_mem mem;
+    uint64_t capacity_bytes; /* 0 for a view of someone else's memory */
+    TAILQ_ENTRY(buffer) link;
+};
+
+/* Words a failed call, with its status by name. */
+int driver_fail(const char *call, cl_int status, struct gc_error *err);
+
+struct pool *pool_new(uint64_t idle_limit_bytes);
+void pool_free(struct pool *pool); /* accepts NULL */
+
+struct program_cache *program_cache_new(uint64_t capacity);
+void program_cache_free(struct program_cache *cache); /* accepts NULL */
+
+/* Compiles on a miss. The caller releases *out, which keeps its program alive past eviction. */
+int program_make_kernel(struct device *device, const struct program *program, const char *name,
+                        cl_kernel *out, struct gc_error *err);

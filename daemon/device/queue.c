@@ -1,0 +1,229 @@
+#include "daemon/device/queue.h"
+
+#include "daemon/device/driver.h"
+
+#include <string.h>
+
+#define MAX_PENDING 64
+#define MAX_KERNELS 64
+
+struct pending {
+    cl_event event;
+    const char *name;
+    enum phase phase;
+    bool may_compile; /* PoCL compiles again at a kernel's first launch, before it starts */
+};
+
+struct cached_kernel {
+    struct program program;
+    const char *name;
+    cl_kernel kernel;
+    uint64_t last_use;
+};
+
+struct queue {
+    struct device *device;
+    cl_command_queue commands;
+    int pending_count;
+    struct pending pending[MAX_PENDING];
+    uint64_t launches;
+    struct cached_kernel kernels[MAX_KERNELS];
+    struct timing timing;
+};
+
+int queue_new(struct device *device, struct queue **out, struct gc_error *err)
+{
+    AUTO_FREE struct queue *queue = calloc(1, sizeof *queue);
+    if (!queue)
+        return gc_fail_memory(err);
+    cl_int status;
+    queue->device = device;
+    queue->commands = clCreateCommandQueue(device->driver_state->context, device->driver_state->id,
+                                           CL_QUEUE_PROFILING_ENABLE, &status);
+    if (!queue->commands)
+        return driver_fail("clCreateCommandQueue", status, err);
+    *out = MOVE(queue);
+    return 0;
+}
+
+void queue_free(struct queue *queue)
+{
+    if (!queue)
+        return;
+    for (int i = 0; i < MAX_KERNELS; i++)
+        if (queue->kernels[i].kernel)
+            clReleaseKernel(queue->kernels[i].kernel);
+    clReleaseCommandQueue(queue->commands);
+    free(queue);
+}
+
+struct device *queue_device(const struct queue *queue)
+{
+    return queue->device;
+}
+
+struct timing *queue_timing(struct queue *queue)
+{
+    return &queue->timing;
+}
+
+static uint64_t stamp(cl_event event, cl_profiling_info moment)
+{
+    cl_ulong value = 0;
+    clGetEventProfilingInfo(event, moment, sizeof value, &value, NULL);
+    return value;
+}
+
+static uint64_t elapsed(uint64_t from_ns, uint64_t to_ns)
+{
+    return to_ns > from_ns ? to_ns - from_ns : 0;
+}
+
+static void record(struct timing *timing, const struct pending *pending)
+{
+    const struct event event = {
+        .name = pending->name,
+        .queued_ns = stamp(pending->event, CL_PROFILING_COMMAND_QUEUED),
+        .submit_ns = stamp(pending->event, CL_PROFILING_COMMAND_SUBMIT),
+        .start_ns = stamp(pending->event, CL_PROFILING_COMMAND_START),
+        .end_ns = stamp(pending->event, CL_PROFILING_COMMAND_END),
+    };
+    timing->phase_ns[pending->phase] += elapsed(event.start_ns, event.end_ns);
+    if (pending->may_compile)
+        timing->phase_ns[PHASE_BUILD] += elapsed(event.submit_ns, event.start_ns);
+    if (timing->event_count < MAX_EVENTS)
+        timing->events[timing->event_count++] = event;
+}
+
+int queue_wait(struct queue *queue, struct gc_error *err)
+{
+    if (queue->pending_count == 0)
+        return 0;
+    const char *culprit = "clFinish";
+    cl_int status = clFinish(queue->commands);
+    for (int i = 0; i < queue->pending_count; i++) {
+        const struct pending *pending = &queue->pending[i];
+        cl_int outcome = CL_COMPLETE;
+        clGetEventInfo(pending->event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof outcome, &outcome,
+                       NULL);
+        if (outcome < 0 && status == CL_SUCCESS) {
+            status = outcome;
+            culprit = pending->name;
+        }
+        record(&queue->timing, pending);
+        clReleaseEvent(pending->event);
+    }
+    queue->pending_count = 0;
+    if (status == CL_SUCCESS)
+        return 0;
+    queue->device->driver_state->lost = true;
+    return driver_fail(culprit, status, err);
+}
+
+/* Takes charge of a command's event, if the call that made it succeeded. */
+static int track(struct queue *queue, const char *call, cl_int status, struct pending pending,
+                 struct gc_error *err)
+{
+    if (status != CL_SUCCESS) {
+        driver_fail(call, status, err);
+        return gc_error_prefix(err, "%s", pending.name);
+    }
+    queue->pending[queue->pending_count++] = pending;
+    return queue->pending_count == MAX_PENDING ? queue_wait(queue, err) : 0;
+}
+
+static int find_kernel(struct queue *queue, const struct launch *launch, struct cached_kernel **out,
+                       struct gc_error *err)
+{
+    struct cached_kernel *oldest = queue->kernels;
+    for (*out = queue->kernels; *out < queue->kernels + MAX_KERNELS; ++*out) {
+        if (program_equals(&(*out)->program, launch->program) &&
+            strcmp((*out)->name, launch->kernel) == 0)
+            return 0;
+        if ((*out)->last_use < oldest->last_use)
+            oldest = *out;
+    }
+    cl_kernel kernel;
+    const uint64_t started_ns = now_ns();
+    const int rc = program_make_kernel(queue->device, launch->program, launch->kernel, &kernel, err);
+    queue->timing.phase_ns[PHASE_BUILD] += now_ns() - started_ns;
+    if (rc < 0)
+        return rc;
+    if (oldest->kernel)
+        clReleaseKernel(oldest->kernel);
+    *oldest = (struct cached_kernel){*launch->program, launch->kernel, kernel, 0};
+    *out = oldest;
+    return 0;
+}
+
+int queue_launch(struct queue *queue, const struct launch *launch, struct gc_error *err)
+{
+    if (launch->groups == 0)
+        return 0;
+    struct cached_kernel *cached;
+    const int rc = find_kernel(queue, launch, &cached, err);
+    if (rc < 0)
+        return rc;
+    struct pending pending = {.name = launch->kernel,
+                              .phase = PHASE_KERNEL,
+                              .may_compile = !cached->last_use && !queue->device->is_gpu};
+    cached->last_use = ++queue->launches;
+
+    for (cl_uint i = 0; i < MAX_KERNEL_ARGS && launch->args[i].size; i++) {
+        const struct kernel_arg *arg = &launch->args[i];
+        cl_mem mem = arg->buffer ? arg->buffer->mem : NULL;
+        const cl_int status =
+            clSetKernelArg(cached->kernel, i, arg->size, arg->value ? arg->value : (void *)&mem);
+        if (status != CL_SUCCESS)
+            return track(queue, "clSetKernelArg", status, pending, err);
+    }
+    const size_t local = launch->group_size, global = launch->groups * local;
+    const cl_int status = clEnqueueNDRangeKernel(queue->commands, cached->kernel, 1, NULL, &global,
+                                                 &local, 0, NULL, &pending.event);
+    return track(queue, "clEnqueueNDRangeKernel", status, pending, err);
+}
+
+int queue_write(struct queue *queue, struct buffer *to, uint64_t offset, const void *from,
+                uint64_t size_bytes, struct gc_error *err)
+{
+    if (size_bytes == 0)
+        return 0;
+    struct pending pending = {.name = "upload", .phase = PHASE_UPLOAD};
+    const cl_int status = clEnqueueWriteBuffer(queue->commands, to->mem, CL_FALSE, offset,
+                                               size_bytes, from, 0, NULL, &pending.event);
+    return track(queue, "clEnqueueWriteBuffer", status, pending, err);
+}
+
+int queue_read(struct queue *queue, void *to, const struct buffer *from, uint64_t offset,
+               uint64_t size_bytes, struct gc_error *err)
+{
+    if (size_bytes == 0)
+        return 0;
+    struct pending pending = {.name = "download", .phase = PHASE_DOWNLOAD};
+    const cl_int status = clEnqueueReadBuffer(queue->commands, from->mem, CL_FALSE, offset,
+                                              size_bytes, to, 0, NULL, &pending.event);
+    return track(queue, "clEnqueueReadBuffer", status, pending, err);
+}
+
+int queue_fill(struct queue *queue, struct buffer *to, uint64_t offset, uint8_t byte,
+               uint64_t size_bytes, struct gc_error *err)
+{
+    if (size_bytes == 0)
+        return 0;
+    uint8_t pattern[16];
+    memset(pattern, byte, sizeof pattern);
+    struct pending pending = {.name = "fill", .phase = PHASE_KERNEL};
+    const cl_int status = clEnqueueFillBuffer(queue->commands, to->mem, pattern,
+                                              pow2_dividing(offset | size_bytes, sizeof pattern),
+                                              offset, size_bytes, 0, NULL, &pending.event);
+    return track(queue, "clEnqueueFillBuffer", status, pending, err);
+}
+
+int buffer_fetch(const struct buffer *from, void *to, uint64_t size_bytes, struct gc_error *err)
+{
+    if (size_bytes == 0)
+        return 0;
+    const cl_int status = clEnqueueReadBuffer(from->device->driver_state->housekeeping, from->mem,
+                                              CL_TRUE, 0, size_bytes, to, 0, NULL, NULL);
+    return status == CL_SUCCESS ? 0 : driver_fail("clEnqueueReadBuffer", status, err);
+}

@@ -1,0 +1,65 @@
+/* A profiling command queue, with its own kernel objects. It belongs to one thread. Commands run in
+ * order, and the memory they use must last until queue_wait has returned. */
+#pragma once
+
+#include "daemon/device/buffer.h"
+#include "daemon/device/program.h"
+
+#define MAX_KERNEL_ARGS 24
+#define MAX_EVENTS 256
+
+enum phase { PHASE_BUILD, PHASE_UPLOAD, PHASE_KERNEL, PHASE_DOWNLOAD, PHASE_COUNT };
+
+/* Where the time went since the owner last zeroed it. */
+struct timing {
+    uint64_t phase_ns[PHASE_COUNT];
+    int event_count;
+    struct event {
+        const char *name;
+        uint64_t queued_ns, submit_ns, start_ns, end_ns; /* on the device's clock */
+    } events[MAX_EVENTS];
+};
+
+struct kernel_arg {
+    size_t size; /* 0 ends the list */
+    const void *value;
+    const struct buffer *buffer; /* used when there is no value; may be NULL too */
+};
+
+#define ARG_BUFFER(held) {sizeof(void *), NULL, (held)}
+#define ARG_VALUE(type, value) {sizeof(type), &(type){(type)(value)}, NULL}
+#define ARG_U32(value) ARG_VALUE(uint32_t, value)
+#define ARG_U64(value) ARG_VALUE(uint64_t, value)
+#define ARG_STRUCT(object) {sizeof(object), &(object), NULL}
+
+/* One dimension is enough, and the only one that no driver limits to 65535 groups. */
+struct launch {
+    const struct program *program;
+    const char *kernel; /* a string that outlives the queue */
+    uint64_t groups, group_size;
+    struct kernel_arg args[MAX_KERNEL_ARGS];
+};
+
+struct queue;
+
+int queue_new(struct device *device, struct queue **out, struct gc_error *err);
+void queue_free(struct queue *queue); /* accepts NULL */
+
+struct device *queue_device(const struct queue *queue);
+struct timing *queue_timing(struct queue *queue);
+
+int queue_launch(struct queue *queue, const struct launch *launch, struct gc_error *err);
+int queue_write(struct queue *queue, struct buffer *to, uint64_t offset, const void *from,
+                uint64_t size_bytes, struct gc_error *err);
+int queue_read(struct queue *queue, void *to, const struct buffer *from, uint64_t offset,
+               uint64_t size_bytes, struct gc_error *err);
+
+/* Sets every byte from `offset` on, for `size_bytes`, to `byte`. */
+int queue_fill(struct queue *queue, struct buffer *to, uint64_t offset, uint8_t byte,
+               uint64_t size_bytes, struct gc_error *err);
+
+/* Waits for every command, and adds their times to the queue's timing. */
+int queue_wait(struct queue *queue, struct gc_error *err);
+
+/* A read that needs no queue of the buffer's device, for moving an array to another. It waits. */
+int buffer_fetch(const struct buffer *from, void *to, uint64_t size_bytes, struct gc_error *err);

@@ -1,0 +1,9 @@
+/* Takes one job from its plan to its reply, on a queue's thread. */
+#pragma once
+
+#include "daemon/jobs/job.h"
+#include "daemon/jobs/trust.h"
+
+/* `run` comes with its queue and the scheduler's part filled in. Leaves either job->err or
+ * job->reply. */
+void execute_job(struct job *job, struct run *run, struct trust *trust);

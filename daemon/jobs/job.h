@@ -1,0 +1,54 @@
+/* A job belongs to the loop thread, except between scheduler_submit and scheduler_collect. */
+#pragma once
+
+#include "daemon/ops/run.h"
+#include "daemon/store/array.h"
+#include "daemon/store/region.h"
+
+#include <sys/queue.h>
+
+/* Where an input comes from, or an output goes. The job holds a reference to each pointer. */
+struct operand {
+    struct gc_array wire;
+    struct array *array;   /* for a name */
+    struct region *region; /* for a place in a region */
+    void *bytes;           /* for an inline output */
+};
+
+/* Whether two operands share bytes of a region. */
+bool operands_overlap(const struct operand *a, const struct operand *b);
+
+struct job {
+    /* Fixed at admission. */
+    uint64_t id;
+    uid_t user;
+    void *owner;
+    uint64_t received_ns;
+    const struct op *op;
+    struct gc_job_args options;
+    struct plan plan;
+    struct device *device;
+    const struct variant *named_variant; /* NULL for auto */
+    struct operand inputs[GC_MAX_INPUTS], outputs[GC_MAX_OUTPUTS];
+
+    /* The scheduler's, under its lock. */
+    TAILQ_ENTRY(job) link, progress_link;
+    struct turn *turn; /* while it waits */
+    bool is_long, progress_pending;
+    uint64_t done, total, progress_ns;
+    atomic_int stop_code;
+
+    /* The outcome. */
+    struct gc_error err;
+    struct gc_pack reply;
+};
+
+/* The plan refers to `args`, which must outlive the job. */
+void job_init(struct job *job, const struct op *op, union gc_args *args);
+
+/* Lets go of the inputs, the regions and the inline outputs. Resident outputs stay for job_fini. */
+void job_release_memory(struct job *job);
+void job_fini(struct job *job);
+
+/* Fills `err` for a job that was told to stop with `code`, and returns the code. */
+int job_fail_stopped(int code, const struct gc_job_args *options, struct gc_error *err);

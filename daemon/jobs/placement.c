@@ -1,0 +1,106 @@
+#include "daemon/jobs/placement.h"
+
+static int find_variant(struct job *job, struct gc_error *err)
+{
+    const char *name = job->options.variant;
+    if (strcmp(name, "auto") == 0)
+        return job->options.knobs ? gc_fail(err, GC_ERR_INVALID, "knobs need a named variant") : 0;
+    for (const struct variant *const *variant = job->op->variants; *variant; variant++)
+        if (strcmp((*variant)->name, name) == 0) {
+            uint64_t knobs[MAX_KNOBS];
+            job->named_variant = *variant;
+            return variant_knobs(*variant, job->options.knobs, knobs, err);
+        }
+    gc_error_set(err, GC_ERR_INVALID, "variant: '%s' is not one of auto", name);
+    for (const struct variant *const *variant = job->op->variants; *variant; variant++)
+        gc_append(err->message, sizeof err->message, ", %s", (*variant)->name);
+    return GC_ERR_INVALID;
+}
+
+static bool is_allowed(const struct job *job, const struct device *device)
+{
+    const char *wanted = job->options.device;
+    return !*wanted || strcmp(wanted, device->id) == 0 ||
+           strcmp(wanted, device->is_gpu ? "gpu" : "cpu") == 0;
+}
+
+/* All that the job's arrays take must fit, whatever else the device holds. */
+static int check_size(const struct job *job, const struct device *device, struct gc_error *err)
+{
+    uint64_t needed_bytes = 0;
+    for (int i = 0; i < GC_MAX_INPUTS + GC_MAX_OUTPUTS; i++) {
+        const struct operand *operand =
+            i < GC_MAX_INPUTS ? &job->inputs[i] : &job->outputs[i - GC_MAX_INPUTS];
+        const uint64_t bytes = operand->wire.place.form ? gc_layout_bytes(&operand->wire.layout) : 0;
+        if (bytes > device->max_buffer_bytes)
+            return gc_fail(err, GC_ERR_TOO_LARGE,
+                           "an array of %s takes %s, and the largest that %s can hold is %s",
+                           gc_shape_text(&operand->wire.layout).text, gc_size_text(bytes).text,
+                           device->id, gc_size_text(device->max_buffer_bytes).text);
+        if (!operand->region || !device->shares_host_memory)
+            needed_bytes = job->plan.passes_through ? max_u64(bytes, needed_bytes) : needed_bytes + bytes;
+    }
+    if (needed_bytes > device->budget_bytes)
+        return gc_fail(err, GC_ERR_TOO_LARGE, "the job takes %s, and the memory_budget of %s is %s",
+                       gc_size_text(needed_bytes).text, device->id,
+                       gc_size_text(device->budget_bytes).text);
+    return 0;
+}
+
+static int check_device(const struct job *job, const struct device *device, struct gc_error *err)
+{
+    if (job->plan.needs_fp64 && !device->has_fp64)
+        return gc_fail(err, GC_ERR_UNSUPPORTED, "this job needs float64, which %s (%s) lacks",
+                       device->id, device->name);
+    const struct variant *variant = job->named_variant;
+    const char *obstacle = variant ? variant_obstacle(variant, &job->plan, device) : NULL;
+    if (obstacle)
+        return gc_fail(err, GC_ERR_UNSUPPORTED, "variant %s cannot run on %s: %s", variant->name,
+                       device->id, obstacle);
+    return check_size(job, device, err);
+}
+
+static uint64_t bytes_held(const struct job *job, const struct device *device)
+{
+    uint64_t bytes = 0;
+    for (int i = 0; i < GC_MAX_INPUTS; i++)
+        if (job->inputs[i].array && array_device(job->inputs[i].array) == device)
+            bytes += gc_layout_bytes(&job->inputs[i].wire.layout);
+    return bytes;
+}
+
+static bool is_better(const struct job *job, const struct device *a, const struct device *b,
+                      struct scheduler *scheduler)
+{
+    if (bytes_held(job, a) != bytes_held(job, b))
+        return bytes_held(job, a) > bytes_held(job, b);
+    if (a->is_gpu != b->is_gpu)
+        return a->is_gpu;
+    return scheduler_load(scheduler, a) < scheduler_load(scheduler, b);
+}
+
+int placement_choose(struct job *job, const struct devices *devices, struct scheduler *scheduler,
+                     struct gc_error *err)
+{
+    if (find_variant(job, err) < 0)
+        return err->code;
+    struct gc_error refusal;
+    refusal.code = 0;
+    /* Backwards, so that the refusal that is left is the best device's. */
+    for (int i = devices->count - 1; i >= 0; i--) {
+        struct device *device = devices->list[i];
+        if (is_allowed(job, device) && check_device(job, device, &refusal) == 0 &&
+            (!job->device || !is_better(job, job->device, device, scheduler)))
+            job->device = device;
+    }
+    if (job->device)
+        return 0;
+    if (refusal.code)
+        return (*err = refusal).code;
+    gc_error_set(err, GC_ERR_NOT_FOUND, "there is no device '%s'; this machine has",
+                 job->options.device);
+    for (int i = 0; i < devices->count; i++)
+        gc_append(err->message, sizeof err->message, "%s %s (%s)", i ? "," : "",
+                  devices->list[i]->id, devices->list[i]->name);
+    return GC_ERR_NOT_FOUND;
+}

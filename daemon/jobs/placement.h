@@ -1,0 +1,10 @@
+/* Which device a job runs on. Loop thread only. */
+#pragma once
+
+#include "daemon/jobs/scheduler.h"
+
+/* Sets job->device, and job->named_variant if the request names one. Among the devices that the
+ * request allows and that can run it, the choice is the one that holds most of its arrays, then a
+ * GPU, then the least loaded. */
+int placement_choose(struct job *job, const struct devices *devices, struct scheduler *scheduler,
+                     struct gc_error *err);

@@ -1,0 +1,47 @@
+#include "daemon/ops/addressing.h"
+
+#include <stdio.h>
+
+struct divisor divisor_of(uint64_t value)
+{
+    value = max_u64(value, 1);
+    return (struct divisor){value, UINT64_MAX / value};
+}
+
+struct index_map index_map_of(const struct gc_layout *layout, struct program *program)
+{
+    uint64_t strides[GC_MAX_DIMS] = {0}, stride = 1;
+    for (int i = 0; i < layout->ndim; i++) {
+        const int axis = layout->column_major ? i : layout->ndim - 1 - i;
+        strides[axis] = stride;
+        stride *= layout->shape[axis];
+    }
+
+    const struct gc_layout logical = gc_layout_logical(layout);
+    struct index_map map = {0};
+    for (int i = 0; i < logical.ndim; i++) {
+        const int axis = logical.ndim - 1 - i;
+        const bool cut = layout->bricks && i < 3;
+        map.axes[i] = (struct axis_map){
+            .size = divisor_of(logical.shape[axis]),
+            .block = divisor_of(cut ? layout->shape[axis + 3] : 1),
+            .block_stride = strides[axis],
+            .stride = strides[cut ? axis + 3 : axis],
+        };
+    }
+    program_define(program, "MAP_AXES", logical.ndim);
+    program_define(program, "MAP_BRICKS", layout->bricks);
+    return map;
+}
+
+void define_dtype(struct program *program, const char *name, enum gc_dtype dtype)
+{
+    char tag[8];
+    snprintf(tag, sizeof tag, "%c%zu", gc_dtype_kind(dtype), 8 * gc_dtype_size(dtype));
+    program_define_text(program, name, tag);
+}
+
+enum gc_dtype real_type_for(enum gc_dtype dtype)
+{
+    return dtype == GC_FLOAT32 || gc_dtype_size(dtype) <= 2 ? GC_FLOAT32 : GC_FLOAT64;
+}

@@ -1,0 +1,27 @@
+/* The host's half of kernels/addressing.h and kernels/element.h. */
+#pragma once
+
+#include "daemon/device/program.h"
+#include "proto/layout.h"
+
+struct divisor {
+    uint64_t value, reciprocal;
+};
+struct divisor divisor_of(uint64_t value);
+
+/* Takes a row-major index to a stored offset. Axes go from the fastest to the slowest. */
+struct index_map {
+    struct axis_map {
+        struct divisor size, block;
+        uint64_t block_stride, stride;
+    } axes[GC_MAX_DIMS];
+};
+
+/* Also defines MAP_AXES and MAP_BRICKS, which kernels that use the map need. */
+struct index_map index_map_of(const struct gc_layout *layout, struct program *program);
+
+/* Defines `name` as the dtype's tag in kernels/element.h. */
+void define_dtype(struct program *program, const char *name, enum gc_dtype dtype);
+
+/* The float type that distances and stencils compute in. */
+enum gc_dtype real_type_for(enum gc_dtype dtype);

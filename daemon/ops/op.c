@@ -1,0 +1,75 @@
+#include "daemon/ops/op.h"
+
+#include "proto/unpack.h"
+
+#include <inttypes.h>
+
+static const struct op *const ops[] = {&op_distance, &op_reduce, &op_reblock, &op_put, &op_get};
+
+const struct op *op_for(const struct gc_method *method)
+{
+    for (size_t i = 0; i < COUNT_OF(ops); i++)
+        if (ops[i]->method == method)
+            return ops[i];
+    return NULL;
+}
+
+void plan_output(struct plan *plan, int index, enum gc_dtype dtype, int ndim, const uint64_t *shape)
+{
+    struct gc_layout *layout = &plan->outputs[index].layout;
+    *layout = (struct gc_layout){.dtype = dtype, .ndim = ndim};
+    for (int axis = 0; axis < ndim; axis++)
+        layout->shape[axis] = shape[axis];
+    plan->outputs[index].made = true;
+    plan->bytes += (double)gc_layout_bytes(layout);
+}
+
+const char *variant_obstacle(const struct variant *variant, const struct plan *plan,
+                             const struct device *device)
+{
+    if (plan->needs_fp64 && !device->has_fp64)
+        return "the device has no float64";
+    if (variant->group_size > device->max_group_size)
+        return "the device's work-groups are too small";
+    if (variant->local_bytes > device->local_bytes)
+        return "the device has too little local memory";
+    return variant->lacks ? variant->lacks(plan, device) : NULL;
+}
+
+static int knob_value(const struct knob *knob, const msgpack_object *given, uint64_t *out,
+                      struct gc_error *err)
+{
+    int64_t value;
+    if (gc_expect_int(given, 1, INT64_MAX, &value, err) < 0)
+        return err->code;
+    gc_error_set(err, GC_ERR_INVALID, "%" PRId64 " is not one of", value);
+    for (int i = 0; i < MAX_KNOB_VALUES && knob->values[i]; i++) {
+        gc_append(err->message, sizeof err->message, "%s %" PRIu64, i ? "," : "", knob->values[i]);
+        if (knob->values[i] == (uint64_t)value) {
+            *out = knob->values[i];
+            return err->code = 0;
+        }
+    }
+    return GC_ERR_INVALID;
+}
+
+int variant_knobs(const struct variant *variant, const msgpack_object *given,
+                  uint64_t values[MAX_KNOBS], struct gc_error *err)
+{
+    const char *names[MAX_KNOBS + 1] = {0};
+    for (int i = 0; i < MAX_KNOBS; i++) {
+        names[i] = variant->knobs[i].name;
+        values[i] = variant->knobs[i].values[0];
+    }
+    for (uint32_t i = 0; given && i < given->via.map.size; i++) {
+        const msgpack_object_kv *pair = &given->via.map.ptr[i];
+        if (!names[0])
+            return gc_fail(err, GC_ERR_INVALID, "knobs: variant %s has none", variant->name);
+        const int index = gc_expect_choice(&pair->key, names, err);
+        if (index < 0)
+            return gc_error_prefix(err, "knobs");
+        if (knob_value(&variant->knobs[index], &pair->val, &values[index], err) < 0)
+            return gc_error_prefix(err, "knobs: %s", names[index]);
+    }
+    return 0;
+}

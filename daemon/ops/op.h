@@ -1,0 +1,81 @@
+/* An op is a method that runs on a device: a check of its arguments, rival ways to compute it, and
+ * small cases with known answers that each of those must get right before it is trusted. */
+#pragma once
+
+#include "daemon/device/device.h"
+#include "proto/methods.h"
+
+#define MAX_KNOBS 6
+#define MAX_KNOB_VALUES 8
+
+/* What an op has worked out from the shapes alone. */
+struct plan {
+    const union gc_args *args; /* every array's layout is known by now */
+    struct {
+        bool made;
+        struct gc_layout layout;
+    } outputs[GC_MAX_OUTPUTS]; /* in the order of the method's outputs */
+    double bytes, flops;       /* the least traffic and arithmetic that the answer takes */
+    bool needs_fp64;
+    bool passes_through; /* the first output is the first input, and nothing runs */
+};
+
+/* A launch parameter. Any listed value gives a right answer; the first is the default. */
+struct knob {
+    const char *name;
+    uint64_t values[MAX_KNOB_VALUES];
+};
+
+enum { AUTO_ON_GPU = 1, AUTO_ON_CPU = 2 };
+
+struct run;
+
+struct variant {
+    const char *name, *help;
+    void (*run)(struct run *run);
+    const void *detail; /* for variants that share `run` */
+    struct knob knobs[MAX_KNOBS];
+
+    unsigned automatic; /* the kinds of device on which `auto` may pick it */
+    bool (*suits)(const struct plan *plan, const struct device *device); /* narrows `automatic` */
+
+    uint64_t group_size, local_bytes; /* what it needs of a device */
+    const char *(*lacks)(const struct plan *plan, const struct device *device); /* why it can't run */
+    const char *feature; /* something a driver may not have: failing to build it is no fault */
+    void (*extra_check)(struct run *run); /* runs with the op's probes */
+};
+
+/* A small request, with inline inputs, and its answers as the host works them out. */
+struct probe {
+    union gc_args args;
+    double *expected[GC_MAX_OUTPUTS]; /* row-major; NULL for an output that is not compared */
+    double tolerance;                 /* relative to 1 + |expected| */
+    void *memory;                     /* private to probe.c */
+    size_t used_bytes;
+};
+
+struct op {
+    const struct gc_method *method;
+    /* Loop thread. It sees shapes and sizes, never data. */
+    int (*check)(struct plan *plan, struct gc_error *err);
+    /* In order of preference, ending with NULL. Each trusts what `check` accepted. */
+    const struct variant *const *variants;
+    /* Fills in case `index`, or returns false when there are no more. */
+    bool (*make_probe)(int index, struct probe *probe);
+};
+
+extern const struct op op_distance, op_reduce, op_reblock, op_put, op_get;
+
+/* NULL for a method that is not a job. */
+const struct op *op_for(const struct gc_method *method);
+
+/* Declares a row-major output, and counts its bytes. */
+void plan_output(struct plan *plan, int index, enum gc_dtype dtype, int ndim, const uint64_t *shape);
+
+/* Why the variant cannot run this plan on this device, or NULL. */
+const char *variant_obstacle(const struct variant *variant, const struct plan *plan,
+                             const struct device *device);
+
+/* Fills `values` with the defaults, then with those in the map `given`, which may be NULL. */
+int variant_knobs(const struct variant *variant, const msgpack_object *given,
+                  uint64_t values[MAX_KNOBS], struct gc_error *err);

@@ -1,0 +1,174 @@
+#include "daemon/ops/addressing.h"
+#include "daemon/ops/probe.h"
+#include "daemon/ops/run.h"
+#include "kernels.h"
+
+#define PLAIN_GROUP 64
+#define GPU_GROUP 256
+#define CPU_ITEM_BYTES (128 * KIB)
+#define STREAM_FROM_BYTES (8 * MIB) /* a smaller output is better left in the cache */
+
+/* The kernels' half is in kernels/reblock/bricks.h. */
+struct bricks {
+    uint64_t grid[3];
+    struct divisor counts[3], block[3];
+};
+
+struct work {
+    struct program program;
+    struct bricks bricks;
+    uint64_t unit_bytes, units; /* of the bricks, padding included */
+};
+
+static int reblock_check(struct plan *plan, struct gc_error *err)
+{
+    const struct gc_reblock_args *args = &plan->args->reblock;
+    const struct gc_layout *input = &args->input.layout;
+    const bool to_bricks = args->block[0] != GC_UNSET;
+    if (input->bricks == to_bricks)
+        return gc_fail(err, GC_ERR_INVALID, "%s",
+                       to_bricks ? "input is in bricks already; reblock it to row-major first"
+                                 : "give block to make bricks, or grid if input holds bricks");
+    if (to_bricks && (input->ndim < 3 || input->ndim > GC_MAX_DIMS - 3))
+        return gc_fail(err, GC_ERR_INVALID,
+                       "input must be [..., nx, ny, nz], with at most %d axes, but its shape is %s",
+                       GC_MAX_DIMS - 3, gc_shape_text(input).text);
+    const struct gc_layout logical = gc_layout_logical(input);
+    plan->outputs[0].made = true;
+    plan->outputs[0].layout =
+        to_bricks ? gc_layout_bricked(&logical, (const uint64_t *)args->block) : logical;
+    plan->bytes = (double)gc_layout_bytes(&logical) + (double)gc_layout_bytes(&plan->outputs[0].layout);
+    return 0;
+}
+
+/* Elements are moved in the widest units that divide both a grid's row and a brick's. */
+static struct work begin(const struct run *run, const struct kernel_source *source,
+                         uint64_t widest_bytes)
+{
+    const struct gc_layout *input = &run->args->reblock.input.layout;
+    const struct gc_layout *bricked = input->bricks ? input : &run->plan->outputs[0].layout;
+    const uint64_t *counts = bricked->shape + bricked->ndim - 6, *block = counts + 3;
+    const uint64_t size = gc_dtype_size(input->dtype);
+    const uint64_t per_unit =
+        pow2_dividing(bricked->grid[2] | block[2], max_u64(widest_bytes / size, 1));
+
+    struct work work = {{source}, .unit_bytes = per_unit * size};
+    work.units = gc_layout_count(bricked) / per_unit;
+    for (int axis = 0; axis < 3; axis++) {
+        const uint64_t scale = axis == 2 ? per_unit : 1;
+        work.bricks.grid[axis] = bricked->grid[axis] / scale;
+        work.bricks.counts[axis] = divisor_of(counts[axis]);
+        work.bricks.block[axis] = divisor_of(block[axis] / scale);
+    }
+    program_define(&work.program, "UNIT_BYTES", work.unit_bytes);
+    program_define(&work.program, "TO_BRICKS", !input->bricks);
+    return work;
+}
+
+#define REBLOCK_ARGS(run, work, step)                                                              \
+    ARG_BUFFER((run)->in[0]), ARG_BUFFER((run)->out[0]), ARG_STRUCT((work).bricks),                \
+        ARG_U64((step).first), ARG_U64((step).first + (step).count)
+
+static void run_plain(struct run *run)
+{
+    struct work work = begin(run, &kernel_reblock_plain, 1);
+    const struct gc_layout *input = &run->args->reblock.input.layout;
+    const struct gc_layout flat = {.ndim = 1, .shape = {work.units}};
+    const struct index_map map = index_map_of(input->column_major ? input : &flat, &work.program);
+    FOR_STEPS (step, run, .total = work.units, .granule = PLAIN_GROUP, .bytes = 32,
+               .is_progress = true)
+        RUN_LAUNCH(run, &work.program, "reblock_plain", ceil_div(step.count, PLAIN_GROUP),
+                   PLAIN_GROUP, {REBLOCK_ARGS(run, work, step), ARG_STRUCT(map)});
+}
+
+enum { SLABS_DEPTH, SLABS_ORDER };
+enum { FOLLOW_OUTPUT = 1, FOLLOW_INPUT };
+
+static void run_slabs(struct run *run)
+{
+    struct work work = begin(run, &kernel_reblock_slabs, 16);
+    const uint64_t group_units = GPU_GROUP * run->knobs[SLABS_DEPTH];
+    const bool writes_grid = run->args->reblock.input.layout.bricks;
+    program_define(&work.program, "GROUP", GPU_GROUP);
+    program_define(&work.program, "DEPTH", run->knobs[SLABS_DEPTH]);
+    program_define(&work.program, "GRID_ORDER",
+                   writes_grid == (run->knobs[SLABS_ORDER] == FOLLOW_OUTPUT));
+    FOR_STEPS (step, run, .total = work.units, .granule = group_units,
+               .bytes = 2.0 * (double)work.unit_bytes, .is_progress = true)
+        RUN_LAUNCH(run, &work.program, "reblock_slabs", ceil_div(step.count, group_units), GPU_GROUP,
+                   {REBLOCK_ARGS(run, work, step)});
+}
+
+static void run_rows(struct run *run)
+{
+    struct work work = begin(run, &kernel_reblock_rows, 32);
+    const struct bricks *bricks = &work.bricks;
+    const uint64_t plane_bytes = bricks->block[1].value * bricks->block[2].value * work.unit_bytes;
+    const uint64_t slab_bytes = plane_bytes * bricks->counts[2].value;
+    const uint64_t item_slabs = ceil_div(CPU_ITEM_BYTES, slab_bytes);
+    const bool whole_lines = run->args->reblock.input.layout.bricks || plane_bytes % 64 == 0;
+    program_define(&work.program, "ONE_UNIT_RUNS", bricks->block[2].value == 1);
+    program_define(&work.program, "STREAMS",
+                   whole_lines && work.unit_bytes >= 16 &&
+                       work.units * work.unit_bytes >= STREAM_FROM_BYTES);
+    FOR_STEPS (step, run, .total = work.units * work.unit_bytes / slab_bytes, .granule = item_slabs,
+               .bytes = 2.0 * (double)slab_bytes, .is_progress = true)
+        RUN_LAUNCH(run, &work.program, "reblock_rows", ceil_div(step.count, item_slabs), 1,
+                   {REBLOCK_ARGS(run, work, step), ARG_U64(item_slabs)});
+}
+
+static const char *needs_rows(const struct plan *plan, const struct device *device)
+{
+    return plan->args->reblock.input.layout.column_major ? "it moves whole rows, which F order lacks"
+                                                         : NULL;
+}
+
+/* Case 0 makes bricks, and case 1 undoes them. */
+static bool reblock_probe(int index, struct probe *probe)
+{
+    enum { NX = 5, NY = 7, NZ = 12, BX = 2, BY = 3, BZ = 8, CY = 3, CZ = 2 };
+    if (index > 1)
+        return false;
+    struct gc_reblock_args *args = &probe->args.reblock;
+    const struct gc_layout grid = {.ndim = 3, .shape = {NX, NY, NZ}};
+    const struct gc_layout bricks = gc_layout_bricked(&grid, (uint64_t[]){BX, BY, BZ});
+    memcpy(args->block, (int64_t[]){index ? GC_UNSET : BX, BY, BZ}, sizeof args->block);
+    const float *values = probe_input(probe, &args->input, index ? bricks : grid);
+    double *expected = probe_expect(probe, 0, gc_layout_count(&bricks));
+    for (int cell = 0; cell < NX * NY * NZ; cell++) {
+        const int x = cell / NZ / NY, y = cell / NZ % NY, z = cell % NZ;
+        const int brick = (x / BX * CY + y / BY) * CZ + z / BZ;
+        const int in_bricks = ((brick * BX + x % BX) * BY + y % BY) * BZ + z % BZ;
+        expected[index ? cell : in_bricks] = values[index ? in_bricks : cell];
+    }
+    return true;
+}
+
+static const struct variant *const variants[] = {
+    &(const struct variant){
+        .name = "slabs",
+        .help = "for GPUs: 16 bytes to each work-item, in whole cache lines at both ends",
+        .run = run_slabs,
+        .knobs = {[SLABS_DEPTH] = {"depth", {1, 2, 4}},
+                  [SLABS_ORDER] = {"order", {FOLLOW_OUTPUT, FOLLOW_INPUT}}},
+        .automatic = AUTO_ON_GPU,
+        .group_size = GPU_GROUP,
+        .lacks = needs_rows,
+    },
+    &(const struct variant){
+        .name = "rows",
+        .help = "for CPUs: a run of rows to each core, with streaming stores",
+        .run = run_rows,
+        .automatic = AUTO_ON_CPU,
+        .lacks = needs_rows,
+    },
+    &(const struct variant){
+        .name = "plain",
+        .help = "one work-item for each element",
+        .run = run_plain,
+        .automatic = AUTO_ON_GPU | AUTO_ON_CPU,
+    },
+    NULL,
+};
+
+const struct op op_reblock = {&gc_method_reblock, reblock_check, variants, reblock_probe};

@@ -1,0 +1,169 @@
+#include "daemon/ops/reduce_pass.h"
+
+#include <inttypes.h>
+
+#define OP(name) (1U << GC_##name)
+#define WHERE_OPS (OP(ARGMIN) | OP(ARGMAX))
+
+/* The accumulators of kernels/reduce/summary.h, and the ops that need each. */
+static const struct {
+    const char *name;
+    unsigned ops;
+    size_t most_bytes;
+} accumulators[] = {
+    {"SUM", OP(SUM) | OP(MEAN), 16},
+    {"RANGE", OP(MIN) | OP(MAX) | OP(MAXABS) | WHERE_OPS, 16},
+    {"WHERE", WHERE_OPS, 16},
+    {"MOMENTS", OP(VAR) | OP(STD), 24},
+    {"SQUARES", OP(RMS), 8},
+};
+
+struct reduce_view reduce_view_of(const struct gc_reduce_args *args)
+{
+    const struct gc_layout *stored = &args->input.layout, logical = gc_layout_logical(stored);
+    struct reduce_view view = {1, gc_layout_count(&logical), 1};
+    if (args->axis == GC_UNSET) {
+        /* Order only matters to an index, so without padding any layout is just a run of values. */
+        view.maps_input = gc_layout_count(stored) != view.length ||
+                          ((stored->bricks || stored->column_major) && (args->ops & WHERE_OPS));
+        return view;
+    }
+    const int axis = (int)(args->axis + logical.ndim) % logical.ndim;
+    view.length = logical.shape[axis];
+    for (int other = 0; other < logical.ndim; other++)
+        if (other != axis)
+            *((other < axis) != stored->column_major ? &view.outer : &view.inner) *=
+                logical.shape[other];
+    view.maps_input = stored->bricks;
+    view.maps_output = stored->column_major && logical.ndim > 2;
+    return view;
+}
+
+/* F order gives the answers with their axes reversed, which is a column-major array of them. */
+static struct gc_layout reversed_output(const struct plan *plan)
+{
+    const struct gc_layout *output = &plan->outputs[__builtin_ctzll(plan->args->reduce.ops)].layout;
+    struct gc_layout reversed = {.ndim = output->ndim, .column_major = true};
+    for (int axis = 0; axis < output->ndim; axis++)
+        reversed.shape[axis] = output->shape[output->ndim - 1 - axis];
+    return reversed;
+}
+
+struct reduction reduction_begin(const struct run *run, const struct kernel_source *source)
+{
+    const struct gc_reduce_args *args = &run->args->reduce;
+    const struct gc_layout *input = &args->input.layout;
+    const struct reduce_view view = reduce_view_of(args);
+    struct reduction r = {
+        .program = {source},
+        .pass = {view.outer, view.length, view.inner, .ddof = args->ddof},
+        .run_elements = 16,
+        .element_bytes = gc_dtype_size(input->dtype),
+        .summary_bytes = sizeof(uint64_t),
+    };
+    define_dtype(&r.program, "IN", input->dtype);
+    for (size_t i = 0; i < COUNT_OF(accumulators); i++) {
+        const bool needed = args->ops & accumulators[i].ops;
+        program_define(&r.program, accumulators[i].name, needed);
+        r.summary_bytes += needed ? accumulators[i].most_bytes : 0;
+    }
+    program_define(&r.program, "SKIP_NAN", args->skip_nan && gc_dtype_kind(input->dtype) == 'f');
+    program_define(&r.program, "MAPS_INPUT", view.maps_input);
+    program_define(&r.program, "MAPS_OUTPUT", view.maps_output);
+    if (view.maps_input) {
+        r.map = index_map_of(input, &r.program);
+        r.run_elements =
+            input->bricks ? pow2_dividing(input->grid[2] | input->shape[input->ndim - 1], 16) : 1;
+    } else if (view.maps_output) {
+        const struct gc_layout reversed = reversed_output(run->plan);
+        r.map = index_map_of(&reversed, &r.program);
+    }
+    return r;
+}
+
+/* A flag for the kernels to raise, if an integer total could be too large. */
+static struct buffer *overflow_flag(struct run *run, const struct reduction *r)
+{
+    const unsigned bits = 8 * (unsigned)r->element_bytes;
+    if (!run->out[GC_SUM] || gc_dtype_kind(run->args->reduce.input.layout.dtype) == 'f' ||
+        (bits < 64 && r->pass.length >> (64 - bits) == 0))
+        return NULL;
+    struct buffer *flag = run_scratch(run, sizeof(int32_t));
+    run_fill(run, flag, 0, sizeof(int32_t));
+    return flag;
+}
+
+/* Returns the summaries that it wrote, or NULL if it wrote the answers. */
+static struct buffer *run_pass(struct run *run, const struct reduction *r, struct pass pass,
+                               struct launch launch, uint64_t group_teams, const struct buffer *in,
+                               const struct buffer *overflowed)
+{
+    const bool is_first = in == run->in[0];
+    const uint64_t parts = pass.parts.value;
+    struct buffer *partials =
+        parts > 1 ? run_scratch(run, pass.outer * pass.inner * parts * r->summary_bytes) : NULL;
+    const struct kernel_arg head[] = {ARG_BUFFER(in), ARG_STRUCT(pass), ARG_STRUCT(r->map),
+                                      ARG_BUFFER(partials), ARG_BUFFER(overflowed)};
+    memcpy(launch.args, head, sizeof head);
+    for (int op = 0; op < GC_REDUCE_OP_COUNT; op++)
+        launch.args[COUNT_OF(head) + op] = (struct kernel_arg)ARG_BUFFER(run->out[op]);
+
+    const uint64_t teams = pass.outer * parts * pass.tiles.value;
+    const double bytes = is_first ? run->plan->bytes : (double)(pass.outer * pass.length * r->summary_bytes);
+    FOR_STEPS (step, run, .total = teams, .granule = group_teams, .bytes = bytes / (double)teams,
+               .most = group_teams << 22, .is_progress = is_first) {
+        pass.first_team = step.first;
+        pass.team_end = step.first + step.count;
+        launch.groups = ceil_div(step.count, group_teams);
+        run_launch(run, &launch);
+    }
+    return partials;
+}
+
+static struct pass merging_pass(const struct reduction *r, const struct pass *before)
+{
+    struct pass pass = {before->outer * before->inner, before->parts.value, 1, .ddof = before->ddof,
+                        .tiles = divisor_of(1), .across = 1, .down = 1};
+    if (r->merge >= MERGE_SUB_GROUP)
+        pass.down = (uint32_t)r->group_size;
+    else if (r->merge != MERGE_NONE)
+        pass.down = (uint32_t)min_u64(floor_pow2(pass.length / 2), r->group_size);
+    /* A GPU's work-item waits for each summary in turn, so there it is given few. */
+    pass.part_rows = (uint64_t)pass.down * (r->merge == MERGE_NONE ? TALLY_LIMIT : 32);
+    pass.parts = divisor_of(ceil_div(pass.length, pass.part_rows));
+    return pass;
+}
+
+void reduction_finish(struct run *run, struct reduction *r, const char *kernel, uint64_t group_size,
+                      uint64_t group_teams)
+{
+    if (r->pass.length == 0) { /* the check lets only sum and count through */
+        for (int op = 0; op < GC_REDUCE_OP_COUNT; op++)
+            if (run->out[op])
+                run_fill(run, run->out[op], 0, gc_layout_bytes(&run->plan->outputs[op].layout));
+        return;
+    }
+    if ((run->out[GC_VAR] || run->out[GC_STD]) && r->pass.ddof >= r->pass.length)
+        run_warn(run, "ddof is %" PRIu64 " and there are %" PRIu64 " values, so the variance is NaN",
+                 r->pass.ddof, r->pass.length);
+    program_define(&r->program, "MERGE", r->merge);
+    program_define(&r->program, "GROUP", r->group_size);
+    r->program.newest_language = r->merge >= MERGE_SUB_GROUP;
+    const struct buffer *overflowed = overflow_flag(run, r);
+
+    struct pass pass = r->pass;
+    struct launch launch = {&r->program, kernel, .group_size = group_size};
+    const struct buffer *partials = run_pass(run, r, pass, launch, group_teams, run->in[0], overflowed);
+    while (partials) {
+        pass = merging_pass(r, &pass);
+        launch = (struct launch){&r->program, "reduce_summaries", .group_size = r->group_size};
+        partials = run_pass(run, r, pass, launch, r->group_size / pass.down, partials, overflowed);
+    }
+
+    int32_t raised = 0;
+    if (overflowed)
+        run_read(run, &raised, overflowed, 0, sizeof raised);
+    if (raised)
+        run_fail(run, GC_ERR_INVALID, "the sum does not fit in %s; convert the input to float64",
+                 gc_dtype_names[run->plan->outputs[GC_SUM].layout.dtype]);
+}

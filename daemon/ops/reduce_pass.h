@@ -1,0 +1,51 @@
+/* What the variants of reduce share: how the input is seen, and the passes after the first. The
+ * kernels' half is kernels/reduce/pass.h and team.h. */
+#pragma once
+
+#include "daemon/ops/addressing.h"
+#include "daemon/ops/run.h"
+
+#define TALLY_LIMIT 1024 /* values in one lane of a tally, and summaries merged one after another */
+
+enum merge {
+    MERGE_NONE,
+    MERGE_INTERLEAVED,
+    MERGE_TREE,
+    MERGE_WARP,
+    MERGE_SUB_GROUP,
+    MERGE_WORK_GROUP,
+};
+
+struct pass {
+    uint64_t outer, length, inner;
+    uint64_t part_rows;
+    struct divisor parts, tiles;
+    uint64_t first_team, team_end;
+    uint64_t ddof;
+    uint32_t across, down;
+};
+
+struct reduction {
+    struct program program;
+    struct pass pass; /* the first */
+    struct index_map map;
+    uint64_t run_elements; /* stored side by side, and aligned, as far as the layout goes */
+    size_t element_bytes, summary_bytes;
+    enum merge merge;
+    uint64_t group_size;
+};
+
+/* The input as [outer][length][inner], in the order in which it is stored if that will do. */
+struct reduce_view {
+    uint64_t outer, length, inner;
+    bool maps_input, maps_output;
+};
+struct reduce_view reduce_view_of(const struct gc_reduce_args *args);
+
+/* Fills in all but the first pass's teams and parts, `merge` and `group_size`. */
+struct reduction reduction_begin(const struct run *run, const struct kernel_source *source);
+
+/* Runs the first pass with `kernel`, in groups of `group_size` that hold `group_teams` teams each,
+ * and then merges its parts. */
+void reduction_finish(struct run *run, struct reduction *reduction, const char *kernel,
+                      uint64_t group_size, uint64_t group_teams);

@@ -1,0 +1,5 @@
+#pragma once
+
+#include "daemon/ops/op.h"
+
+extern const struct variant *const reduce_variants[];

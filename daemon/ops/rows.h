@@ -1,0 +1,50 @@
+/* Sets of rows, [count, columns], as the distance family sees them. The kernels' half is
+ * kernels/distance/metric.h. */
+#pragma once
+
+#include "daemon/ops/run.h"
+
+#define MAX_COLUMNS (UINT64_C(1) << 30)
+
+struct rows {
+    uint64_t count, row_stride, column_stride;
+};
+
+/* An input of a run. */
+struct row_set {
+    const char *name;
+    const struct gc_layout *layout;
+    struct rows rows;
+    uint64_t columns;
+    struct buffer *buffer;
+    struct buffer *scales; /* under cosine, once inspected: 1 / each row's length */
+};
+
+/* How two sets are compared. */
+struct measure {
+    enum gc_metric metric;
+    enum gc_dtype real; /* what it computes in */
+    bool finite_only;
+};
+
+/* Accepts two arrays that are sets of rows of the same length. */
+int rows_check(const char *a_name, const struct gc_layout *a, const char *b_name,
+               const struct gc_layout *b, struct gc_error *err);
+
+/* The float type that holds both. */
+enum gc_dtype rows_real_type(const struct gc_layout *a, const struct gc_layout *b);
+
+/* Operations for one pair of coordinates. */
+double metric_flops(enum gc_metric metric);
+
+struct row_set row_set_of(const char *name, const struct gc_layout *layout, struct buffer *buffer);
+
+struct program rows_program(const struct kernel_source *source, struct measure measure,
+                            const struct row_set *a, const struct row_set *b);
+
+/* Fails the run, naming the cell, if the set holds a value that the measure refuses. It reads the
+ * data only if the dtype can hold such a value, or for cosine's scales. */
+void rows_inspect(struct run *run, struct measure measure, struct row_set *set);
+
+/* An inspected set as row-major, scaled values of the real type: a copy, unless it is that already. */
+struct buffer *rows_packed(struct run *run, struct measure measure, const struct row_set *set);

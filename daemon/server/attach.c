@@ -1,0 +1,153 @@
+#include "daemon/server/attach.h"
+
+#include <inttypes.h>
+
+struct attachment {
+    LIST_ENTRY(attachment) link;
+    uint64_t id;
+    struct region *region;
+    uv_work_t work;
+    struct request *request; /* until it is mapped */
+    struct gc_error err;
+};
+
+static void unmap(uv_work_t *work)
+{
+    region_unref(((struct attachment *)work->data)->region);
+}
+
+static void on_unmapped(uv_work_t *work, int status)
+{
+    free(work->data);
+}
+
+static void release(struct conn *conn, struct attachment *attachment)
+{
+    LIST_REMOVE(attachment, link);
+    conn->attachment_count--;
+    conn->server->region_bytes -= attachment->region->size_bytes;
+    uv_queue_work(&conn->server->loop, &attachment->work, unmap, on_unmapped);
+}
+
+void attach_release_all(struct conn *conn)
+{
+    while (!LIST_EMPTY(&conn->attachments))
+        release(conn, LIST_FIRST(&conn->attachments));
+}
+
+static void map(uv_work_t *work)
+{
+    struct attachment *attachment = work->data;
+    region_map(attachment->region, &attachment->err);
+}
+
+static void on_mapped(uv_work_t *work, int status)
+{
+    struct attachment *attachment = work->data;
+    struct request *request = MOVE(attachment->request);
+    const struct gc_error err = attachment->err;
+    struct gc_pack reply = {0};
+    gc_pack_reply(&reply, request->id);
+    gc_pack_uint(&reply, "region", attachment->id);
+    gc_pack_reply_end(&reply);
+    if (err.code)
+        release(request->conn, attachment);
+    request_end(request, &reply, &err);
+}
+
+static int prepare_attach(struct request *request, struct gc_error *err)
+{
+    if (request->fd < 0)
+        return gc_fail(err, GC_ERR_INVALID,
+                       "attach needs a memfd, sent as SCM_RIGHTS with the request");
+    claims_add(&request->claims,
+               (struct claim){.region = ++request->conn->last_region_id, .writes = true});
+    return 0;
+}
+
+/* A memfd costs its sender nothing until it is touched, so it is charged at its declared size. */
+static int check_room(const struct conn *conn, const struct region *region, struct gc_error *err)
+{
+    const struct server *server = conn->server;
+    const uint64_t limit = server->config->region_limit == CONFIG_AUTO
+                               ? uv_get_total_memory() / 4 * 3
+                               : server->config->region_limit;
+    if (conn->attachment_count == MAX_REGIONS)
+        return gc_fail(err, GC_ERR_TOO_LARGE, "a connection holds at most %d regions; detach one",
+                       MAX_REGIONS);
+    if (server->region_bytes + region->size_bytes > limit)
+        return gc_fail(err, GC_ERR_TOO_LARGE,
+                       "a region of %s does not fit: %s of the region_limit of %s is attached",
+                       gc_size_text(region->size_bytes).text,
+                       gc_size_text(server->region_bytes).text, gc_size_text(limit).text);
+    return 0;
+}
+
+static int start_attach(struct request *request, struct gc_pack *reply, struct gc_error *err)
+{
+    struct conn *conn = request->conn;
+    AUTO_FREE struct attachment *attachment = calloc(1, sizeof *attachment);
+    if (!attachment)
+        return gc_fail_memory(err);
+    const int fd = request->fd;
+    request->fd = -1;
+    if (region_new(fd, &attachment->region, err) < 0)
+        return err->code;
+    if (check_room(conn, attachment->region, err) < 0) {
+        region_unref(attachment->region);
+        return err->code;
+    }
+    attachment->id = request->claims.list[0].region;
+    attachment->request = request;
+    attachment->work.data = attachment;
+    LIST_INSERT_HEAD(&conn->attachments, attachment, link);
+    conn->attachment_count++;
+    conn->server->region_bytes += attachment->region->size_bytes;
+    uv_queue_work(&conn->server->loop, &MOVE(attachment)->work, map, on_mapped);
+    return REQUEST_PENDING;
+}
+
+static struct attachment *find(const struct conn *conn, uint64_t id, struct gc_error *err)
+{
+    struct attachment *attachment;
+    LIST_FOREACH (attachment, &conn->attachments, link)
+        if (attachment->id == id && !attachment->request)
+            return attachment;
+    gc_error_set(err, GC_ERR_NOT_FOUND, "this connection has no region %" PRIu64, id);
+    return NULL;
+}
+
+static int prepare_detach(struct request *request, struct gc_error *err)
+{
+    claims_add(&request->claims,
+               (struct claim){.region = request->args.detach.region, .writes = true});
+    return 0;
+}
+
+static int start_detach(struct request *request, struct gc_pack *reply, struct gc_error *err)
+{
+    struct attachment *attachment = find(request->conn, request->args.detach.region, err);
+    if (!attachment)
+        return err->code;
+    release(request->conn, attachment);
+    return 0;
+}
+
+int attach_resolve(const struct conn *conn, const struct gc_place *place, uint64_t size_bytes,
+                   struct region **out, struct gc_error *err)
+{
+    const struct attachment *attachment = find(conn, place->region, err);
+    if (!attachment)
+        return err->code;
+    const uint64_t region_bytes = attachment->region->size_bytes;
+    if (place->offset > region_bytes || size_bytes > region_bytes - place->offset)
+        return gc_fail(err, GC_ERR_INVALID,
+                       "%" PRIu64 " bytes at offset %" PRIu64 " run past the end of region %" PRIu64
+                       ", which has %" PRIu64,
+                       size_bytes, place->offset, place->region, region_bytes);
+    *out = region_ref(attachment->region);
+    return 0;
+}
+
+const struct handler attach_handler = {&gc_method_attach, prepare_attach, start_attach};
+const struct handler detach_handler = {&gc_method_detach, prepare_detach, start_detach};

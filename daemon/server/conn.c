@@ -1,0 +1,205 @@
+#include "daemon/server/conn.h"
+
+#include "daemon/log.h"
+#include "daemon/server/attach.h"
+#include "daemon/server/request.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <unistd.h>
+
+/* Past any of these, the connection is not read until it has caught up. */
+#define MAX_REQUESTS 256
+#define MAX_REQUEST_BYTES (128 * MIB)
+#define MAX_OUTBOX_BYTES (8 * MIB)
+
+#define PIECES_A_WRITE 64
+
+struct outgoing {
+    STAILQ_ENTRY(outgoing) link;
+    char *bytes;
+    size_t size, sent;
+};
+
+static void on_ready(uv_poll_t *poll, int status, int events);
+
+static void drop_outgoing(struct conn *conn)
+{
+    struct outgoing *first = STAILQ_FIRST(&conn->outbox);
+    STAILQ_REMOVE_HEAD(&conn->outbox, link);
+    conn->outbox_bytes -= first->size;
+    free(first->bytes);
+    free(first);
+}
+
+static void free_if_done(struct conn *conn)
+{
+    if (conn->state != CONN_CLOSED || conn->request_count)
+        return;
+    struct server *server = conn->server;
+    attach_release_all(conn);
+    LIST_REMOVE(conn, link);
+    free(conn);
+    server_conn_gone(server);
+}
+
+static void on_closed(uv_handle_t *poll)
+{
+    struct conn *conn = poll->data;
+    close(conn->fd);
+    inbox_fini(&conn->inbox);
+    while (!STAILQ_EMPTY(&conn->outbox))
+        drop_outgoing(conn);
+    request_cancel_all(conn);
+    conn->state = CONN_CLOSED;
+    free_if_done(conn);
+}
+
+void conn_close(struct conn *conn)
+{
+    if (conn->state != CONN_OPEN)
+        return;
+    conn->state = CONN_CLOSING;
+    uv_close((uv_handle_t *)&conn->poll, on_closed);
+}
+
+void conn_send(struct conn *conn, struct gc_pack *message)
+{
+    struct outgoing *outgoing = NULL;
+    if (conn->state == CONN_OPEN && !message->failed && (outgoing = malloc(sizeof *outgoing))) {
+        *outgoing =
+            (struct outgoing){.bytes = MOVE(message->bytes.data), .size = message->bytes.size};
+        STAILQ_INSERT_TAIL(&conn->outbox, outgoing, link);
+        conn->outbox_bytes += outgoing->size;
+    } else {
+        conn_close(conn); /* better than leaving the client to wait for ever */
+    }
+    gc_pack_fini(message);
+}
+
+static void write_outbox(struct conn *conn)
+{
+    while (conn->state == CONN_OPEN && !STAILQ_EMPTY(&conn->outbox)) {
+        struct iovec pieces[PIECES_A_WRITE];
+        struct msghdr header = {.msg_iov = pieces};
+        for (const struct outgoing *next = STAILQ_FIRST(&conn->outbox);
+             next && header.msg_iovlen < PIECES_A_WRITE; next = STAILQ_NEXT(next, link))
+            pieces[header.msg_iovlen++] =
+                (struct iovec){next->bytes + next->sent, next->size - next->sent};
+        const ssize_t sent = sendmsg(conn->fd, &header, MSG_NOSIGNAL);
+        if (sent < 0 && errno != EAGAIN && errno != EINTR)
+            conn_close(conn);
+        if (sent < 0)
+            return;
+        for (size_t left = (size_t)sent; left > 0;) {
+            struct outgoing *first = STAILQ_FIRST(&conn->outbox);
+            const size_t part = min_u64(left, first->size - first->sent);
+            left -= part;
+            if ((first->sent += part) == first->size)
+                drop_outgoing(conn);
+        }
+    }
+}
+
+static bool has_room(const struct conn *conn)
+{
+    return conn->state == CONN_OPEN && !conn->server->draining &&
+           conn->request_count < MAX_REQUESTS && conn->request_bytes < MAX_REQUEST_BYTES &&
+           conn->outbox_bytes < MAX_OUTBOX_BYTES;
+}
+
+void conn_flush(struct conn *conn)
+{
+    write_outbox(conn);
+    const bool unsent = !STAILQ_EMPTY(&conn->outbox);
+    if ((conn->input_ended || conn->server->draining) && conn->request_count == 0 && !unsent)
+        conn_close(conn);
+    const int events = (has_room(conn) && !conn->input_ended ? UV_READABLE : 0) |
+                       (unsent ? UV_WRITABLE : 0) | (conn->peer_finished ? 0 : UV_DISCONNECT);
+    if (conn->state == CONN_OPEN && events != conn->watched_events)
+        uv_poll_start(&conn->poll, conn->watched_events = events, on_ready);
+}
+
+/* The stream cannot be followed any further, so the client gets the reason and the door. */
+static void refuse_stream(struct conn *conn, uint64_t id, const struct gc_error *err)
+{
+    log_debug("closing a connection of user %u: %s", conn->user, err->message);
+    struct gc_pack reply = {0};
+    gc_pack_failure(&reply, id, err);
+    conn_send(conn, &reply);
+    write_outbox(conn);
+    conn_close(conn);
+}
+
+static void take_messages(struct conn *conn)
+{
+    struct gc_error err;
+    write_outbox(conn);
+    while (has_room(conn)) {
+        char *message;
+        size_t size;
+        const int rc = inbox_take(&conn->inbox, &message, &size, &err);
+        if (rc == 0)
+            break;
+        if (rc < 0)
+            refuse_stream(conn, inbox_broken_id(&conn->inbox), &err);
+        else if (request_receive(conn, message, size, &err) < 0)
+            refuse_stream(conn, 0, &err);
+        if (conn->outbox_bytes >= MAX_OUTBOX_BYTES)
+            write_outbox(conn);
+    }
+    conn_flush(conn);
+}
+
+void conn_resume(struct conn *conn)
+{
+    take_messages(conn);
+    free_if_done(conn);
+}
+
+/* A peer that has only shut down its sending side still wants its replies. */
+static bool peer_has_gone(const struct conn *conn)
+{
+    struct pollfd state = {.fd = conn->fd};
+    return poll(&state, 1, 0) > 0 && (state.revents & (POLLHUP | POLLERR));
+}
+
+static void on_ready(uv_poll_t *poll, int status, int events)
+{
+    struct conn *conn = poll->data;
+    conn->peer_finished |= (events & UV_DISCONNECT) != 0;
+    if (status < 0 || (conn->peer_finished && peer_has_gone(conn))) {
+        conn_close(conn);
+        return;
+    }
+    if ((events & UV_READABLE) && has_room(conn)) {
+        struct gc_error err;
+        const int rc = inbox_fill(&conn->inbox, conn->fd, &err);
+        conn->input_ended |= rc == 0;
+        if (rc < 0)
+            refuse_stream(conn, 0, &err);
+    }
+    take_messages(conn);
+}
+
+void conn_open(struct server *server, int fd)
+{
+    struct ucred peer;
+    struct conn *conn = calloc(1, sizeof *conn);
+    if (!conn || getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}) < 0 ||
+        uv_poll_init(&server->loop, &conn->poll, fd) < 0) {
+        log_warning("cannot set up a connection: %s", strerror(errno));
+        free(conn);
+        close(fd);
+        return;
+    }
+    conn->server = server;
+    conn->user = peer.uid;
+    conn->fd = fd;
+    conn->poll.data = conn;
+    TAILQ_INIT(&conn->requests);
+    STAILQ_INIT(&conn->outbox);
+    LIST_INSERT_HEAD(&server->conns, conn, link);
+    server->conn_count++;
+    conn_flush(conn);
+}

@@ -1,0 +1,42 @@
+/* One client's connection. It is freed once it is closed and its last request has ended. */
+#pragma once
+
+#include "daemon/server/inbox.h"
+#include "daemon/server/server.h"
+
+#define MAX_REGIONS 256
+
+struct conn {
+    struct server *server;
+    LIST_ENTRY(conn) link;
+    uid_t user;
+
+    TAILQ_HEAD(request_list, request) requests; /* unanswered, in order of arrival */
+    uint64_t request_count, request_bytes, blocked_count;
+    LIST_HEAD(, attachment) attachments;
+    uint64_t attachment_count, last_region_id;
+
+    int fd, watched_events;
+    uv_poll_t poll;
+    struct inbox inbox;
+    STAILQ_HEAD(, outgoing) outbox;
+    uint64_t outbox_bytes;
+    bool peer_finished; /* it will send no more, though some of what it sent may be unread */
+    bool input_ended;
+    enum { CONN_OPEN, CONN_CLOSING, CONN_CLOSED } state;
+};
+
+/* Takes the descriptor. */
+void conn_open(struct server *server, int fd);
+
+/* Queues a whole message, taking its bytes. Does nothing once the client has gone. */
+void conn_send(struct conn *conn, struct gc_pack *message);
+
+/* Writes what it can, and watches the socket for whatever can happen next. */
+void conn_flush(struct conn *conn);
+
+/* Goes on after a request has ended outside the connection's own callback. It may free `conn`. */
+void conn_resume(struct conn *conn);
+
+/* Cancels its requests. The rest happens later, so the caller may go on using `conn`. */
+void conn_close(struct conn *conn);

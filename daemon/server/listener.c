@@ -1,0 +1,84 @@
+#include "daemon/server/listener.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static int new_socket(void)
+{
+    return socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+}
+
+static bool is_stale(const struct sockaddr_un *address)
+{
+    const int fd = new_socket();
+    const bool refused =
+        connect(fd, (const struct sockaddr *)address, sizeof *address) < 0 && errno == ECONNREFUSED;
+    close(fd);
+    return refused;
+}
+
+static int claim_path(struct listener *listener, const struct sockaddr_un *address,
+                      struct gc_error *err)
+{
+    const char *path = address->sun_path;
+    char lock_path[PATH_MAX];
+    snprintf(lock_path, sizeof lock_path, "%s.lock", path);
+    listener->lock_fd = open(lock_path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);
+    if (listener->lock_fd < 0)
+        return gc_fail(err, GC_ERR_INVALID, "cannot create %s: %s", lock_path, strerror(errno));
+    if (flock(listener->lock_fd, LOCK_EX | LOCK_NB) < 0)
+        return gc_fail(err, GC_ERR_BUSY, "another daemon is listening on %s", path);
+
+    struct stat file;
+    if (lstat(path, &file) < 0)
+        return 0;
+    if (!S_ISSOCK(file.st_mode))
+        return gc_fail(err, GC_ERR_INVALID, "%s exists and is not a socket", path);
+    if (!is_stale(address))
+        return gc_fail(err, GC_ERR_BUSY, "another program is listening on %s", path);
+    unlink(path);
+    return 0;
+}
+
+static int bind_path(struct listener *listener, const struct sockaddr_un *address,
+                     struct gc_error *err)
+{
+    listener->fd = new_socket();
+    if (listener->fd >= 0 &&
+        bind(listener->fd, (const struct sockaddr *)address, sizeof *address) == 0) {
+        memcpy(listener->path, address->sun_path, sizeof listener->path);
+        /* Nobody can connect before listen, so the mode is never too open. */
+        if (chmod(listener->path, 0600) == 0 && listen(listener->fd, SOMAXCONN) == 0)
+            return 0;
+    }
+    return gc_fail(err, GC_ERR_INVALID, "cannot listen on %s: %s", address->sun_path,
+                   strerror(errno));
+}
+
+int listener_open(struct listener *listener, const char *path, struct gc_error *err)
+{
+    *listener = (struct listener){.fd = -1, .lock_fd = -1};
+    struct sockaddr_un address;
+    if (gc_socket_address(path, &address, err) == 0 && claim_path(listener, &address, err) == 0 &&
+        bind_path(listener, &address, err) == 0)
+        return 0;
+    listener_close(listener);
+    return err->code;
+}
+
+void listener_close(struct listener *listener)
+{
+    if (listener->path[0])
+        unlink(listener->path);
+    if (listener->fd >= 0)
+        close(listener->fd);
+    if (listener->lock_fd >= 0)
+        close(listener->lock_fd);
+    *listener = (struct listener){.fd = -1, .lock_fd = -1};
+}

@@ -1,0 +1,52 @@
+/* A request, from its message to its reply. Loop thread only. */
+#pragma once
+
+#include "daemon/server/claims.h"
+#include "daemon/server/conn.h"
+
+struct request {
+    struct conn *conn;
+    TAILQ_ENTRY(request) link;
+    uint64_t id, received_ns;
+    char *message;
+    size_t message_bytes;
+    msgpack_unpacked unpacked;
+
+    const struct gc_method *method;
+    const struct handler *handler;
+    union gc_args args;
+    struct gc_job_args options;
+    struct gc_place into[GC_MAX_OUTPUTS];
+    struct claims claims;
+    int fd; /* that came with an attach, or -1 */
+
+    bool blocked; /* behind an earlier request with a conflicting claim */
+    uv_timer_t *deadline;
+    struct job *job; /* while the scheduler has it */
+};
+
+enum { REQUEST_PENDING = 1 };
+
+/* How the server treats a method. */
+struct handler {
+    const struct gc_method *method;
+    /* On arrival, if not NULL: adds the request's claims. */
+    int (*prepare)(struct request *request, struct gc_error *err);
+    /* In its turn: returns 0 with the result's members added to `reply`, or a negative code, or
+     * REQUEST_PENDING, to call request_end later. */
+    int (*start)(struct request *request, struct gc_pack *reply, struct gc_error *err);
+};
+
+/* Takes the message. Fails only if it is not MessagePack-RPC; a bad request gets its own reply. */
+int request_receive(struct conn *conn, char *message, size_t size, struct gc_error *err);
+
+/* Sends the error if there is one and otherwise the reply, frees the request, and lets the
+ * connection go on, which may free that too. */
+void request_end(struct request *request, struct gc_pack *reply, const struct gc_error *err);
+
+void request_job_done(struct request *request);
+void request_report_progress(struct request *request, uint64_t done, uint64_t total);
+
+/* Returns false for a request that is past stopping. */
+bool request_stop(struct request *request, int code);
+void request_cancel_all(struct conn *conn);

@@ -1,0 +1,108 @@
+/* For CPUs: one work-item takes a block of rows of A, with LANES lanes at a time and no barrier. */
+#include "kernels/distance/metric.h"
+
+typedef WIDE(REAL, LANES) vector;
+DEFINE_LOAD(load_vector, A, REAL, LANES, FETCH_UNALIGNED)
+#define PREFETCH_BYTES 4096
+
+INLINE REAL join_lanes(vector totals)
+{
+#if LANES == 16
+    const WIDE(REAL, 8) eight = JOIN(totals.lo, totals.hi);
+#else
+    const vector eight = totals;
+#endif
+    const WIDE(REAL, 4) four = JOIN(eight.lo, eight.hi);
+    const WIDE(REAL, 2) two = JOIN(four.lo, four.hi);
+    return JOIN(two.x, two.y);
+}
+
+/* Row-major A against a few rows of B, packed. The lanes run along a row. */
+kernel GROUP_OF(1) void distance_along(TABLE_PARAMETERS, global const REAL *restrict packed)
+{
+    const ulong first = t.first + get_group_id(0) * BLOCK, whole = t.columns / LANES * LANES;
+    for (ulong i = first; i < min(first + BLOCK, t.end); i++)
+        for (ulong j = 0; j < t.b.count; j++) {
+            global const STORED(A) *row = a + i * t.columns;
+            global const REAL *other = packed + j * t.columns;
+            vector totals = 0;
+            for (ulong k = 0; k < whole; k += LANES) {
+                PREFETCH((global const char *)(row + k) + PREFETCH_BYTES);
+                totals = TAKE(totals, SCALED(load_vector(row + k), a_scales[i]),
+                              FETCH_UNALIGNED(REAL, LANES, other + k));
+            }
+            REAL total = whole ? join_lanes(totals) : 0;
+            for (ulong k = whole; k < t.columns; k++)
+                total = TAKE(total, SCALED(load_a(row + k), a_scales[i]), other[k]);
+            CELL(i, j) = finish(total);
+        }
+}
+
+/* Column-major A against a few rows of B, packed. The lanes run across rows. */
+kernel GROUP_OF(1) void distance_across(TABLE_PARAMETERS, global const REAL *restrict packed)
+{
+    const ulong first = t.first + get_group_id(0) * BLOCK;
+    const int rows = min((ulong)BLOCK, t.end - first), vectors = rows / LANES;
+    for (ulong j = 0; j < t.b.count; j++) {
+        vector totals[BLOCK / LANES] = {0};
+        REAL *each = (REAL *)totals;
+        for (ulong k = 0; k < t.columns; k++) {
+            global const STORED(A) *column = a + k * t.a.count + first;
+            const REAL y = packed[j * t.columns + k];
+            for (int v = 0; v < vectors; v++) {
+                PREFETCH(column + t.a.count + v * LANES);
+                const vector x = SCALED(load_vector(column + v * LANES),
+                                        FETCH_UNALIGNED(REAL, LANES, a_scales + first + v * LANES));
+                totals[v] = TAKE(totals[v], x, (vector)y);
+            }
+            for (int i = vectors * LANES; i < rows; i++)
+                each[i] = TAKE(each[i], A_AT(first + i, k), y);
+        }
+        for (int i = 0; i < rows; i++)
+            CELL(first + i, j) = finish(each[i]);
+    }
+}
+
+#define PANEL (2 * LANES)
+#define PANEL_COLUMNS 256 /* a panel fills a first-level cache */
+#define TOGETHER 4
+
+/* Many against many. A work-item takes PANEL rows of B and lays them out by column, so that the
+ * lanes run across them; then it passes its block of A over that panel, TOGETHER rows at a time.
+ * Rows longer than a panel leave their running totals in `out`. */
+kernel GROUP_OF(1) void distance_panels(TABLE_PARAMETERS)
+{
+    const ulong item = t.first + get_group_id(0), panels = (t.b.count + PANEL - 1) / PANEL;
+    const ulong first = item / panels * BLOCK, end = min(first + BLOCK, t.a.count);
+    const ulong j0 = item % panels * PANEL;
+    const int wide = min((ulong)PANEL, t.b.count - j0);
+    vector panel[PANEL_COLUMNS][2];
+
+    for (ulong k0 = 0; k0 < t.columns; k0 += PANEL_COLUMNS) {
+        const int columns = min((ulong)PANEL_COLUMNS, t.columns - k0);
+        for (int j = 0; j < PANEL; j++)
+            for (int k = 0; k < columns; k++)
+                LANE(REAL, panel[k], j) = j < wide ? B_AT(j0 + j, k0 + k) : 0;
+
+        for (ulong i0 = first; i0 < end; i0 += TOGETHER) {
+            vector totals[TOGETHER][2] = {{0}}, cells[TOGETHER][2];
+            for (int k = 0; k < columns; k++)
+                UNROLLED (m, TOGETHER) {
+                    const vector x = A_AT(min(i0 + m, end - 1), k0 + k);
+                    UNROLLED (n, 2)
+                        totals[m][n] = TAKE(totals[m][n], x, panel[k][n]);
+                }
+            UNROLLED (m, TOGETHER)
+                UNROLLED (n, 2)
+                    cells[m][n] = totals[m][n];
+            for (int m = 0; m < TOGETHER && i0 + m < end; m++) {
+                global REAL *to = out + (i0 + m) * t.b.count + j0;
+                for (int j = 0; j < wide; j++) {
+                    const REAL before = k0 ? to[j] : 0;
+                    const REAL total = JOIN(before, LANE(REAL, cells[m], j));
+                    to[j] = k0 + columns == t.columns ? finish(total) : total;
+                }
+            }
+        }
+    }
+}

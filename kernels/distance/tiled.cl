@@ -1,0 +1,83 @@
+/* Many rows against many, at the speed of the arithmetic. A group of 16 x 16 work-items takes one
+ * TILE x TILE tile of the table, and each keeps EACH x EACH cells of it in registers. The rows pass
+ * through local memory SLICE columns at a time, while the next slice is on its way from global. */
+#include "kernels/distance/metric.h"
+
+#define SIDE 16
+#define GROUP (SIDE * SIDE)
+#define TILE (SIDE * EACH)
+#define LOADS (TILE * SLICE / GROUP)
+#define PITCH (TILE + 4) /* spreads a row's columns over the banks of local memory */
+typedef WIDE(REAL, 4) quad;
+
+/* Which element of a slice a work-item fetches: neighbours fetch neighbours in memory. */
+#define ROW_OF(n, column_major) (column_major ? (n) % TILE : (n) / SLICE)
+#define COLUMN_OF(n, column_major) (column_major ? (n) / TILE : (n) % SLICE)
+#define NTH(load) ((load)*GROUP + id)
+
+/* A work-item's cells come in runs of four, and the runs of a group's row lie side by side. */
+#define IN_TILE(place, n) (((n) / 4 * SIDE + (place)) * 4 + (n) % 4)
+
+kernel GROUP_OF(GROUP) void distance_tiled(TABLE_PARAMETERS)
+{
+    local REAL a_slice[2][SLICE][PITCH] __attribute__((aligned(32)));
+    local REAL b_slice[2][SLICE][PITCH] __attribute__((aligned(32)));
+    const uint id = get_local_id(0), down = id / 32 * 2 + id % 2, across = id / 2 % SIDE;
+    const ulong tile = t.first + get_group_id(0), b_tiles = (t.b.count + TILE - 1) / TILE;
+    const ulong i0 = tile / b_tiles * TILE, j0 = tile % b_tiles * TILE;
+    const uint last_i = min((ulong)TILE, t.a.count - i0) - 1;
+    const uint last_j = min((ulong)TILE, t.b.count - j0) - 1, columns = t.columns;
+
+    /* Rows past the end repeat the last, and columns past it are 0, which adds to no metric. */
+    REAL a_next[LOADS], b_next[LOADS];
+#define FETCH_SLICE(start)                                                                         \
+    UNROLLED (n, LOADS) {                                                                          \
+        const uint ka = (start) + COLUMN_OF(NTH(n), A_COLUMN_MAJOR);                               \
+        const uint kb = (start) + COLUMN_OF(NTH(n), B_COLUMN_MAJOR);                               \
+        a_next[n] = ka < columns ? A_AT(i0 + min(ROW_OF(NTH(n), A_COLUMN_MAJOR), last_i), ka) : 0; \
+        b_next[n] = kb < columns ? B_AT(j0 + min(ROW_OF(NTH(n), B_COLUMN_MAJOR), last_j), kb) : 0; \
+    }
+    if (!A_COLUMN_MAJOR)
+        t.a.column_stride = 1;
+    if (!B_COLUMN_MAJOR)
+        t.b.column_stride = 1;
+
+    REAL totals[EACH][EACH] = {{0}};
+    FETCH_SLICE(0)
+    for (uint start = 0, side = 0; start < columns; start += SLICE, side ^= 1) {
+        UNROLLED (n, LOADS) {
+            a_slice[side][COLUMN_OF(NTH(n), A_COLUMN_MAJOR)][ROW_OF(NTH(n), A_COLUMN_MAJOR)] =
+                a_next[n];
+            b_slice[side][COLUMN_OF(NTH(n), B_COLUMN_MAJOR)][ROW_OF(NTH(n), B_COLUMN_MAJOR)] =
+                b_next[n];
+        }
+        barrier(CLK_LOCAL_MEM_FENCE);
+        FETCH_SLICE(start + SLICE)
+        UNROLLED (k, SLICE) {
+            quad x[EACH / 4], y[EACH / 4];
+            UNROLLED (q, EACH / 4) {
+                x[q] = *(local quad *)&a_slice[side][k][IN_TILE(down, 4 * q)];
+                y[q] = *(local quad *)&b_slice[side][k][IN_TILE(across, 4 * q)];
+            }
+            UNROLLED (m, EACH)
+                UNROLLED (n, EACH)
+                    totals[m][n] = TAKE(totals[m][n], LANE(REAL, x[m / 4], m % 4),
+                                        LANE(REAL, y[n / 4], n % 4));
+        }
+    }
+
+    UNROLLED (m, EACH)
+        UNROLLED (q, EACH / 4) {
+            const uint i = IN_TILE(down, m), j = IN_TILE(across, 4 * q);
+            global REAL *to = out + (i0 + i) * t.b.count + j0 + j;
+            quad cells;
+            UNROLLED (n, 4)
+                LANE(REAL, cells, n) = finish(totals[m][4 * q + n]);
+            if (i <= last_i && j <= last_j && t.b.count % 4 == 0)
+                *(global quad *)to = cells;
+            else if (i <= last_i)
+                UNROLLED (n, 4)
+                    if (j + n <= last_j)
+                        to[n] = LANE(REAL, cells, n);
+        }
+}

@@ -1,0 +1,79 @@
+/* The first pass on a CPU: one work-item reads one part from end to end, 16 lanes at a time.
+ *
+ * `down` rows are taken as one long row, so that a lane always sees the same column however few
+ * columns there are. A tile is up to TILE_VECTORS vectors of such a row; where 16 does not divide
+ * the row, its last vector overlaps the one before. */
+#define WIDTH 16
+#include "kernels/reduce/team.h"
+
+#define ROWS_AT_ONCE 4
+#define PREFETCH_BYTES 4096
+
+DEFINE_LOAD(load_lanes, IN, VALUE(IN), WIDTH, FETCH_UNALIGNED)
+DEFINE_LOAD(load_one, IN, VALUE(IN), 1, FETCH_UNALIGNED)
+
+/* Lanes from `count` on are left as 0. */
+INLINE values load(global const STORED(IN) * in, const struct index_map *map, ulong index,
+                   int count)
+{
+    values x = 0;
+#if MAPS_INPUT
+    for (ulong lane = 0, run; lane < count;)
+        for (ulong at = stored_at(map, index + lane, &run); run-- && lane < count;)
+            LANE(value, x, lane++) = load_one(in + at++);
+#else
+    PREFETCH((global const char *)(in + index) + PREFETCH_BYTES);
+    if (count == WIDTH)
+        return load_lanes(in + index);
+    for (int lane = 0; lane < count; lane++)
+        LANE(value, x, lane) = load_one(in + index + lane);
+#endif
+    return x;
+}
+
+kernel GROUP_OF(1) void reduce_lanes(global const STORED(IN) *restrict in, PASS_PARAMETERS)
+{
+    ulong outer = pass.first_team + get_group_id(0);
+    const ulong tile_start = split(&outer, pass.tiles) * TILE_VECTORS * WIDTH;
+    const ulong part = split(&outer, pass.parts), first_row = part * pass.part_rows;
+    const ulong width = pass.inner * pass.down;
+    const ulong start = (outer * pass.length + first_row) * pass.inner;
+    const int rows = min(pass.part_rows, pass.length - first_row), long_rows = rows / pass.down;
+    const int positions = min(width - tile_start, (ulong)TILE_VECTORS * WIDTH);
+    const int vectors = long_rows ? (positions + WIDTH - 1) / WIDTH : 0;
+#define VECTOR_START(v) min(tile_start + (v)*WIDTH, width - WIDTH)
+#define LOAD(row, v) load(in, &map, start + (row)*width + VECTOR_START(v), WIDTH)
+
+    struct tally tallies[TILE_VECTORS];
+    for (int v = 0; v < vectors; v++) {
+        const struct tally t = tally_start(LOAD(0, v), 0);
+        tally_keep(&tallies[v], &t);
+    }
+    /* A row of one vector is read straight through; otherwise a few rows share a tally's trip. */
+    const int burst = vectors == 1 ? long_rows : ROWS_AT_ONCE;
+    for (int row = 0; row < long_rows; row += burst)
+        for (int v = 0; v < vectors; v++) {
+            struct tally t = {0};
+            tally_keep(&t, &tallies[v]);
+            for (int r = row, end = min(row + burst, long_rows); r < end; r++)
+                tally_add(&t, LOAD(r, v), r);
+            tally_keep(&tallies[v], &t);
+        }
+
+    for (int column = 0; column < min((ulong)positions, pass.inner); column++) {
+        struct summary s = {0};
+        for (int fold = 0; vectors && fold < pass.down; fold++) {
+            const int position = column + fold * pass.inner, v = position / WIDTH;
+            const int lane = tile_start + position - VECTOR_START(v);
+            s = summary_merge(s,
+                              summary_of(&tallies[v], lane, long_rows, first_row + fold, pass.down));
+        }
+        for (int row = long_rows * pass.down; row < rows; row++) { /* too few for a long row */
+            const values x = load(in, &map, start + row * pass.inner + column, 1);
+            struct tally t = tally_start(x, 0);
+            tally_add(&t, x, 0);
+            s = summary_merge(s, summary_of(&t, 0, 1, first_row + row, 1));
+        }
+        conclude(s, outer, tile_start + column, part, PASS_ARGUMENTS);
+    }
+}

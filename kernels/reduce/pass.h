@@ -1,0 +1,106 @@
+/* One pass of a reduction. Its input is [outer][length][inner], and the middle axis is cut into
+ * parts. With one part the pass writes the answers; with more it writes [outer][inner][parts]
+ * summaries for another pass to merge. */
+#include "kernels/addressing.h"
+#include "kernels/reduce/summary.h"
+
+/* The host's half is in daemon/ops/reduce_pass.h. */
+struct pass {
+    ulong outer, length, inner;
+    ulong part_rows;
+    struct divisor parts, tiles;
+    ulong first_team, team_end;
+    ulong ddof;
+    uint across, down;
+};
+
+/* Any of these may be NULL. */
+#define PASS_PARAMETERS                                                                            \
+    struct pass pass, struct index_map map, global struct summary *restrict partials,              \
+        global int *overflowed, global ulong *sum, global STORED(IN) * min_out,                    \
+        global STORED(IN) * max_out, global long *argmin, global long *argmax,                     \
+        global double *mean, global double *var, global double *std, global long *count,           \
+        global STORED(IN) * maxabs, global double *rms
+#define PASS_ARGUMENTS                                                                             \
+    pass, map, partials, overflowed, sum, min_out, max_out, argmin, argmax, mean, var, std, count, \
+        maxabs, rms
+
+#if SUM && !IS_FLOAT
+INLINE bool sum_fits(struct summary s)
+{
+    return s.high == (KIND(IN) == SIGNED ? (long)s.low >> 63 : 0);
+}
+
+INLINE double sum_as_double(struct summary s)
+{
+    return s.high == (long)s.low >> 63 ? (double)(long)s.low : s.high * 0x1p64 + (double)s.low;
+}
+#endif
+
+/* A count of 0 here means that SKIP_NAN has left nothing. */
+INLINE void write_answers(struct summary s, ulong i, PASS_PARAMETERS)
+{
+    const double n = s.count;
+    if (count)
+        count[i] = s.count;
+#if SUM && IS_FLOAT
+    if (sum)
+        sum[i] = as_ulong(s.count ? s.sum : 0.0);
+    if (mean)
+        mean[i] = s.count ? s.sum / n : NAN;
+#elif SUM
+    if (sum)
+        sum[i] = s.low;
+    if (overflowed && !sum_fits(s))
+        atomic_or(overflowed, 1);
+    if (mean)
+        mean[i] = sum_as_double(s) / n;
+#endif
+#if RANGE && IS_FLOAT
+    if (s.count == 0)
+        s.min = s.max = NAN;
+    if (maxabs)
+        STORE(IN, fmax(fabs(s.min), fabs(s.max)), maxabs + i);
+#elif RANGE
+    if (maxabs)
+        STORE(IN, max(abs(s.min), abs(s.max)), maxabs + i);
+#endif
+#if RANGE
+    if (min_out)
+        STORE(IN, s.min, min_out + i);
+    if (max_out)
+        STORE(IN, s.max, max_out + i);
+#endif
+#if WHERE
+    if (argmin)
+        argmin[i] = s.count ? s.min_at : -1;
+    if (argmax)
+        argmax[i] = s.count ? s.max_at : -1;
+#endif
+#if MOMENTS
+    const double variance = s.count > pass.ddof ? (s.m2 < 0 ? 0 : s.m2) / (n - pass.ddof) : NAN;
+    if (var)
+        var[i] = variance;
+    if (std)
+        std[i] = sqrt(variance);
+#endif
+#if SQUARES
+    if (rms)
+        rms[i] = s.count ? sqrt(s.squares / n) : NAN;
+#endif
+}
+
+/* Hands on the summary of one part of the slice (outer, column). */
+INLINE void conclude(struct summary s, ulong outer, ulong column, ulong part, PASS_PARAMETERS)
+{
+    ulong slice = outer * pass.inner + column;
+    if (partials) {
+        partials[slice * pass.parts.value + part] = s;
+        return;
+    }
+#if MAPS_OUTPUT
+    ulong run;
+    slice = stored_at(&map, slice, &run);
+#endif
+    write_answers(s, slice, PASS_ARGUMENTS);
+}

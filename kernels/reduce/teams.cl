@@ -1,0 +1,73 @@
+/* The first pass, by teams (see team.h). A work-item loads VECTOR elements at a time, and keeps
+ * DEPTH loads in flight. With ALONG, inner is 1 and a vector's elements follow each other along the
+ * axis; without it they belong to neighbouring columns. */
+#define WIDTH 1
+#include "kernels/reduce/team.h"
+
+#define TALLIES (ALONG ? 1 : VECTOR)
+#define ROWS_A_LOAD (ALONG ? VECTOR : 1)
+typedef WIDE(VALUE(IN), VECTOR) vector;
+DEFINE_LOAD(load_vector, IN, VALUE(IN), VECTOR, FETCH_ALIGNED)
+DEFINE_LOAD(load_one, IN, VALUE(IN), 1, FETCH_ALIGNED)
+
+INLINE global const STORED(IN) *
+    address(global const STORED(IN) * in, const struct index_map *map, ulong index)
+{
+#if MAPS_INPUT
+    ulong run;
+    index = stored_at(map, index, &run);
+#endif
+    return in + index;
+}
+
+INLINE void add_vector(struct tally *tallies, vector x, int at)
+{
+    UNROLLED (lane, VECTOR)
+        tally_add(&tallies[ALONG ? 0 : lane], LANE(value, x, lane), at + (ALONG ? lane : 0));
+}
+
+kernel GROUP_OF(GROUP) void reduce_teams(global const STORED(IN) *restrict in, PASS_PARAMETERS)
+{
+    local struct summary shared[SHARED_SUMMARIES];
+    const struct seat seat = find_seat(pass);
+    const ulong inner = ALONG ? 1 : pass.inner, column = seat.column * TALLIES;
+    const bool working = seat.taken && column < inner;
+    const ulong first_row = seat.part * pass.part_rows;
+    const int rows = working ? min(pass.part_rows, pass.length - first_row) : 0;
+    const int stride = (MERGE == MERGE_NONE ? 1 : pass.down) * ROWS_A_LOAD;
+    const ulong start = (seat.outer * pass.length + first_row) * inner + column;
+#define AT(row) address(in, &map, start + (row)*inner)
+
+    struct tally tallies[TALLIES];
+    int row = seat.row * ROWS_A_LOAD, added = 0;
+    UNROLLED (t, TALLIES)
+        tallies[t] = tally_start(row < rows && (RANGE || MOMENTS) ? load_one(AT(row) + t) : 0, row);
+
+    vector loaded[DEPTH];
+    for (; row + (DEPTH - 1) * stride + ROWS_A_LOAD <= rows; row += DEPTH * stride) {
+        UNROLLED (i, DEPTH)
+            loaded[i] = load_vector(AT(row + i * stride));
+        UNROLLED (i, DEPTH)
+            add_vector(tallies, loaded[i], row + i * stride);
+        added += DEPTH * ROWS_A_LOAD;
+    }
+    /* The last few are in flight together too, since a short axis has nothing else. */
+    UNROLLED (i, DEPTH - 1)
+        if (row + i * stride + ROWS_A_LOAD <= rows)
+            loaded[i] = load_vector(AT(row + i * stride));
+    UNROLLED (i, DEPTH - 1)
+        if (row + ROWS_A_LOAD <= rows) {
+            add_vector(tallies, loaded[i], row);
+            added += ROWS_A_LOAD;
+            row += stride;
+        }
+    for (; ROWS_A_LOAD > 1 && row < rows; row++, added++) /* the axis ends inside a vector */
+        tally_add(&tallies[0], load_one(AT(row)), row);
+
+    UNROLLED (t, TALLIES) {
+        struct summary s = summary_of(&tallies[t], 0, added, first_row, 1);
+        s = merge_team(s, seat.row, pass.across, pass.down, shared);
+        if (working && seat.row == 0)
+            conclude(s, seat.outer, column + t, seat.part, PASS_ARGUMENTS);
+    }
+}

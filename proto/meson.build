@@ -1,0 +1,24 @@
+proto_sources = files(
+  'address.c',
+  'array.c',
+  'dtype.c',
+  'error.c',
+  'field.c',
+  'frame.c',
+  'layout.c',
+  'methods.c',
+  'pack.c',
+  'unpack.c',
+)
+
+proto = declare_dependency(
+  link_with: static_library(
+    'proto',
+    proto_sources,
+    include_directories: root,
+    dependencies: msgpack,
+    gnu_symbol_visibility: 'hidden',
+  ),
+  include_directories: root,
+  dependencies: [msgpack, libm],
+)

@@ -1,0 +1,184 @@
+#include "proto/methods.h"
+
+#include "proto/unpack.h"
+
+#define FIELDS(...) ((const struct gc_field[]){__VA_ARGS__, {0}})
+#define NAMES(...) ((const char *const[]){__VA_ARGS__, NULL})
+
+static const struct gc_field no_fields[] = {{0}};
+static const char *const no_outputs[] = {NULL};
+
+const char *const gc_metric_names[] = {"sqeuclidean", "euclidean", "cosine", "dot",
+                                       "manhattan",   "chebyshev", NULL};
+static const char *const reduce_ops[] = {"sum", "min", "max",   "argmin", "argmax", "mean",
+                                         "var", "std", "count", "maxabs", "rms",    NULL};
+
+const struct gc_field gc_job_fields[] = {
+    GC_FIELD(MAP, gc_job_args, into, .help = "for each output, a name or a place in a region"),
+    GC_FIELD(WORD, gc_job_args, device, .help = "gpu, cpu or an id from devices"),
+    GC_FIELD(WORD, gc_job_args, variant, .initial = "auto", .help = "the kernel strategy"),
+    GC_FIELD(MAP, gc_job_args, knobs, .help = "launch parameters of the named variant"),
+    GC_FIELD(INT, gc_job_args, timeout_ms, .min = 1, .max = INT32_MAX,
+             .help = "give up after this long"),
+    GC_FIELD(CHOICE, gc_job_args, priority, .names = NAMES("low", "normal", "high"),
+             .initial = "normal", .help = "the job's place in the queue"),
+    GC_FIELD(BOOL, gc_job_args, progress, .help = "report progress while the job runs"),
+    GC_FIELD(BOOL, gc_job_args, dry_run, .help = "only check the request and describe its outputs"),
+    {0},
+};
+
+#define METRIC_FIELD(args)                                                                         \
+    GC_FIELD(CHOICE, args, metric, .names = gc_metric_names, .initial = "sqeuclidean",             \
+             .help = "how two rows are compared")
+
+const struct gc_method gc_method_distance = {
+    .name = "distance",
+    .help = "the distance from every point to every centroid",
+    .fields = FIELDS(
+        GC_FIELD(ARRAY, gc_distance_args, points, .required = true, .help = "rows, [n, d]"),
+        GC_FIELD(ARRAY, gc_distance_args, centroids, .required = true, .help = "rows, [k, d]"),
+        METRIC_FIELD(gc_distance_args)),
+    .outputs = NAMES("distance"),
+    .is_job = true,
+};
+
+const struct gc_method gc_method_reduce = {
+    .name = "reduce",
+    .help = "sums, extremes and moments, in one read of the data",
+    .fields = FIELDS(
+        GC_FIELD(ARRAY, gc_reduce_args, input, .required = true, .help = "the values to combine"),
+        GC_FIELD(FLAGS, gc_reduce_args, ops, .required = true, .names = reduce_ops,
+                 .help = "what to compute"),
+        GC_FIELD(INT, gc_reduce_args, axis, .min = -INT32_MAX, .max = INT32_MAX,
+                 .help = "the axis to reduce (0 gives a value per column); all without it"),
+        GC_FIELD(INT, gc_reduce_args, ddof, .max = INT64_MAX, .initial = "0",
+                 .help = "var and std divide by the count less this"),
+        GC_FIELD(BOOL, gc_reduce_args, skip_nan, .help = "leave NaNs out")),
+    .outputs = reduce_ops,
+    .is_job = true,
+};
+
+const struct gc_method gc_method_reblock = {
+    .name = "reblock",
+    .help = "cut a 3D grid into bricks, or join bricks into a row-major grid",
+    .fields = FIELDS(GC_FIELD(ARRAY, gc_reblock_args, input, .required = true,
+                              .help = "[..., nx, ny, nz], or bricks"),
+                     GC_FIELD(INT, gc_reblock_args, block, .per_axis = true, .min = 1,
+                              .max = INT32_MAX, .help = "a brick's size; row-major without it")),
+    .outputs = NAMES("output"),
+    .is_job = true,
+};
+
+const struct gc_method gc_method_put = {
+    .name = "put",
+    .help = "make an array resident under a name",
+    .fields =
+        FIELDS(GC_FIELD(NAME, gc_put_args, name, .required = true, .help = "what to call it"),
+               GC_FIELD(ARRAY, gc_put_args, array, .required = true, .help = "the array to copy")),
+    .outputs = no_outputs,
+    .is_job = true,
+};
+
+const struct gc_method gc_method_get = {
+    .name = "get",
+    .help = "fetch a resident array",
+    .fields =
+        FIELDS(GC_FIELD(ARRAY, gc_get_args, name, .required = true, .help = "the array's name")),
+    .outputs = NAMES("array"),
+    .is_job = true,
+};
+
+const struct gc_method gc_method_drop = {
+    .name = "drop",
+    .help = "forget a resident array",
+    .fields =
+        FIELDS(GC_FIELD(NAME, gc_drop_args, name, .required = true, .help = "the array's name")),
+    .outputs = no_outputs,
+};
+
+const struct gc_method gc_method_attach = {
+    .name = "attach",
+    .help = "make a region of the sealed memfd that comes with this request",
+    .fields = no_fields,
+    .outputs = no_outputs,
+    .per_connection = true,
+};
+
+const struct gc_method gc_method_detach = {
+    .name = "detach",
+    .help = "let go of a region",
+    .fields = FIELDS(GC_FIELD(INT, gc_detach_args, region, .required = true, .max = INT64_MAX,
+                              .help = "what attach returned")),
+    .outputs = no_outputs,
+    .per_connection = true,
+};
+
+const struct gc_method gc_method_cancel = {
+    .name = "cancel",
+    .help = "stop a request of this connection",
+    .fields = FIELDS(GC_FIELD(INT, gc_cancel_args, id, .required = true, .max = INT64_MAX,
+                              .help = "the request's id")),
+    .outputs = no_outputs,
+    .per_connection = true,
+};
+
+#define BARE_METHOD(word, text)                                                                    \
+    const struct gc_method gc_method_##word = {                                                    \
+        .name = #word, .help = (text), .fields = no_fields, .outputs = no_outputs}
+
+BARE_METHOD(list, "the resident arrays");
+BARE_METHOD(hello, "the daemon's protocol and version");
+BARE_METHOD(describe, "every method, with its arguments, outputs and variants");
+BARE_METHOD(devices, "the OpenCL devices, and the variants set aside on each");
+BARE_METHOD(shutdown, "finish the jobs under way, then exit");
+
+const struct gc_method *const gc_methods[] = {
+    &gc_method_distance, &gc_method_reduce,   &gc_method_reblock, &gc_method_put,
+    &gc_method_get,      &gc_method_drop,     &gc_method_list,    &gc_method_attach,
+    &gc_method_detach,   &gc_method_cancel,   &gc_method_hello,   &gc_method_describe,
+    &gc_method_devices,  &gc_method_shutdown, NULL,
+};
+
+const struct gc_method *gc_method_find(const char *name)
+{
+    for (const struct gc_method *const *method = gc_methods; *method; method++)
+        if (strcmp((*method)->name, name) == 0)
+            return *method;
+    return NULL;
+}
+
+static int refuse_argument(const struct gc_method *method, const msgpack_object *key,
+                           struct gc_error *err)
+{
+    gc_error_set(err, GC_ERR_INVALID, "%s has no argument '%.*s'", method->name, GC_QUOTED(key));
+    for (const struct gc_field *field = method->fields; field->name; field++)
+        gc_append(err->message, sizeof err->message, "%s %s",
+                  field == method->fields ? "; it takes" : ",", field->name);
+    return GC_ERR_INVALID;
+}
+
+int gc_method_decode(const struct gc_method *method, const msgpack_object *map, union gc_args *args,
+                     struct gc_job_args *job, struct gc_error *err)
+{
+    const struct gc_field *common = method->is_job ? gc_job_fields : no_fields;
+    if (map && gc_expect_map(map, err) < 0)
+        return gc_error_prefix(err, "arguments");
+    for (uint32_t i = 0; map && i < map->via.map.size; i++) {
+        const msgpack_object *key = &map->via.map.ptr[i].key;
+        if (!gc_field_find(method->fields, key) && !gc_field_find(common, key))
+            return refuse_argument(method, key, err);
+    }
+    const int rc = gc_fields_decode(method->fields, map, args, err);
+    return rc < 0 ? rc : gc_fields_decode(common, map, job, err);
+}
+
+int gc_method_inputs(const struct gc_method *method, union gc_args *args,
+                     struct gc_input inputs[GC_MAX_INPUTS])
+{
+    int count = 0;
+    for (const struct gc_field *field = method->fields; field->name; field++)
+        if (field->type == GC_FIELD_ARRAY)
+            inputs[count++] =
+                (struct gc_input){field->name, (struct gc_array *)((char *)args + field->offset)};
+    return count;
+}

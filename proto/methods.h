@@ -1,0 +1,114 @@
+/* Every method, and the struct that its arguments decode into. */
+#pragma once
+
+#include "proto/field.h"
+
+#define GC_MAX_INPUTS 3
+#define GC_MAX_OUTPUTS 11
+
+enum gc_priority { GC_LOW, GC_NORMAL, GC_HIGH };
+
+/* What every job takes besides its own arguments. */
+struct gc_job_args {
+    const msgpack_object *into, *knobs;
+    int64_t timeout_ms, priority;
+    char device[GC_WORD_SIZE], variant[GC_WORD_SIZE];
+    bool progress, dry_run;
+};
+
+enum gc_metric { GC_SQEUCLIDEAN, GC_EUCLIDEAN, GC_COSINE, GC_DOT, GC_MANHATTAN, GC_CHEBYSHEV };
+
+struct gc_distance_args {
+    struct gc_array points, centroids;
+    int64_t metric;
+};
+
+enum gc_reduce_op {
+    GC_SUM,
+    GC_MIN,
+    GC_MAX,
+    GC_ARGMIN,
+    GC_ARGMAX,
+    GC_MEAN,
+    GC_VAR,
+    GC_STD,
+    GC_COUNT,
+    GC_MAXABS,
+    GC_RMS,
+    GC_REDUCE_OP_COUNT,
+};
+
+struct gc_reduce_args {
+    struct gc_array input;
+    uint64_t ops;
+    int64_t axis, ddof;
+    bool skip_nan;
+};
+
+struct gc_reblock_args {
+    struct gc_array input;
+    int64_t block[3];
+};
+
+struct gc_put_args {
+    char name[GC_NAME_SIZE];
+    struct gc_array array;
+};
+
+struct gc_get_args {
+    struct gc_array name;
+};
+
+struct gc_drop_args {
+    char name[GC_NAME_SIZE];
+};
+
+struct gc_detach_args {
+    int64_t region;
+};
+
+struct gc_cancel_args {
+    int64_t id;
+};
+
+union gc_args {
+    struct gc_distance_args distance;
+    struct gc_reduce_args reduce;
+    struct gc_reblock_args reblock;
+    struct gc_put_args put;
+    struct gc_get_args get;
+    struct gc_drop_args drop;
+    struct gc_detach_args detach;
+    struct gc_cancel_args cancel;
+};
+
+struct gc_method {
+    const char *name, *help;
+    const struct gc_field *fields;
+    const char *const *outputs; /* the arrays that it can give; ends with NULL */
+    bool is_job;                /* runs on a device, and takes gc_job_fields too */
+    bool per_connection;        /* means nothing to a client that makes one request */
+};
+
+extern const struct gc_method gc_method_distance, gc_method_reduce, gc_method_reblock,
+    gc_method_put, gc_method_get, gc_method_drop, gc_method_list, gc_method_attach,
+    gc_method_detach, gc_method_cancel, gc_method_hello, gc_method_describe, gc_method_devices,
+    gc_method_shutdown;
+
+extern const struct gc_method *const gc_methods[]; /* ends with NULL */
+extern const struct gc_field gc_job_fields[];
+extern const char *const gc_metric_names[];
+
+const struct gc_method *gc_method_find(const char *name);
+
+/* Decodes a map of arguments, or NULL for none, into two zeroed structs. */
+int gc_method_decode(const struct gc_method *method, const msgpack_object *map, union gc_args *args,
+                     struct gc_job_args *job, struct gc_error *err);
+
+/* Finds the array arguments, given or not, in the table's order, and returns their number. */
+struct gc_input {
+    const char *name;
+    struct gc_array *array;
+};
+int gc_method_inputs(const struct gc_method *method, union gc_args *args,
+                     struct gc_input inputs[GC_MAX_INPUTS]);

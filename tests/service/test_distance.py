@@ -1,0 +1,100 @@
+import numpy as np
+import pytest
+
+import gcompute
+from support.oracle import METRICS, check_distances, random_array
+
+TUNED = ["stream", "tiled", "lanes"]
+VARIANTS = [*TUNED, "plain", "local", "constant"]
+
+
+def agree(client, points, centroids, variant="auto", metric="sqeuclidean"):
+    result = client.distance(points, centroids, variant=variant, metric=metric)
+    assert variant in ("auto", result.variant), result.warnings
+    check_distances(result.distance, points, centroids, metric)
+    return result.distance
+
+
+@pytest.mark.parametrize("variant", VARIANTS)
+@pytest.mark.parametrize("order", ["C", "F"])
+def test_awkward_sizes(stepping_client, rng, variant, order):
+    for n, k, d in [(1, 1, 1), (1031, 1, 3), (2052, 5, 64), (129, 132, 17), (7, 37, 301)]:
+        points, centroids = (random_array(rng, (rows, d), order=order) for rows in (n, k))
+        assert agree(stepping_client, points, centroids, variant).dtype == "float32"
+
+
+@pytest.mark.parametrize("variant", TUNED)
+@pytest.mark.parametrize("metric", METRICS[1:])
+def test_metrics(client, rng, variant, metric):
+    points = random_array(rng, (132, 260), order="F" if metric == "cosine" else "C")
+    agree(client, points, random_array(rng, (35, 260)), variant, metric)
+    if variant == "lanes":
+        agree(client, points, points[:2], variant, metric)
+
+
+@pytest.mark.parametrize("variant", TUNED)
+@pytest.mark.parametrize(
+    ("points", "centroids", "computed"),
+    [("uint8", "float16", "float32"), ("int64", "float32", "float64"), ("f8", "f8", "float64")],
+)
+def test_types_never_narrow(client, rng, variant, points, centroids, computed):
+    x = random_array(rng, (70, 40), points)
+    for k in (3, 67) if variant == "lanes" else (7,):
+        assert agree(client, x, random_array(rng, (k, 40), centroids), variant).dtype == computed
+
+
+@pytest.mark.parametrize("variant", VARIANTS)
+def test_exact_far_from_the_origin(client, variant):
+    i = np.arange(24)
+    rows = (np.array([7000, -9000]) + i[:, None] / 4).astype("f4")
+    table = client.distance(rows, rows, variant=variant).distance
+    assert np.array_equal(table, 0.125 * (i[:, None] - i) ** 2)
+
+
+@pytest.mark.parametrize("metric", ["sqeuclidean", "chebyshev", "cosine"])
+def test_nan_stays_in_its_row(client, rng, metric):
+    points = random_array(rng, (132, 260))
+    points[5, 7] = np.nan
+    table = client.distance(points, points[10:45], metric=metric).distance
+    assert np.array_equal(np.isnan(table), np.broadcast_to(np.arange(132)[:, None] == 5, (132, 35)))
+
+
+def test_cosine_at_any_scale(client, rng):
+    points = random_array(rng, (132, 260)) * np.logspace(-30, 30, 132, dtype="f4")[:, None]
+    agree(client, points, points[::3], metric="cosine")
+
+
+def test_no_rows(client):
+    assert client.distance(np.ones((0, 4)), np.ones((3, 4))).distance.shape == (0, 3)
+
+
+@pytest.mark.parametrize(
+    ("points", "options", "message"),
+    [
+        (np.ones((3, 5)), {}, "points has 5 columns but centroids has 2"),
+        (np.ones(2), {}, r"points must be \[rows, columns\], but its shape is \[2\]"),
+        (np.ones((3, 0)), {}, "points has no columns"),
+        (gcompute.Bricks(np.ones((1,) * 6), (1, 1, 1)), {}, "points holds bricks"),
+        ([[1, 2], [3, -(2**53) - 1]], {}, "-9007199254740993 at row 1, column 1"),
+        ([[1.0, 2], [0, 0]], {"metric": "cosine"}, "points row 1 is all zeros"),
+        (np.ones((3, 2)), {"metric": "l2"}, "'l2' is not one of sqeuclidean, euclidean"),
+    ],
+)
+def test_refusals(client, points, options, message):
+    with pytest.raises(gcompute.InvalidError, match=message):
+        client.distance(points, np.ones((1, 2)), **options)
+
+
+def test_constant_memory_has_a_limit(client):
+    with pytest.raises(gcompute.UnsupportedError, match="64 KiB"):
+        client.distance(np.ones((1, 9000)), np.ones((1, 9000)), variant="constant")
+
+
+@pytest.mark.large
+def test_past_two_to_the_31_cells(client, rng):
+    if client.devices()[0]["kind"] != "gpu":
+        pytest.skip("needs a GPU, for a table of 8 GiB")
+    points, centroids = random_array(rng, (65537, 2)), random_array(rng, (32771, 2))
+    client.distance(points, centroids, into={"distance": "table"})
+    farthest = client.reduce("table", ["max"], axis=1).max[-64:]
+    assert np.array_equal(farthest, agree(client, points[-64:], centroids).max(1))

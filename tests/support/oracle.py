@@ -1,0 +1,109 @@
+"""Independent answers, from NumPy in float64."""
+
+import warnings
+
+import numpy as np
+
+DTYPES = ["bool", "float16", "float32", "float64"] + [
+    f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)
+]
+METRICS = ["sqeuclidean", "euclidean", "cosine", "dot", "manhattan", "chebyshev"]
+REDUCE_OPS = "sum min max argmin argmax mean var std count maxabs rms".split()  # noqa: SIM905
+
+
+def random_array(rng, shape, dtype="float32", order="C"):
+    kind = np.dtype(dtype).kind
+    if kind == "f":
+        values = rng.normal(1, 3, shape)
+    elif kind == "b":
+        values = rng.random(shape) < 0.4
+    else:
+        limits = np.iinfo(dtype)
+        values = rng.integers(max(limits.min, -(2**40)), min(limits.max, 2**40), shape, endpoint=True)
+    return np.asarray(values).astype(dtype, order=order)
+
+
+def to_bricks(grid, block, padding=0):
+    lead, size = grid.shape[:-3], grid.shape[-3:]
+    pads = [(0, 0)] * len(lead) + [(0, -n % b) for n, b in zip(size, block, strict=True)]
+    padded = np.pad(grid, pads, constant_values=padding)
+    cut = [part for n, b in zip(padded.shape[-3:], block, strict=True) for part in (n // b, b)]
+    axes = [*range(len(lead)), *(len(lead) + axis for axis in (0, 2, 4, 1, 3, 5))]
+    return np.ascontiguousarray(padded.reshape(*lead, *cut).transpose(axes))
+
+
+def distances(a, b, metric="sqeuclidean"):
+    a, b = np.asarray(a, np.float64), np.asarray(b, np.float64)
+    table = np.empty((len(a), len(b)))
+    lengths = np.linalg.norm(b, axis=1)
+    for i, row in enumerate(a):
+        if metric in ("dot", "cosine"):
+            table[i] = (b * row).sum(1)
+            if metric == "cosine":
+                table[i] = np.clip(1 - table[i] / (lengths * np.linalg.norm(row)), 0, 2)
+        elif metric in ("manhattan", "chebyshev"):
+            table[i] = (np.sum if metric == "manhattan" else np.max)(abs(b - row), axis=1)
+        else:
+            table[i] = ((b - row) ** 2).sum(1)
+    return np.sqrt(table) if metric == "euclidean" else table
+
+
+def check_distances(got, a, b, metric="sqeuclidean"):
+    """Each of d terms, and the two roundings of a difference's square, may cost one epsilon."""
+    want = distances(a, b, metric)
+    lengths = [np.linalg.norm(np.asarray(rows, np.float64), axis=1) for rows in (a, b)]
+    scale = {"cosine": 2, "dot": np.outer(*lengths)}.get(metric, want)
+    assert got.shape == want.shape
+    assert np.all(abs(got - want) <= (a.shape[1] + 2) * np.finfo(got.dtype).eps * scale)
+
+
+def _index_of(pick, x, axis, skip_nan):
+    if not skip_nan:
+        return pick(x, axis)
+    best = (np.nanmin if pick is np.argmin else np.nanmax)(x, axis, keepdims=True)
+    return np.where(np.isnan(x).all(axis), -1, np.argmax(x == best, axis))
+
+
+def reduction(op, x, axis=None, ddof=0, skip_nan=False):
+    skip_nan = skip_nan and x.dtype.kind == "f"
+    wide = np.ascontiguousarray(x, np.float64).reshape(x.shape)
+
+    def numpy(name):
+        return getattr(np, "nan" + name if skip_nan else name)
+
+    exact = x.astype(object) + 0 if x.dtype.kind != "f" else wide
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", RuntimeWarning)
+        return {
+            "sum": lambda: numpy("sum")(exact, axis),
+            "min": lambda: numpy("min")(x, axis),
+            "max": lambda: numpy("max")(x, axis),
+            "argmin": lambda: _index_of(np.argmin, x, axis, skip_nan),
+            "argmax": lambda: _index_of(np.argmax, x, axis, skip_nan),
+            "mean": lambda: numpy("mean")(wide, axis),
+            "var": lambda: numpy("var")(wide, axis, ddof=ddof),
+            "std": lambda: numpy("std")(wide, axis, ddof=ddof),
+            "count": lambda: (~(np.isnan(wide) & skip_nan)).sum(axis),
+            "maxabs": lambda: numpy("max")(np.abs(exact), axis),
+            "rms": lambda: np.sqrt(numpy("mean")(wide**2, axis)),
+        }[op]()
+
+
+def check_reduction(result, ops, x, **options):
+    """Holds each op to what the manual promises of it."""
+    size = np.where(np.isfinite(x), abs(x.astype(np.float64)), 0)
+    for op in ops:
+        got, want = np.asarray(result[op]), np.asarray(reduction(op, x, **options))
+        assert got.shape == want.shape, op
+        if op in ("var", "std", "rms"):
+            np.testing.assert_allclose(got, want, rtol=1e-9, atol=0, err_msg=op)
+        elif op == "mean" or (op == "sum" and x.dtype.kind == "f"):
+            count = np.maximum(reduction("count", x, **options), 1) if op == "mean" else 1
+            bound = 1e-10 * size.sum(options.get("axis")) / count
+            finite = np.isfinite(want)
+            np.testing.assert_array_equal(got[~finite], want[~finite], err_msg=op)
+            assert np.all(abs(got[finite] - want[finite]) <= np.asarray(bound)[finite]), op
+        elif want.dtype == object:
+            assert got.tolist() == want.tolist(), op
+        else:
+            np.testing.assert_array_equal(got, want, err_msg=op)
