@@ -34,5 +34,6 @@ subdir('client')
 
 # Side by side, here as when installed, so that gcctl can start the daemon.
 executable('gcomputed', 'daemon/main.c', dependencies: daemon, install: true)
+executable('gcctl', 'client/gcctl/main.c', dependencies: gcctl, install: true)
 
 subdir('tests')

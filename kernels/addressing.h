@@ -15,6 +15,24 @@ INLINE ulong split(ulong *index, struct divisor by)
     return rest >= by.value ? rest - by.value : rest;
 }
 
+/* The same in a third of the instructions, for an index below 2^32. */
+INLINE uint split_narrow(uint *index, struct divisor by)
+{
+    const uint estimate = mul_hi(*index, (uint)(by.reciprocal >> 32)), value = by.value;
+    const uint rest = *index - estimate * value;
+    *index = estimate + (rest >= value);
+    return rest >= value ? rest - value : rest;
+}
+
+/* A kernel that counts in `index_t` is built with NARROW where all its indices allow it. */
+#if NARROW
+typedef uint index_t;
+#define split_index split_narrow
+#else
+typedef ulong index_t;
+#define split_index split
+#endif
+
 struct index_map {
     struct axis_map {
         struct divisor size, block;

@@ -104,7 +104,7 @@ static void run_stream(struct run *run)
         pow2_dividing(column_major ? work.a.rows.count : columns, 16 / (uint64_t)work.real_bytes);
     /* Enough work-items to each row that each has only a few loads to wait for. */
     const uint64_t team =
-        column_major ? min_u64(floor_pow2(columns / (4 * run->knobs[STREAM_LOADS])), 8)
+        column_major ? min_u64(floor_pow2(columns / (8 * run->knobs[STREAM_LOADS])), 8)
                      : min_u64(floor_pow2(columns / (vector * run->knobs[STREAM_LOADS])), 32);
     const uint64_t few = min_u64(floor_pow2(2 * k - 1), 8);
     const uint64_t group_rows = GPU_GROUP / team * (column_major ? vector : 1);
@@ -215,7 +215,7 @@ static const struct variant *const variants[] = {
         .name = "stream",
         .help = "for GPUs and a few centroids: wide loads, and a team to each point",
         .run = run_stream,
-        .knobs = {[STREAM_DEPTH] = {"depth", {4, 2, 8}}, [STREAM_LOADS] = {"loads", {8, 2, 4, 16}}},
+        .knobs = {[STREAM_DEPTH] = {"depth", {4, 2, 8}}, [STREAM_LOADS] = {"loads", {2, 1, 4, 8}}},
         .automatic = AUTO_ON_GPU,
         .suits = stream_suits,
         .group_size = GPU_GROUP,
@@ -234,6 +234,7 @@ static const struct variant *const variants[] = {
         .help = "for CPUs: a block of points to each core, in vectors",
         .run = run_lanes,
         .automatic = AUTO_ON_CPU,
+        .lacks = needs_cpu,
     },
     &(const struct variant){
         .name = "plain",

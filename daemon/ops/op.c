@@ -36,6 +36,11 @@ const char *variant_obstacle(const struct variant *variant, const struct plan *p
     return variant->lacks ? variant->lacks(plan, device) : NULL;
 }
 
+const char *needs_cpu(const struct plan *plan, const struct device *device)
+{
+    return device->is_gpu ? "it is made for CPUs" : NULL;
+}
+
 static int knob_value(const struct knob *knob, const msgpack_object *given, uint64_t *out,
                       struct gc_error *err)
 {

@@ -76,6 +76,9 @@ void plan_output(struct plan *plan, int index, enum gc_dtype dtype, int ndim, co
 const char *variant_obstacle(const struct variant *variant, const struct plan *plan,
                              const struct device *device);
 
+/* A `lacks` for kernels that keep kilobytes in each work-item, which a GPU cannot give thousands. */
+const char *needs_cpu(const struct plan *plan, const struct device *device);
+
 /* Fills `values` with the defaults, then with those in the map `given`, which may be NULL. */
 int variant_knobs(const struct variant *variant, const msgpack_object *given,
                   uint64_t values[MAX_KNOBS], struct gc_error *err);

@@ -90,6 +90,7 @@ static void run_slabs(struct run *run)
     const uint64_t group_units = GPU_GROUP * run->knobs[SLABS_DEPTH];
     const bool writes_grid = run->args->reblock.input.layout.bricks;
     program_define(&work.program, "GROUP", GPU_GROUP);
+    program_define(&work.program, "NARROW", work.units <= INT32_MAX);
     program_define(&work.program, "DEPTH", run->knobs[SLABS_DEPTH]);
     program_define(&work.program, "GRID_ORDER",
                    writes_grid == (run->knobs[SLABS_ORDER] == FOLLOW_OUTPUT));
@@ -149,7 +150,7 @@ static const struct variant *const variants[] = {
         .name = "slabs",
         .help = "for GPUs: 16 bytes to each work-item, in whole cache lines at both ends",
         .run = run_slabs,
-        .knobs = {[SLABS_DEPTH] = {"depth", {1, 2, 4}},
+        .knobs = {[SLABS_DEPTH] = {"depth", {2, 1, 4}},
                   [SLABS_ORDER] = {"order", {FOLLOW_OUTPUT, FOLLOW_INPUT}}},
         .automatic = AUTO_ON_GPU,
         .group_size = GPU_GROUP,

@@ -71,8 +71,10 @@ kernel GROUP_OF(GROUP) void distance_stream(TABLE_PARAMETERS, global const REAL 
     for (uint k = member; k < (uint)t.columns; k += TEAM) {
         const vector x = SCALED(load_vector(a + k * t.a.count + i),
                                 FETCH_ALIGNED(REAL, VECTOR, a_scales + i));
-        UNROLLED (f, FEW)
-            totals[f] = TAKE(totals[f], x, (vector)B_ROW(f)[k]);
+        UNROLLED (f, FEW) {
+            const vector y = B_ROW(f)[k];
+            totals[f] = TAKE(totals[f], x, y);
+        }
     }
     UNROLLED (f, FEW)
         UNROLLED (lane, VECTOR) {

@@ -12,20 +12,21 @@ struct bricks {
 };
 
 struct slab {
-    ulong in_grid, in_bricks; /* where it starts in each */
-    ulong rows;               /* that are not padding */
+    index_t in_grid, in_bricks; /* where it starts in each */
+    index_t rows;               /* that are not padding */
 };
 
 /* Slabs are numbered [field][X][Y][x], so neighbours fill the same bricks. */
-INLINE struct slab find_slab(struct bricks b, ulong index)
+INLINE struct slab find_slab(struct bricks b, index_t index)
 {
-    const ulong x_in_brick = split(&index, b.block[0]), brick_row = index;
-    const ulong y = split(&index, b.counts[1]) * b.block[1].value;
-    const ulong x = split(&index, b.counts[0]) * b.block[0].value + x_in_brick;
+    const index_t nx = b.grid[0], ny = b.grid[1], nz = b.grid[2], bricks_along_z = b.counts[2].value;
+    const index_t bx = b.block[0].value, by = b.block[1].value, bz = b.block[2].value;
+    const index_t x_in_brick = split_index(&index, b.block[0]), brick_row = index;
+    const index_t y = split_index(&index, b.counts[1]) * by;
+    const index_t x = split_index(&index, b.counts[0]) * bx + x_in_brick;
     return (struct slab){
-        .in_grid = ((index * b.grid[0] + x) * b.grid[1] + y) * b.grid[2],
-        .in_bricks = (brick_row * b.counts[2].value * b.block[0].value + x_in_brick) *
-                     b.block[1].value * b.block[2].value,
-        .rows = x < b.grid[0] ? min(b.block[1].value, b.grid[1] - y) : 0,
+        .in_grid = ((index * nx + x) * ny + y) * nz,
+        .in_bricks = (brick_row * bricks_along_z * bx + x_in_brick) * by * bz,
+        .rows = x < nx ? min(by, ny - y) : 0,
     };
 }

@@ -5,28 +5,27 @@
 kernel GROUP_OF(GROUP) void reblock_slabs(global const UNIT *restrict in, global UNIT *restrict out,
                                           struct bricks b, ulong first, ulong end)
 {
-    const ulong plane = b.block[1].value * b.block[2].value;
+    const index_t bz = b.block[2].value, nz = b.grid[2], nowhere = -1;
+    const index_t brick_units = b.block[0].value * b.block[1].value * bz;
     UNIT units[DEPTH];
-    ulong to[DEPTH];
+    index_t to[DEPTH];
     UNROLLED (i, DEPTH) {
-        ulong index = first + (get_group_id(0) * DEPTH + i) * GROUP + get_local_id(0), y, brick;
-        const bool wanted = index < end;
-        const ulong z_in_brick = split(&index, b.block[2]);
+        index_t index = first + (get_group_id(0) * DEPTH + i) * GROUP + get_local_id(0), y, brick;
+        const bool wanted = index < (index_t)end;
+        const index_t z_in_brick = split_index(&index, b.block[2]);
         if (GRID_ORDER)
-            brick = split(&index, b.counts[2]), y = split(&index, b.block[1]);
+            brick = split_index(&index, b.counts[2]), y = split_index(&index, b.block[1]);
         else
-            y = split(&index, b.block[1]), brick = split(&index, b.counts[2]);
+            y = split_index(&index, b.block[1]), brick = split_index(&index, b.counts[2]);
 
         const struct slab slab = find_slab(b, index);
-        const ulong z = brick * b.block[2].value + z_in_brick;
-        const ulong in_grid = slab.in_grid + y * b.grid[2] + z;
-        const ulong in_bricks =
-            slab.in_bricks + brick * b.block[0].value * plane + y * b.block[2].value + z_in_brick;
-        const bool inside = wanted && y < slab.rows && z < b.grid[2];
+        const index_t z = brick * bz + z_in_brick, in_grid = slab.in_grid + y * nz + z;
+        const index_t in_bricks = slab.in_bricks + brick * brick_units + y * bz + z_in_brick;
+        const bool inside = wanted && y < slab.rows && z < nz;
         units[i] = inside ? in[TO_BRICKS ? in_grid : in_bricks] : (UNIT)0;
-        to[i] = TO_BRICKS ? (wanted ? in_bricks : ULONG_MAX) : (inside ? in_grid : ULONG_MAX);
+        to[i] = TO_BRICKS ? (wanted ? in_bricks : nowhere) : (inside ? in_grid : nowhere);
     }
     UNROLLED (i, DEPTH)
-        if (to[i] != ULONG_MAX)
+        if (to[i] != nowhere)
             out[to[i]] = units[i];
 }

@@ -1,14 +1,15 @@
 """Fixtures. Jobs run on the daemon's default device, which is a GPU where there is one."""
 
+import json
 import os
+import subprocess
 import zlib
 from pathlib import Path
 
 import numpy as np
 import pytest
 
-import gcompute
-from support.daemon import Daemon
+from support.daemon import GCCTL, SANITIZERS, Daemon
 
 
 @pytest.fixture(scope="session")
@@ -51,15 +52,42 @@ def data():
     return Path(folder)
 
 
+@pytest.fixture(scope="session")
+def collectives_env(daemon):
+    """The environment of a daemon whose first device has sub-groups or warps, and collectives."""
+    with daemon.connect() as connected:
+        if "NVIDIA" in connected.devices()[0]["platform"]:
+            return {}
+    if vendors := os.environ.get("GCOMPUTE_TEST_POCL7"):
+        return {"OCL_ICD_VENDORS": vendors}
+    pytest.skip("needs NVIDIA's driver, or PoCL 7 in GCOMPUTE_TEST_POCL7")
+
+
+@pytest.fixture(scope="session")
+def collectives_daemon(collectives_env):
+    with Daemon(env=collectives_env) as running:
+        yield running
+
+
 @pytest.fixture
-def require(client):
-    """Skips the test if the device lacks a variant of reduce."""
+def able_client(request, variant):
+    """A client of a daemon that has the test's variant."""
+    name = "collectives_daemon" if variant in ("shuffle", "builtin") else "daemon"
+    with request.getfixturevalue(name).connect() as connected:
+        yield connected
 
-    def check(variant):
-        try:
-            result = client.reduce(np.ones(3, "f4"), ["sum"], variant=variant)
-        except gcompute.UnsupportedError as error:
-            pytest.skip(str(error))
-        assert result.variant == variant, result.warnings
 
-    return check
+@pytest.fixture
+def gcctl(daemon, client, tmp_path, monkeypatch):
+    """Runs gcctl in an empty folder, and checks its exit status."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*args, stdin="", status=0):
+        env = os.environ | SANITIZERS | {"GCOMPUTE_SOCKET": str(daemon.socket)}
+        done = subprocess.run([GCCTL, *map(str, args)], input=stdin, env=env, capture_output=True,
+                              text=True, errors="replace")
+        assert (done.returncode, "Sanitizer" in done.stderr) == (status, False), done.stderr
+        return done
+
+    run.json = lambda *args, **options: json.loads(run(*args, "--json", **options).stdout)
+    return run

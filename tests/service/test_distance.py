@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import gcompute
+from support.daemon import choose
 from support.oracle import METRICS, check_distances, random_array
 
 TUNED = ["stream", "tiled", "lanes"]
@@ -9,7 +10,7 @@ VARIANTS = [*TUNED, "plain", "local", "constant"]
 
 
 def agree(client, points, centroids, variant="auto", metric="sqeuclidean"):
-    result = client.distance(points, centroids, variant=variant, metric=metric)
+    result = client.distance(points, centroids, metric=metric, **choose(variant))
     assert variant in ("auto", result.variant), result.warnings
     check_distances(result.distance, points, centroids, metric)
     return result.distance
@@ -47,7 +48,7 @@ def test_types_never_narrow(client, rng, variant, points, centroids, computed):
 def test_exact_far_from_the_origin(client, variant):
     i = np.arange(24)
     rows = (np.array([7000, -9000]) + i[:, None] / 4).astype("f4")
-    table = client.distance(rows, rows, variant=variant).distance
+    table = client.distance(rows, rows, **choose(variant)).distance
     assert np.array_equal(table, 0.125 * (i[:, None] - i) ** 2)
 
 

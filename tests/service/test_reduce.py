@@ -3,6 +3,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import gcompute
+from support.daemon import choose
 from support.oracle import DTYPES, REDUCE_OPS, check_reduction, random_array, to_bricks
 
 TUNED = ["wide", "lanes"]
@@ -11,41 +12,38 @@ NAN = np.nan
 
 
 def agree(client, x, ops=REDUCE_OPS, variant="auto", stored=None, **options):
-    result = client.reduce(x if stored is None else stored, ops, variant=variant, **options)
+    result = client.reduce(x if stored is None else stored, ops, **choose(variant), **options)
     assert variant in ("auto", result.variant), result.warnings
     check_reduction(result, ops, x, **options)
     return result
 
 
 @pytest.mark.parametrize("variant", VARIANTS)
-def test_every_axis_of_awkward_shapes(client, rng, require, variant):
-    require(variant)
+def test_every_axis_of_awkward_shapes(able_client, rng, variant):
     shapes = [(1,), (3,), (257,), (70001,), (1027, 3), (5000, 4), (300, 65), (3, 1100), (7, 33, 6)]
     for shape in shapes:
         x = random_array(rng, shape)
         for axis in (None, *range(-1, len(shape) - 1)):
-            agree(client, x, variant=variant, axis=axis, ddof=int(min(shape) > 1))
+            agree(able_client, x, variant=variant, axis=axis, ddof=int(min(shape) > 1))
 
 
 @pytest.mark.parametrize("variant", VARIANTS)
-def test_ties_nans_and_infinities(client, rng, require, variant):
-    require(variant)
+def test_ties_nans_and_infinities(able_client, rng, variant):
     x = rng.integers(0, 4, (2051, 9)).astype("f4")
     x[rng.integers(0, 2051, 9), rng.integers(0, 4, 9)] = NAN
     x[:, 4], x[:1500, 5], x[:, 6], x[700, 7] = NAN, NAN, np.inf, -np.inf
     for skip_nan in (False, True):
         for axis in (None, 0):
-            agree(client, x, variant=variant, axis=axis, skip_nan=skip_nan)
+            agree(able_client, x, variant=variant, axis=axis, skip_nan=skip_nan)
 
 
 @pytest.mark.parametrize("variant", VARIANTS)
-def test_integer_sums_are_exact_or_refused(client, require, variant):
-    require(variant)
+def test_integer_sums_are_exact_or_refused(able_client, variant):
     x = np.repeat(np.array([2**63 - 1, -(2**63), 3], "i8"), 2100)
-    result = agree(client, x, ["sum", "min", "max", "argmin", "maxabs"], variant)
+    result = agree(able_client, x, ["sum", "min", "max", "argmin", "maxabs"], variant)
     assert result.sum == 4200
     with pytest.raises(gcompute.InvalidError, match="does not fit in int64"):
-        client.reduce(x[:2101], ["sum", "min", "argmin"], variant=variant)
+        able_client.reduce(x[:2101], ["sum", "min", "argmin"], **choose(variant))
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
@@ -58,7 +56,7 @@ def test_every_dtype(client, rng, dtype):
     total = {"f": "float64", "u": "uint64"}.get(x.dtype.kind, "int64")
     assert [result[op].dtype for op in ("sum", "min", "argmax", "count", "var")] == [
         total, dtype, "int64", "int64", "float64",
-    ]  # fmt: skip
+    ]
 
 
 @pytest.mark.parametrize("seed", range(8))

@@ -15,6 +15,17 @@ BUILD = Path(os.environ.get("GCOMPUTE_BUILD", ROOT / "build/release")).resolve()
 GCOMPUTED = BUILD / "gcomputed"
 GCCTL = BUILD / "gcctl"
 CACHE = Path(os.environ.get("GCOMPUTE_TEST_CACHE", BUILD.parent / "kernel-cache"))
+SANITIZERS = {
+    # Shims and Oclgrind are preloaded ahead of ASan, and NVIDIA's driver maps into its shadow gap.
+    "ASAN_OPTIONS": "verify_asan_link_order=0:protect_shadow_gap=0:use_sigaltstack=0",
+    "LSAN_OPTIONS": f"suppressions={ROOT}/tests/support/driver_leaks.txt:print_suppressions=0",
+    "UBSAN_OPTIONS": "halt_on_error=1:print_stacktrace=1",
+}
+
+
+def choose(variant):
+    """The options that run a variant: on the default device, unless it is made for CPUs."""
+    return {"variant": variant, "device": "cpu" if variant == "lanes" else None}
 
 
 def wait_until(condition, timeout_s=60):
@@ -35,7 +46,7 @@ class Daemon:
         command = [GCOMPUTED, "--socket", self.socket, "--config", settings, "--cache-dir", CACHE]
         with (self.folder / "log").open("w") as log:
             self.process = subprocess.Popen(
-                [*wrapper, *command], stderr=log, env=os.environ | (env or {})
+                [*wrapper, *command], stderr=log, env=os.environ | SANITIZERS | (env or {})
             )
         wait_until(lambda: "listening" in self.log or self.process.poll() is not None)
         assert self.process.poll() is None, self.log

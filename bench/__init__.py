@@ -1,0 +1,1 @@
+"""gcompute beside its peers, through the real socket, with every answer checked."""

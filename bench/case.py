@@ -1,0 +1,50 @@
+"""What a benchmark is made of."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Action = Callable[[], Any]
+
+
+@dataclass
+class Job:
+    """One request. Its NumPy arguments are made resident before it is timed."""
+
+    method: str
+    args: dict[str, Any]
+    # Given a function that fetches an output by name, it raises if the answer is wrong.
+    check: Callable[[Callable[[str], Any]], None]
+    # Each makes the action to time, and raises ImportError if its package is missing.
+    peers: dict[str, Callable[[], Action]] = field(default_factory=dict)
+    keep: tuple[str, ...] = ()  # large outputs, which stay on the device as a peer's do
+    clock: str = "kernel_us"  # on a GPU; a CPU is always timed by the client's clock
+    per: int = 1  # iterations that the time is divided by
+    from_region: bool = False
+
+
+@dataclass
+class Case:
+    name: str
+    kind: str  # of device
+    title: str
+    make: Callable[[], Job]
+    headline: bool = True
+
+
+def uniform(*shape: int, seed: int = 0) -> NDArray[np.float32]:
+    return np.random.default_rng([seed, *shape]).random(shape, np.float32)
+
+
+def on_gpu(function: Callable[..., Any], *arrays: NDArray[Any], compiled: bool = False) -> Action:
+    """`function` of torch and of the arrays, already on the GPU."""
+    import torch
+
+    if not torch.cuda.is_available():
+        raise ImportError("torch has no GPU")
+    tensors = [torch.from_numpy(array).cuda() for array in arrays]
+    ready = torch.compile(function, dynamic=False) if compiled else function
+    return lambda: ready(torch, *tensors)

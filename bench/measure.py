@@ -1,0 +1,91 @@
+"""Times a job and its peers the same way."""
+
+import statistics
+import time
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+import gcompute
+
+from .case import Action, Job
+
+BUDGET_S = 1.5
+FEWEST_RUNS, MOST_RUNS = 3, 25
+FLUSH_FLOATS = 2**28  # reading these empties a GPU's cache, and leaves no dirty lines in it
+
+
+def median_us(timed: Callable[[], float]) -> float:
+    timed()
+    times: list[float] = []
+    end = time.monotonic() + BUDGET_S
+    while len(times) < FEWEST_RUNS or (len(times) < MOST_RUNS and time.monotonic() < end):
+        times.append(timed())
+    return statistics.median(times)
+
+
+def wall_us(action: Action) -> float:
+    start = time.perf_counter()
+    action()
+    return (time.perf_counter() - start) * 1e6
+
+
+class Bench:
+    def __init__(self, client: gcompute.Client, device: dict[str, Any]) -> None:
+        self.client, self.device, self.on_gpu = client, device["id"], device["kind"] == "gpu"
+        if self.on_gpu:
+            client.put("flush", np.zeros(FLUSH_FLOATS, np.float32), device=self.device)
+
+    def stage(self, job: Job) -> dict[str, Any]:
+        args = job.args | {"device": self.device, "into": {name: name for name in job.keep}}
+        for name, value in job.args.items():
+            if isinstance(value, np.ndarray) and job.from_region:
+                args[name] = self.client.empty(value.shape, value.dtype)
+                args[name][...] = value
+            elif isinstance(value, np.ndarray | gcompute.Bricks):
+                args[name] = self.client.put(f"in.{name}", value, device=self.device)
+        return args
+
+    def clear(self) -> None:
+        for array in self.client.list():
+            if array.name != "flush":
+                self.client.drop(array)
+
+    def time_job(self, job: Job, args: dict[str, Any]) -> tuple[float, gcompute.Result]:
+        results: list[gcompute.Result] = []
+
+        def timed() -> float:
+            if self.on_gpu:
+                self.client.reduce("flush", ["sum"])
+            results.clear()
+            wall = wall_us(lambda: results.append(self.client.call(job.method, **args)))
+            by_device = self.on_gpu and job.clock != "wall"
+            return float(results[0].timing[job.clock]) if by_device else wall
+
+        return median_us(timed) / job.per, results[0]
+
+    def check(self, job: Job, result: gcompute.Result) -> None:
+        def output(name: str) -> Any:
+            value = name[1:] if name.startswith("@") else result[name]
+            return self.client.get(value) if isinstance(value, str | gcompute.Resident) else value
+
+        job.check(output)
+
+    def time_peer(self, job: Job, action: Action) -> float:
+        if not self.on_gpu:
+            return median_us(lambda: wall_us(action)) / job.per
+        import torch
+
+        flush = torch.zeros(FLUSH_FLOATS, device="cuda")
+        start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
+
+        def timed() -> float:
+            flush.sum()  # which also keeps the GPU busy while Python queues the peer's kernels
+            start.record()
+            action()
+            end.record()
+            end.synchronize()
+            return float(start.elapsed_time(end)) * 1e3
+
+        return median_us(timed) / job.per

@@ -1,0 +1,126 @@
+#include "client/gcctl/arguments.h"
+
+#include "client/gcctl/print.h"
+
+#define MAX_ITEMS 32
+
+static int set_file(const struct command *command, const struct argument *argument,
+                    gc_request *request, struct file_array *file, struct gc_error *err)
+{
+    const char *name = argument->field->name;
+    if (file_array_read(argument->text, &command->read, file, err) < 0)
+        return err->code;
+    for (char *rest = file->notes, *note; (note = strsep(&rest, "\n")) && *note;)
+        print_message("warning: %s: %s", argument->text, note);
+    const struct gc_layout *layout = &file->layout;
+    gc_set_array(request, name, gc_dtype_names[layout->dtype], layout->ndim,
+                 (const int64_t *)layout->shape, file->data);
+    if (layout->column_major)
+        gc_set_column_major(request, name);
+    if (command->has_grid)
+        gc_set_grid(request, name, command->grid);
+    return 0;
+}
+
+static int set_knobs(char **items, int count, gc_request *request, struct gc_error *err)
+{
+    for (int i = 0; i < count; i++) {
+        char *value = items[i];
+        int64_t number;
+        strsep(&value, "=");
+        if (parse_integer(value ? value : "", &number, err) < 0)
+            return gc_error_prefix(err, "%s", items[i]);
+        gc_set_knob(request, items[i], number);
+    }
+    return 0;
+}
+
+static int set_numbers(const struct gc_field *field, char **items, int count, gc_request *request,
+                       struct gc_error *err)
+{
+    int64_t integers[MAX_ITEMS] = {0};
+    double reals[MAX_ITEMS] = {0};
+    const bool whole = field->type == GC_FIELD_INT;
+    for (int i = 0; i < count; i++) {
+        char *end;
+        reals[i] = strtod(items[i], &end);
+        if (whole && parse_integer(items[i], &integers[i], err) < 0)
+            return err->code;
+        if (end == items[i] || *end)
+            return gc_fail(err, GC_ERR_INVALID, "'%s' is not a number", items[i]);
+    }
+    if (whole && field->per_axis)
+        gc_set_ints(request, field->name, integers, (size_t)count);
+    else if (field->per_axis)
+        gc_set_reals(request, field->name, reals, (size_t)count);
+    else if (whole)
+        gc_set_int(request, field->name, integers[0]);
+    else
+        gc_set_real(request, field->name, reals[0]);
+    return 0;
+}
+
+static int set_value(const struct gc_field *field, char *text, gc_request *request,
+                     struct gc_error *err)
+{
+    char *items[MAX_ITEMS] = {text};
+    const bool is_list =
+        field->per_axis || field->type == GC_FIELD_FLAGS || field->type == GC_FIELD_MAP;
+    const int count = is_list ? split_list(text, items, MAX_ITEMS, err) : 1;
+    if (count < 0)
+        return count;
+    if (field->type == GC_FIELD_INT || field->type == GC_FIELD_REAL)
+        return set_numbers(field, items, count, request, err);
+    if (field->type == GC_FIELD_MAP)
+        return set_knobs(items, count, request, err);
+    if (field->type == GC_FIELD_BOOL)
+        gc_set_bool(request, field->name, true);
+    else if (is_list)
+        gc_set_texts(request, field->name, (const char *const *)items, (size_t)count);
+    else
+        gc_set_text(request, field->name, text + (*text == '@'));
+    return 0;
+}
+
+static bool is_file(const struct argument *argument)
+{
+    return argument->field->type == GC_FIELD_ARRAY && *argument->text != '@' &&
+           strcmp(argument->field->name, "name") != 0;
+}
+
+/* The first output is the method's, or where a list picks the outputs, the first in that list. */
+static int first_output(const struct command *command)
+{
+    const char *const *outputs = command->method->outputs;
+    for (const struct argument *a = command->arguments; a < command->arguments + command->argument_count; a++)
+        for (int i = 0; a->field->names == outputs && outputs[i]; i++)
+            if (strcmp(outputs[i], a->text) == 0) /* split_list has cut it after its first item */
+                return i;
+    return 0;
+}
+
+enum exit_status arguments_set(struct command *command, gc_request *request,
+                               struct input_files *files, struct gc_error *err)
+{
+    const struct argument *end = command->arguments + command->argument_count;
+    for (const struct argument *a = command->arguments; a < end; a++)
+        if (!is_file(a) && set_value(a->field, a->text, request, err) < 0) {
+            gc_error_prefix(err, "%s", a->field->name);
+            return EXIT_USAGE;
+        }
+    if (command->first_output) {
+        const char **slot = &command->outputs[first_output(command)];
+        if (*slot) {
+            gc_error_set(err, GC_ERR_INVALID, "-o is given twice for the first output");
+            return EXIT_USAGE;
+        }
+        *slot = command->first_output;
+    }
+    for (int i = 0; i < GC_MAX_OUTPUTS; i++)
+        if (command->outputs[i] && *command->outputs[i] == '@')
+            gc_set_into(request, command->method->outputs[i], command->outputs[i] + 1);
+    for (const struct argument *a = command->arguments; a < end; a++)
+        if (is_file(a) && set_file(command, a, request, &files->arrays[files->count++], err) < 0)
+            return EXIT_REFUSED;
+    return EXIT_DONE;
+}

@@ -1,0 +1,52 @@
+/* gcctl's command line. A method's options come from its field table. */
+#pragma once
+
+#include "client/gcctl/formats/formats.h"
+#include "proto/methods.h"
+
+#define MAX_ARGUMENTS 32
+
+enum exit_status { EXIT_DONE, EXIT_REFUSED, EXIT_USAGE, EXIT_NO_DAEMON, EXIT_FAILED };
+
+struct command {
+    const struct gc_method *method; /* may be NULL with help or version */
+    const char *socket;
+    bool help, version, json;
+    struct read_options read;
+    bool has_grid;
+    int64_t grid[3];
+    int argument_count;
+    struct argument {
+        const struct gc_field *field;
+        char *text;
+    } arguments[MAX_ARGUMENTS];
+    const char *first_output;            /* from an -o that names no output */
+    const char *outputs[GC_MAX_OUTPUTS]; /* a file, "-", "@name" or NULL, for each of the method's */
+};
+
+/* gcctl's own options, beside those of the method. */
+struct own_option {
+    const char *name, *value_name, *help;
+    int (*apply)(struct command *command, char *value, struct gc_error *err);
+    bool for_jobs;
+};
+extern const struct own_option own_options[]; /* ends with no name */
+
+/* Any failure is one of usage. The command points into argv. */
+int command_parse(struct command *command, int argc, char **argv, struct gc_error *err);
+
+/* Required arrays and names are given by position. */
+bool field_is_positional(const struct gc_field *field);
+
+/* Whether the field is an option of gcctl's: others are handled by -o or on a terminal. */
+bool field_is_option(const struct gc_field *field);
+
+/* Cuts a list at its commas, in place. Returns the number of items, or a negative code. */
+int split_list(char *text, char **items, int most, struct gc_error *err);
+int parse_integer(const char *text, int64_t *out, struct gc_error *err);
+
+/* The file that the output of this name goes to, or NULL. */
+const char *command_file_for(const struct command *command, const char *output);
+
+/* The argument for the field of this name, or NULL if it was not given. */
+const struct argument *command_argument(const struct command *command, const char *name);

@@ -1,0 +1,61 @@
+#include "client/gcctl/formats/number.h"
+
+#include <errno.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define DIGITS "0123456789"
+#define MAX_LENGTH 400
+
+/* Whether the digits before the fraction are groups of three, set off by `mark`. */
+static bool is_grouped(const char *text, char mark)
+{
+    text += *text == '+' || *text == '-';
+    const size_t leading = strspn(text, DIGITS);
+    if (leading == 0 || leading > 3 || *text == '0' || text[leading] != mark)
+        return false;
+    for (text += leading; *text == mark; text += 4)
+        if (strspn(text + 1, DIGITS) != 3)
+            return false;
+    return *text == 0 || (strchr(".,", *text) && !strchr(text, mark));
+}
+
+enum mark_hint number_hint(const char *text)
+{
+    const char *first = strpbrk(text, ".,");
+    if (!first)
+        return HINT_NONE;
+    const bool is_point = *first == '.';
+    if (!is_grouped(text, *first))
+        return is_point ? HINT_POINT : HINT_COMMA;
+    if (strpbrk(first + 1, ".,"))
+        return is_point ? HINT_COMMA : HINT_POINT;
+    return is_point ? HINT_POINT_OR_GROUP : HINT_COMMA_OR_GROUP;
+}
+
+bool number_parse(const char *text, char decimal, bool exact, long double *value)
+{
+    const char group = decimal == '.' ? ',' : '.';
+    char plain[MAX_LENGTH];
+    if (decimal != '.' || strchr(text, group)) {
+        if (strlen(text) >= sizeof plain || (strchr(text, group) && !is_grouped(text, group)))
+            return false;
+        char *to = plain;
+        for (; *text; text++)
+            if (*text != group)
+                *to++ = (char)(*text == decimal ? '.' : *text);
+        *to = 0;
+        text = plain;
+    }
+    char *end;
+    errno = 0;
+    *value = exact ? strtold(text, &end) : strtod(text, &end);
+    return end > text && *end == 0 && !(errno == ERANGE && isinf(*value)) && !strpbrk(text, "xX");
+}
+
+bool is_number(const char *text)
+{
+    long double value;
+    return number_parse(text, '.', false, &value) || number_parse(text, ',', false, &value);
+}

@@ -1,0 +1,74 @@
+#include "client/gcctl/formats/formats.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <math.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+struct number_text exact_text(enum gc_dtype dtype, long double value)
+{
+    struct number_text out = {"nan"};
+    if (gc_dtype_kind(dtype) != 'f') {
+        snprintf(out.text, sizeof out.text, "%.0Lf", value);
+    } else if (!isnan(value)) {
+        for (int digits = 15; digits <= 17; digits++) {
+            snprintf(out.text, sizeof out.text, "%.*g", digits, (double)value);
+            if (strtod(out.text, NULL) == (double)value)
+                break;
+        }
+    }
+    return out;
+}
+
+static void csv_write_array(FILE *file, const struct gc_layout *layout, const void *data)
+{
+    const uint64_t columns = layout->ndim == 2 ? layout->shape[1] : 1;
+    for (uint64_t i = 0; i < gc_layout_count(layout); i++) {
+        fputs(exact_text(layout->dtype, gc_dtype_read(layout->dtype, data, i)).text, file);
+        fputc((i + 1) % columns ? ',' : '\n', file);
+    }
+}
+
+/* A new file beside the target, with the mode that the target has or would get. */
+static FILE *open_beside(const char *target, const struct stat *existing, char *temporary)
+{
+    gc_append(temporary, PATH_MAX, "%s.XXXXXX", target);
+    const int fd = mkstemp(temporary);
+    const mode_t mask = umask(0);
+    umask(mask);
+    if (fd < 0 || fchmod(fd, existing ? existing->st_mode & 0777 : 0666 & ~mask) < 0)
+        return NULL;
+    return fdopen(fd, "w");
+}
+
+int file_array_write(const char *path, const struct gc_layout *layout, const void *data,
+                     struct gc_error *err)
+{
+    const char *extension = strrchr(path, '.');
+    const bool is_csv = extension && strcasecmp(extension, ".csv") == 0;
+    if (is_csv && layout->ndim > 2)
+        return gc_fail(err, GC_ERR_INVALID, "%s: CSV holds two axes, and this is %s; write .npy", path,
+                       gc_shape_text(layout).text);
+
+    struct stat existing;
+    char resolved[PATH_MAX], temporary[PATH_MAX] = "";
+    const bool exists = stat(path, &existing) == 0, is_stdout = strcmp(path, "-") == 0;
+    const bool in_place = is_stdout || (exists && !S_ISREG(existing.st_mode));
+    const char *target = realpath(path, resolved) ? resolved : path; /* keeps a link a link */
+    FILE *file = is_stdout  ? fdopen(dup(STDOUT_FILENO), "w")
+                 : in_place ? fopen(path, "we")
+                            : open_beside(target, exists ? &existing : NULL, temporary);
+    bool written = file != NULL;
+    if (file) {
+        (is_csv ? csv_write_array : npy_write)(file, layout, data);
+        written = fflush(file) == 0 && !ferror(file) && (in_place || fsync(fileno(file)) == 0);
+        written &= fclose(file) == 0;
+    }
+    if (written && (in_place || rename(temporary, target) == 0))
+        return 0;
+    gc_error_set(err, GC_ERR_INVALID, "cannot write %s: %s", path, strerror(errno));
+    unlink(temporary);
+    return GC_ERR_INVALID;
+}

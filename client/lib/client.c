@@ -1,0 +1,225 @@
+/* The connection: finding the daemon, sending messages, and handing replies to their requests. */
+#include "client/lib/internal.h"
+#include "proto/address.h"
+#include "proto/frame.h"
+#include "proto/unpack.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <unistd.h>
+
+#define READ_BYTES (128 * KIB)
+
+gc_client *gc_client_new(const char *socket_path)
+{
+    gc_client *client = calloc(1, sizeof *client);
+    const char *named = socket_path ? socket_path : getenv("GCOMPUTE_SOCKET");
+    if (!client || (named && *named && !(client->path = strdup(named)))) {
+        free(client);
+        return NULL;
+    }
+    client->fd = -1;
+    return client;
+}
+
+const char *gc_error_code(const gc_client *client)
+{
+    return gc_code_name(client ? client->err.code : GC_ERR_INTERNAL);
+}
+
+const char *gc_error_message(const gc_client *client)
+{
+    return client ? client->err.message : "out of host memory";
+}
+
+static void settle(gc_request *request)
+{
+    LIST_REMOVE(request, link);
+    request->waiting = false;
+}
+
+static int disconnect(gc_client *client, const char *reason)
+{
+    gc_error_set(&client->err, GC_ERR_UNREACHABLE, "%s", reason);
+    if (client->fd >= 0) {
+        close(client->fd);
+        msgpack_unpacker_destroy(&client->unpacker);
+    }
+    client->fd = -1;
+    while (!LIST_EMPTY(&client->waiting)) {
+        LIST_FIRST(&client->waiting)->err = client->err;
+        settle(LIST_FIRST(&client->waiting));
+    }
+    struct shared *shared;
+    LIST_FOREACH (shared, &client->shared, link)
+        shared->region = 0;
+    return GC_ERR_UNREACHABLE;
+}
+
+void gc_client_free(gc_client *client)
+{
+    if (!client)
+        return;
+    disconnect(client, "closed");
+    shared_free_all(client);
+    free(client->path);
+    free(client);
+}
+
+static int connect_to(gc_client *client, const char *path)
+{
+    struct gc_error *err = &client->err;
+    struct sockaddr_un address;
+    if (gc_socket_address(path, &address, err) < 0)
+        return err->code;
+    const int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    if (fd >= 0 && connect(fd, (struct sockaddr *)&address, sizeof address) == 0 &&
+        msgpack_unpacker_init(&client->unpacker, READ_BYTES)) {
+        client->fd = fd;
+        return 0;
+    }
+    const int cause = errno;
+    if (fd >= 0)
+        close(fd);
+    if (cause == EACCES)
+        return gc_fail(err, GC_ERR_DENIED, "permission denied on %s; ask to join its group", path);
+    return gc_fail(err, GC_ERR_UNREACHABLE, "no daemon is listening on %s (%s)", path,
+                   strerror(cause));
+}
+
+static void take_reply(gc_request *request, const msgpack_object *error,
+                       const msgpack_object *result)
+{
+    char code[GC_WORD_SIZE];
+    struct gc_error *err = &request->err;
+    settle(request);
+    if (error->type == MSGPACK_OBJECT_ARRAY && error->via.array.size == 2 &&
+        gc_expect_text(&error->via.array.ptr[0], code, sizeof code, err) == 0 &&
+        gc_expect_text(&error->via.array.ptr[1], err->message, sizeof err->message, err) == 0)
+        err->code = gc_code_from_name(code);
+    else if (result->type != MSGPACK_OBJECT_MAP)
+        gc_error_set(err, GC_ERR_INTERNAL, "the reply is not one of gcomputed's");
+    else if (!(request->zone = msgpack_zone_new(4 * KIB)) ||
+             !value_copy(&request->result, result, request->zone))
+        (void)gc_fail_memory(err);
+}
+
+static uint64_t number_in(const msgpack_object *object)
+{
+    return object && object->type == MSGPACK_OBJECT_POSITIVE_INTEGER ? object->via.u64 : 0;
+}
+
+static void take_message(gc_client *client, const msgpack_object *message)
+{
+    const uint32_t count = message->type == MSGPACK_OBJECT_ARRAY ? message->via.array.size : 0;
+    const msgpack_object *parts = message->via.array.ptr, *report = NULL;
+    if (count == 3 && gc_text_equals(&parts[1], "progress") &&
+        parts[2].type == MSGPACK_OBJECT_ARRAY && parts[2].via.array.size == 1)
+        report = parts[2].via.array.ptr;
+    const uint64_t id = number_in(count == 4 ? &parts[1] : gc_member(report, "id"));
+    gc_request *request;
+    LIST_FOREACH (request, &client->waiting, link)
+        if (request->id == id)
+            break;
+    if (request && count == 4)
+        take_reply(request, &parts[2], &parts[3]);
+    else if (request && request->on_progress)
+        request->on_progress(request->progress_context, number_in(gc_member(report, "done")),
+                             number_in(gc_member(report, "total")));
+}
+
+static void receive(gc_client *client)
+{
+    msgpack_unpacker *unpacker = &client->unpacker;
+    if (!msgpack_unpacker_reserve_buffer(unpacker, READ_BYTES / 4)) {
+        disconnect(client, "out of host memory");
+        return;
+    }
+    const ssize_t got = recv(client->fd, msgpack_unpacker_buffer(unpacker),
+                             msgpack_unpacker_buffer_capacity(unpacker), 0);
+    if (got == 0 || (got < 0 && errno != EINTR))
+        disconnect(client, "the daemon hung up");
+    if (got <= 0)
+        return;
+    msgpack_unpacker_buffer_consumed(unpacker, (size_t)got);
+    msgpack_unpacked message;
+    msgpack_unpacked_init(&message);
+    msgpack_unpack_return status;
+    while ((status = msgpack_unpacker_next(unpacker, &message)) == MSGPACK_UNPACK_SUCCESS)
+        take_message(client, &message.data);
+    msgpack_unpacked_destroy(&message);
+    if (status != MSGPACK_UNPACK_CONTINUE)
+        disconnect(client, "what answered on the socket is not gcomputed");
+}
+
+void client_await(gc_request *request)
+{
+    while (request->waiting)
+        receive(request->client);
+}
+
+int gc_client_connect(gc_client *client)
+{
+    /* A daemon that has restarted since the last request is noticed before anything is sent. */
+    struct pollfd state = {client->fd, POLLIN};
+    while (client->fd >= 0 && LIST_EMPTY(&client->waiting) && poll(&state, 1, 0) > 0)
+        receive(client);
+    if (client->fd >= 0)
+        return 0;
+    char own[PATH_MAX];
+    int rc = connect_to(client, client->path ? client->path : GC_SYSTEM_SOCKET);
+    if (rc == GC_ERR_UNREACHABLE && !client->path && gc_own_socket_path(own, &client->err) == 0)
+        rc = connect_to(client, own);
+    return rc < 0 ? -1 : 0;
+}
+
+static int send_bytes(gc_client *client, const char *bytes, size_t size, int fd)
+{
+    _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof fd)] = {0};
+    struct iovec rest = {(char *)bytes, size};
+    struct msghdr header = {.msg_iov = &rest, .msg_iovlen = 1};
+    if (fd >= 0) {
+        header.msg_control = control;
+        header.msg_controllen = sizeof control;
+        *CMSG_FIRSTHDR(&header) = (struct cmsghdr){CMSG_LEN(sizeof fd), SOL_SOCKET, SCM_RIGHTS};
+        memcpy(CMSG_DATA(CMSG_FIRSTHDR(&header)), &fd, sizeof fd);
+    }
+    while (rest.iov_len && client->fd >= 0) {
+        const ssize_t sent = sendmsg(client->fd, &header, MSG_DONTWAIT | MSG_NOSIGNAL);
+        struct pollfd state = {client->fd, POLLIN | POLLOUT};
+        if (sent > 0) {
+            rest = (struct iovec){(char *)rest.iov_base + sent, rest.iov_len - (size_t)sent};
+            header.msg_controllen = 0;
+        } else if (errno != EAGAIN && errno != EINTR) {
+            disconnect(client, "the daemon hung up");
+        } else if (poll(&state, 1, -1) > 0 && (state.revents & POLLIN)) {
+            receive(client); /* the daemon stops reading from a client that does not read */
+        }
+    }
+    return client->fd >= 0 ? 0 : GC_ERR_UNREACHABLE;
+}
+
+int client_send(gc_client *client, gc_request *request, const char *method,
+                const struct gc_pack *args, int fd)
+{
+    if (client->fd < 0)
+        return disconnect(client, "the daemon hung up");
+    struct gc_pack message = {0};
+    gc_pack_list(&message, NULL);
+    gc_pack_uint(&message, NULL, GC_REQUEST);
+    gc_pack_uint(&message, NULL, ++client->last_id);
+    gc_pack_text(&message, NULL, method);
+    gc_pack_list(&message, NULL);
+    gc_pack_packed(&message, NULL, args);
+    gc_pack_end(&message);
+    gc_pack_end(&message);
+    if (request && !message.failed) {
+        request->id = client->last_id;
+        request->waiting = true;
+        LIST_INSERT_HEAD(&client->waiting, request, link);
+    }
+    const int rc = message.failed ? gc_fail_memory(&client->err)
+                                  : send_bytes(client, message.bytes.data, message.bytes.size, fd);
+    gc_pack_fini(&message);
+    return rc;
+}

@@ -1,0 +1,118 @@
+import json
+import os
+import subprocess
+import tempfile
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+import gcompute
+from support.daemon import BUILD, CACHE, GCCTL, SANITIZERS, wait_until
+
+
+def test_sift_neighbours(gcctl, data):
+    gcctl("distance", data / "sift-query-3.tsv", data / "sift-dataset-5k.tsv",
+          "--dtype", "float32", "--columns", "0:128", "-o", "table.npy")
+    table = np.load("table.npy")
+    assert table.argsort(1, kind="stable")[:, :5].tolist() == [
+        [3030, 4078, 3163, 3717, 156],
+        [2725, 923, 3637, 857, 1452],
+        [761, 1045, 4905, 2904, 4141],
+    ]
+    assert np.sqrt(table.min(1)) == pytest.approx([239.332, 291.983, 194.286], abs=1e-3)
+
+
+def test_radar_bounding_box(gcctl, data):
+    box = gcctl.json("reduce", data / "multisensor_radar.xyz", "--ops", "min,max,mean", "--axis=0")
+    assert (box["min"], box["max"]) == ([-0.18, -2.76, 0], [18.66, 16.65, 0])
+    assert box["mean"] == pytest.approx([3.792943037975, 2.675063291139, 0], abs=1e-12)
+
+
+def test_plain_output_is_a_labelled_table_and_one_line_of_timing(gcctl):
+    done = gcctl("reduce", "-", "--ops", "max,min", "--axis", 0, stdin="x,\x1b[2Jy\n1,20\n3.5,4\n")
+    assert done.stdout.splitlines() == ["       min  max", "x        1  3.5", "?[2Jy    4   20"]
+    (line,) = done.stderr.splitlines()
+    assert "variant" in line and "kernels" in line
+
+
+def test_json_is_exact(gcctl):
+    x = np.array([[0.1, np.nan], [np.inf, -np.inf], [1e-310, 3]])
+    np.save("x.npy", x)
+    gcctl("put", "x", "x.npy")
+    assert repr(gcctl.json("get", "x")["array"]) == "[[0.1, 'nan'], ['inf', '-inf'], [1e-310, 3.0]]"
+    gcctl("put", "x", "-", "--dtype", "uint64", stdin="18446744073709551615")
+    assert gcctl.json("get", "@x")["array"] == [[2**64 - 1]]
+    assert "uint64" in gcctl("list").stdout
+    gcctl("drop", "x")
+    assert gcctl.json("list") == {"arrays": []}
+
+
+def test_bricks_through_files_and_names(gcctl, rng):
+    grid = rng.random((5, 6, 7)).astype("f4")
+    np.save("grid.npy", grid)
+    assert "--grid 5,6,7" in gcctl("reblock", "grid.npy", "--block", "4,4,4", "-o", "b.npy").stdout
+    gcctl("reblock", "b.npy", "--grid", "5,6,7", "-o", "@back")
+    assert gcctl.json("get", "back", "-o", "back.npy")["array"]["file"] == "back.npy"
+    assert_array_equal(np.load("back.npy"), grid, strict=True)
+
+
+def test_outputs_go_where_they_are_sent(gcctl):
+    gcctl("reduce", "-", "--ops", "max,min", "--axis", 0, "-o", "a.csv", "-o", "min=b.npy",
+          stdin="1 0.1\n2 -3\n")
+    assert (np.loadtxt("a.csv").tolist(), np.load("b.npy").tolist()) == ([2, 0.1], [1, -3])
+    gcctl("reduce", "-", "--ops", "max", "--axis", 5, "-o", "a.csv", stdin="1", status=1)
+    assert np.loadtxt("a.csv").tolist() == [2, 0.1]
+    assert sorted(os.listdir()) == ["a.csv", "b.npy"]
+
+
+@pytest.mark.parametrize(
+    ("args", "status", "message"),
+    [
+        ([], 2, "name a method"),
+        (["frobnicate"], 2, "no method 'frobnicate'"),
+        (["reduce", "@x"], 2, "needs --ops"),
+        (["reduce", "@x", "--ops", "sum", "--axes", "0"], 2, "no option --axes"),
+        (["reduce", "@x", "--ops", "sum", "--axis", "one"], 2, "'one' is not a whole number"),
+        (["reduce", "@x", "--ops", "sum", "--axis"], 2, "needs a value"),
+        (["reduce", "@x", "--ops", "sum", "min"], 2, "commas and no spaces"),
+        (["reduce", "@x", "--ops", "sum"], 1, "no resident array is named 'x'"),
+        (["reduce", "x.csv", "--ops", "sum"], 1, "x.csv: No such file"),
+        (["reduce", ".", "--ops", "sum"], 1, "Is a directory"),
+        (["hello", "--socket", "absent"], 3, "no daemon is listening on absent"),
+    ],
+)
+def test_exit_statuses(gcctl, args, status, message):
+    done = gcctl(*args, status=status)
+    assert (done.stdout, message in done.stderr) == ("", True), done.stderr
+
+
+def test_help_comes_from_the_field_tables(gcctl, client):
+    for method in client.call("describe").methods:
+        if method["name"] in ("attach", "detach", "cancel"):
+            continue
+        assert method["help"] in gcctl("--help").stdout
+        text = gcctl(method["name"], "--help").stdout
+        assert all(field["help"] in text for field in method["arguments"] if field["name"] != "into")
+
+
+@pytest.mark.parametrize("starter", ["gcctl", "python"])
+def test_the_users_own_daemon_is_started(monkeypatch, starter):
+    if os.path.exists("/run/gcompute/gcompute.sock"):
+        pytest.skip("the system's daemon would answer")
+    with tempfile.TemporaryDirectory() as folder:
+        monkeypatch.delenv("GCOMPUTE_SOCKET", raising=False)
+        own = {"XDG_RUNTIME_DIR": folder, "POCL_CACHE_DIR": str(CACHE / "pocl")}
+        for name, value in (SANITIZERS | own | {"PATH": f"{BUILD}:{os.environ['PATH']}"}).items():
+            monkeypatch.setenv(name, value)
+        try:
+            if starter == "gcctl":
+                racing = [subprocess.Popen([GCCTL, "hello", "--json"], stdout=-1) for _ in range(3)]
+                assert [json.loads(p.communicate()[0])["protocol"] for p in racing] == [1, 1, 1]
+            else:
+                with gcompute.connect() as client:
+                    assert client.list() == []
+            assert os.stat(f"{folder}/gcompute.sock").st_mode & 0o777 == 0o600
+        finally:
+            subprocess.run([GCCTL, "shutdown"], check=True)
+            wait_until(lambda: not os.path.exists(f"{folder}/gcompute.sock"))

@@ -1,0 +1,54 @@
+"""Every kernel under Oclgrind, which sees overruns, races and reads of unset memory."""
+
+import shutil
+
+import numpy as np
+import pytest
+
+import gcompute
+from support.daemon import Daemon
+from support.oracle import REDUCE_OPS, check_distances, check_reduction, random_array, to_bricks
+
+pytestmark = pytest.mark.skipif(not shutil.which("oclgrind"), reason="needs oclgrind")
+
+
+@pytest.fixture
+def simulated(tmp_path):
+    log = tmp_path / "findings"
+    wrapper = ["oclgrind", "--data-races", "--uniform-writes", "--log", log]
+    # With no pool, a buffer ends where its array does.
+    with Daemon(wrapper=wrapper, pool_size=0, queues=1) as daemon, daemon.connect() as client:
+        assert "Oclgrind" in client.devices()[0]["name"]
+        yield client
+    assert log.read_text() == ""
+
+
+def run(client, method, variant, **args):
+    result = client.call(method, variant=variant, **args)
+    assert result.variant == variant, result.warnings
+    return result
+
+
+@pytest.mark.parametrize("variant", ["stream", "tiled", "lanes", "plain", "local", "constant"])
+def test_distance(simulated, rng, variant):
+    for order, k, metric in [("C", 3, "sqeuclidean"), ("F", 9, "cosine")]:
+        points, centroids = random_array(rng, (20, 36), order=order), random_array(rng, (k, 36))
+        result = run(simulated, "distance", variant, points=points, centroids=centroids, metric=metric)
+        check_distances(result.distance, points, centroids, metric)
+
+
+@pytest.mark.parametrize("variant", ["wide", "lanes", "plain", "interleaved", "tree"])
+def test_reduce(simulated, rng, variant):
+    x = random_array(rng, (3, 35, 12))
+    bricks = gcompute.Bricks(to_bricks(x, (2, 4, 8)), x.shape)
+    for stored, axis in [(x, 1), (bricks, None)]:
+        result = run(simulated, "reduce", variant, input=stored, ops=REDUCE_OPS, axis=axis)
+        check_reduction(result, REDUCE_OPS, x, axis=axis)
+
+
+def test_reblock_and_get(simulated, rng):
+    grid = random_array(rng, (2, 3, 5, 7), "uint8")
+    for variant in ("slabs", "rows", "plain"):
+        bricks = run(simulated, "reblock", variant, input=grid, block=(2, 4, 3)).output
+        assert np.array_equal(run(simulated, "reblock", variant, input=bricks).output, grid)
+    assert np.array_equal(simulated.get(simulated.put("x", grid.T)), grid.T)

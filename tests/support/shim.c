@@ -1,0 +1,139 @@
+/* Preloaded into the daemon, to stand between it and the real OpenCL driver.
+ *
+ * SHIM_FIND, SHIM_REPLACE  kernels are compiled with this text replaced, as a faulty driver would
+ * SHIM_NO_FP64             the device's extensions lack cl_khr_fp64
+ * SHIM_FAIL_AT             the call with this number, among those that can fail, does
+ *
+ * At exit it prints how many calls it saw, and how many objects were never released. */
+#define CL_TARGET_OPENCL_VERSION 120
+#include <CL/cl.h>
+#include <dlfcn.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define REAL(name) ((__typeof__(&(name)))dlsym(RTLD_NEXT, #name))
+
+static atomic_long calls, live_objects;
+
+__attribute__((destructor)) static void report(void)
+{
+    if (calls)
+        fprintf(stderr, "shim: %ld calls, %ld objects left\n", (long)calls, (long)live_objects);
+}
+
+static bool must_fail(const char *call)
+{
+    const char *at = getenv("SHIM_FAIL_AT");
+    if (++calls != (at ? strtol(at, NULL, 10) : 0))
+        return false;
+    fprintf(stderr, "shim: failing %s\n", call);
+    return true;
+}
+
+#define CREATE(name, ...)                                                                          \
+    if (must_fail(#name)) {                                                                        \
+        if (status)                                                                                \
+            *status = CL_OUT_OF_RESOURCES;                                                         \
+        return NULL;                                                                               \
+    }                                                                                              \
+    void *object = REAL(name)(__VA_ARGS__, status);                                                \
+    live_objects += object != NULL;                                                                \
+    return object
+
+#define CALL(name, ...) (must_fail(#name) ? CL_OUT_OF_RESOURCES : REAL(name)(__VA_ARGS__))
+
+#define ENQUEUE(name, ...)                                                                         \
+    const cl_int status = CALL(name, __VA_ARGS__, waits, wait_list, event);                        \
+    live_objects += event && status == CL_SUCCESS;                                                 \
+    return status
+#define EVENTS cl_uint waits, const cl_event *wait_list, cl_event *event
+
+#define RELEASE(name, type)                                                                        \
+    cl_int name(type object)                                                                       \
+    {                                                                                              \
+        live_objects--;                                                                            \
+        return REAL(name)(object);                                                                 \
+    }
+
+RELEASE(clReleaseMemObject, cl_mem)
+RELEASE(clReleaseEvent, cl_event)
+RELEASE(clReleaseKernel, cl_kernel)
+RELEASE(clReleaseProgram, cl_program)
+RELEASE(clReleaseCommandQueue, cl_command_queue)
+
+cl_mem clCreateBuffer(cl_context context, cl_mem_flags flags, size_t size, void *host, cl_int *status)
+{
+    CREATE(clCreateBuffer, context, flags, size, host);
+}
+
+cl_kernel clCreateKernel(cl_program program, const char *name, cl_int *status)
+{
+    CREATE(clCreateKernel, program, name);
+}
+
+cl_command_queue clCreateCommandQueue(cl_context context, cl_device_id device,
+                                      cl_command_queue_properties properties, cl_int *status)
+{
+    CREATE(clCreateCommandQueue, context, device, properties);
+}
+
+static cl_program create_program(cl_context context, const char *source, cl_int *status)
+{
+    CREATE(clCreateProgramWithSource, context, 1, &source, NULL);
+}
+
+cl_program clCreateProgramWithSource(cl_context context, cl_uint count, const char **sources,
+                                     const size_t *lengths, cl_int *status)
+{
+    const char *find = getenv("SHIM_FIND"), *at = find ? strstr(sources[0], find) : NULL;
+    char *changed = NULL;
+    if (at && asprintf(&changed, "%.*s%s%s", (int)(at - sources[0]), sources[0],
+                       getenv("SHIM_REPLACE"), at + strlen(find)) < 0)
+        abort();
+    cl_program program = create_program(context, at ? changed : sources[0], status);
+    free(changed);
+    return program;
+}
+
+cl_int clGetDeviceInfo(cl_device_id device, cl_device_info what, size_t size, void *value,
+                       size_t *needed)
+{
+    const cl_int status = REAL(clGetDeviceInfo)(device, what, size, value, needed);
+    if (status == CL_SUCCESS && value && what == CL_DEVICE_EXTENSIONS && getenv("SHIM_NO_FP64"))
+        for (char *at; (at = strstr(value, "cl_khr_fp64"));)
+            *at = '_';
+    return status;
+}
+
+cl_int clFinish(cl_command_queue queue)
+{
+    const cl_int status = REAL(clFinish)(queue);
+    return must_fail("clFinish") ? CL_OUT_OF_RESOURCES : status;
+}
+
+cl_int clEnqueueNDRangeKernel(cl_command_queue queue, cl_kernel kernel, cl_uint dimensions,
+                              const size_t *offset, const size_t *global, const size_t *local, EVENTS)
+{
+    ENQUEUE(clEnqueueNDRangeKernel, queue, kernel, dimensions, offset, global, local);
+}
+
+cl_int clEnqueueReadBuffer(cl_command_queue queue, cl_mem buffer, cl_bool blocking, size_t offset,
+                           size_t size, void *to, EVENTS)
+{
+    ENQUEUE(clEnqueueReadBuffer, queue, buffer, blocking, offset, size, to);
+}
+
+cl_int clEnqueueWriteBuffer(cl_command_queue queue, cl_mem buffer, cl_bool blocking, size_t offset,
+                            size_t size, const void *from, EVENTS)
+{
+    ENQUEUE(clEnqueueWriteBuffer, queue, buffer, blocking, offset, size, from);
+}
+
+cl_int clEnqueueFillBuffer(cl_command_queue queue, cl_mem buffer, const void *pattern,
+                           size_t pattern_size, size_t offset, size_t size, EVENTS)
+{
+    ENQUEUE(clEnqueueFillBuffer, queue, buffer, pattern, pattern_size, offset, size);
+}

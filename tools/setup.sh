@@ -1,0 +1,67 @@
+# shellcheck shell=bash
+# What ./dev needs, from Debian's or Ubuntu's packages. GCOMPUTE_NO_INSTALL=1 leaves that to you.
+
+PYTHON=${PYTHON:-/usr/bin/python3} # the one that sees the system's packages
+
+is_installed() {
+    [ "$(dpkg-query -W -f '${db:Status-Status}' "$1" 2>/dev/null)" = installed ]
+}
+
+need_packages() {
+    [ -z "${GCOMPUTE_NO_INSTALL:-}" ] || return 0
+    if ! command -v apt-get >/dev/null; then
+        echo "Install the equivalents of these, then set GCOMPUTE_NO_INSTALL=1: $*" >&2
+        return 1
+    fi
+    local missing=() package as_root=(env DEBIAN_FRONTEND=noninteractive)
+    for package; do
+        is_installed "$package" || missing+=("$package")
+    done
+    [ ${#missing[@]} -gt 0 ] || return 0
+    [ "$(id -u)" = 0 ] || as_root=(sudo "${as_root[@]}")
+    echo "Installing ${missing[*]}" >&2
+    "${as_root[@]}" apt-get update -qq || echo "Going on with the package lists as they are" >&2
+    "${as_root[@]}" apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+need_build_tools() {
+    need_packages build-essential meson ninja-build pkg-config ocl-icd-opencl-dev libuv1-dev \
+        libmsgpack-dev libyaml-dev libjansson-dev libcsv-dev libcmocka-dev
+}
+
+need_runtime() {
+    need_packages python3-numpy python3-msgpack clinfo
+    [ -n "${GCOMPUTE_NO_INSTALL:-}" ] || [[ $(clinfo --list) == *Device* ]] ||
+        need_packages pocl-opencl-icd
+}
+
+need_test_tools() {
+    need_runtime
+    need_packages pocl-opencl-icd oclgrind python3-pytest python3-pytest-xdist python3-sklearn
+    need_pocl7
+}
+
+# PoCL 7 has the sub-groups and collectives that Debian's lacks. Its tests skip without it.
+need_pocl7() {
+    command -v micromamba >/dev/null && [ -z "${GCOMPUTE_NO_INSTALL:-}" ] || return 0
+    [ -d build/pocl7/etc/OpenCL/vendors ] ||
+        micromamba create --yes --quiet --prefix "$PWD/build/pocl7" --override-channels \
+            --channel conda-forge 'pocl-cpu=7' >/dev/null
+    export GCOMPUTE_TEST_POCL7=$PWD/build/pocl7/etc/OpenCL/vendors
+}
+
+need_peers() {
+    need_runtime
+    need_packages python3-sklearn python3-faiss libopenblas0-pthread
+}
+
+# Pinned, since each release of these formats and warns a little differently.
+need_lint_tools() {
+    need_packages python3-venv
+    if ! cmp -s tools/lint-requirements.txt build/lint/installed; then
+        "$PYTHON" -m venv build/lint
+        build/lint/bin/pip install --quiet --requirement tools/lint-requirements.txt
+        cp tools/lint-requirements.txt build/lint/installed
+    fi
+    PATH=$PWD/build/lint/bin:$PATH
+}
