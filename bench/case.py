@@ -1,5 +1,7 @@
 """What a benchmark is made of."""
 
+import functools
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
@@ -36,7 +38,12 @@ class Case:
 
 
 def uniform(*shape: int, seed: int = 0) -> NDArray[np.float32]:
-    return np.random.default_rng([seed, *shape]).random(shape, np.float32)
+    return _uniform(math.ceil(math.prod(shape) / 2**20) * 2**20, seed)[: math.prod(shape)].reshape(shape)
+
+
+@functools.lru_cache(maxsize=2)
+def _uniform(count: int, seed: int) -> NDArray[np.float32]:
+    return np.random.default_rng([seed, count]).random(count, np.float32)
 
 
 def on_gpu(function: Callable[..., Any], *arrays: NDArray[Any], compiled: bool = False) -> Action:

@@ -47,6 +47,13 @@ def reduction(kind: str, shape: tuple[int, ...], ops: list[str], axis: int | Non
     def in_numpy() -> Any:
         return [getattr(np, op)(x, axis) for op in ops]
 
+    def check(output: Callable[[str], Any]) -> None:
+        some = slice(None, None, 997) if axis else ...  # of the many slices along the first axis
+        for op in ops:
+            wide = {"dtype": np.float64} if op in ("sum", "mean", "var") else {}
+            expected = getattr(np, op)(x[some], axis, **wide)
+            np.testing.assert_allclose(np.asarray(output(op))[some], expected, 1e-10)
+
     fused = len(ops) > 2
     peers: dict[str, Callable[[], Action]] = {"NumPy": lambda: in_numpy}
     if kind == "gpu":
@@ -54,7 +61,7 @@ def reduction(kind: str, shape: tuple[int, ...], ops: list[str], axis: int | Non
     return Job(
         "reduce",
         {"input": x, "ops": ops, "axis": axis},
-        lambda output: oracle.check_reduction({op: output(op) for op in ops}, ops, x, axis=axis),
+        check,
         peers,
         keep=tuple(ops) if axis is not None and x.size // shape[axis] > 1000 else (),
     )

@@ -216,6 +216,7 @@ int client_send(gc_client *client, gc_request *request, const char *method,
     if (request && !message.failed) {
         request->id = client->last_id;
         request->waiting = true;
+        request->err.code = 0;
         LIST_INSERT_HEAD(&client->waiting, request, link);
     }
     const int rc = message.failed ? gc_fail_memory(&client->err)

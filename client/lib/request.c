@@ -121,7 +121,6 @@ static int send_request(gc_request *request, bool dry_run)
     if (request->waiting)
         return gc_fail(&client->err, GC_ERR_INVALID, "the request is under way");
     forget_result(request);
-    request->err.code = 0;
     int rc = request->bad_setting.code;
     if (rc < 0)
         client->err = request->bad_setting;

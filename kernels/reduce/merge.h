@@ -26,9 +26,9 @@ INLINE struct summary summary_from_lane(struct summary s, uint lanes)
 
 #if MERGE == MERGE_SUB_GROUP
 #pragma OPENCL EXTENSION cl_khr_subgroups : enable
-#define ALL(op, x) CAT(sub_group_reduce_, op)(x)
+#define ALL(op, x) sub_group_reduce_##op(x)
 #elif MERGE == MERGE_WORK_GROUP
-#define ALL(op, x) CAT(work_group_reduce_, op)(x)
+#define ALL(op, x) work_group_reduce_##op(x)
 #endif
 
 #ifdef ALL

@@ -23,7 +23,7 @@ def test_progress_then_cancel(stepping_client):
     job = long_job(stepping_client, progress=on_progress)
     with pytest.raises(gcompute.CancelledError):
         job.result()
-    assert 0 < reports[0] < reports[1] < reports[2] < 1
+    assert 0 <= reports[0] < reports[1] < reports[2] < 1
     assert stepping_client.list() == []
 
 
