@@ -6,11 +6,11 @@ from typing import Any
 import gcompute
 from support.daemon import Daemon
 
-from . import memory_bound
+from . import memory_bound, search
 from .case import Case
 from .measure import Bench
 
-CASES = [*memory_bound.CASES]
+CASES = [*memory_bound.CASES, *search.CASES]
 
 
 def show(us: float) -> str:
@@ -37,8 +37,9 @@ def run_case(bench: Bench, case: Case, options: argparse.Namespace) -> None:
     args = bench.stage(job)
     ours, result = bench.time_job(job, args)
     bench.check(job, result)
-    rate = result.roofline["bytes"] / ours / job.per / 1e3
-    cells = [case.name, case.title, show(ours), f"{rate:.0f} GB/s", result.variant]
+    moved, flops = (result.roofline[key] / ours / job.per / 1e3 for key in ("bytes", "flops"))
+    rate = f"{flops:.0f} GFLOP/s" if flops > 20 * moved else f"{moved:.0f} GB/s"
+    cells = [case.name, case.title, show(ours), rate, result.variant]
     for name, prepare in ({} if options.no_peers else job.peers).items():
         try:
             theirs = bench.time_peer(job, prepare())
@@ -47,8 +48,8 @@ def run_case(bench: Bench, case: Case, options: argparse.Namespace) -> None:
             cells.append(f"{name} SKIPPED: {error}")
     cells += [f"{name} {value}" for name, value in result.counters.items()]
     print("| " + " | ".join(cells) + " |", flush=True)
-    if options.knobs:
-        print("  defaults:", breakdown(result))
+    if options.knobs or options.kernels:
+        print("  kernels:", breakdown(result))
     for knobs in knob_settings(bench, job.method, result.variant) if options.knobs else ():
         us, tried = bench.time_job(job, args | {"variant": result.variant, "knobs": knobs})
         print(f"  {' '.join(f'{k}={v}' for k, v in knobs.items())}: {show(us)}", breakdown(tried))
@@ -61,6 +62,7 @@ def main() -> None:
     parser.add_argument("--all", action="store_true", help="other shapes and data too")
     parser.add_argument("--device", choices=["gpu", "cpu"], help="the best there is without it")
     parser.add_argument("--no-peers", action="store_true")
+    parser.add_argument("--kernels", action="store_true", help="show the time of each kernel")
     parser.add_argument("--knobs", action="store_true", help="also time, unchecked, each knob")
     options = parser.parse_args()
 

@@ -8,6 +8,8 @@ kernel_files = files(
   'distance/tiled.cl',
   'element.h',
   'gather.cl',
+  'kmeans/seed.cl',
+  'kmeans/update.cl',
   'reblock/bricks.h',
   'reblock/plain.cl',
   'reblock/rows.cl',
@@ -19,6 +21,13 @@ kernel_files = files(
   'reduce/summary.h',
   'reduce/team.h',
   'reduce/teams.cl',
+  'search/bound.h',
+  'search/exact.h',
+  'search/pack.cl',
+  'search/registers.cl',
+  'search/search.h',
+  'search/settle.cl',
+  'search/tensor.cl',
   'warp.h',
 )
 

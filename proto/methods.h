@@ -23,6 +23,18 @@ struct gc_distance_args {
     int64_t metric;
 };
 
+struct gc_knn_args {
+    struct gc_array queries, points;
+    int64_t k, metric;
+    bool exclude_self;
+};
+
+struct gc_kmeans_args {
+    struct gc_array points, init, weights;
+    int64_t k, n_init, max_iter, seed;
+    double tol;
+};
+
 enum gc_reduce_op {
     GC_SUM,
     GC_MIN,
@@ -72,7 +84,9 @@ struct gc_cancel_args {
 };
 
 union gc_args {
-    struct gc_distance_args distance;
+    struct gc_distance_args distance; /* and nearest */
+    struct gc_knn_args knn;
+    struct gc_kmeans_args kmeans;
     struct gc_reduce_args reduce;
     struct gc_reblock_args reblock;
     struct gc_put_args put;
@@ -90,7 +104,7 @@ struct gc_method {
     bool per_connection;        /* means nothing to a client that makes one request */
 };
 
-extern const struct gc_method gc_method_distance, gc_method_reduce, gc_method_reblock,
+extern const struct gc_method gc_method_distance, gc_method_nearest, gc_method_knn, gc_method_kmeans, gc_method_reduce, gc_method_reblock,
     gc_method_put, gc_method_get, gc_method_drop, gc_method_list, gc_method_attach,
     gc_method_detach, gc_method_cancel, gc_method_hello, gc_method_describe, gc_method_devices,
     gc_method_shutdown;

@@ -205,6 +205,13 @@ int queue_read(struct queue *queue, void *to, const struct buffer *from, uint64_
     return track(queue, "clEnqueueReadBuffer", status, pending, err);
 }
 
+int queue_copy(struct queue *queue, struct buffer *to, const struct buffer *from, uint64_t size_bytes, struct gc_error *err)
+{
+    struct pending pending = {.name = "copy", .phase = PHASE_KERNEL};
+    const cl_int status = clEnqueueCopyBuffer(queue->commands, from->mem, to->mem, 0, 0, size_bytes, 0, NULL, &pending.event);
+    return track(queue, "clEnqueueCopyBuffer", status, pending, err);
+}
+
 int queue_fill(struct queue *queue, struct buffer *to, uint64_t offset, uint8_t byte,
                uint64_t size_bytes, struct gc_error *err)
 {

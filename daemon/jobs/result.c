@@ -1,5 +1,7 @@
 #include "daemon/jobs/result.h"
 
+#include <math.h>
+
 static void pack_scalar(struct gc_pack *pack, const char *key, const struct gc_array *array)
 {
     const long double value = gc_dtype_read(array->layout.dtype, array->place.data, 0);
@@ -66,11 +68,12 @@ static void pack_remarks(struct gc_pack *pack, const struct remarks *remarks)
     gc_pack_end(pack);
 }
 
-static void pack_roofline(struct gc_pack *pack, const struct plan *plan)
+static void pack_roofline(struct gc_pack *pack, const struct plan *plan, uint64_t passes)
 {
+    const double times = (double)max_u64(passes, 1);
     gc_pack_map(pack, "roofline");
-    gc_pack_uint(pack, "bytes", (uint64_t)plan->bytes);
-    gc_pack_uint(pack, "flops", plan->flops < 0x1p63 ? (uint64_t)plan->flops : INT64_MAX);
+    gc_pack_uint(pack, "bytes", (uint64_t)(plan->bytes * times));
+    gc_pack_uint(pack, "flops", (uint64_t)fmin(plan->flops * times, 0x1p63));
     gc_pack_nil(pack, "bound");
     gc_pack_nil(pack, "share");
     gc_pack_end(pack);
@@ -88,5 +91,5 @@ void result_pack(struct gc_pack *pack, const struct job *job, const struct accou
         pack_remarks(pack, &account->remarks);
         pack_timing(pack, job, account);
     }
-    pack_roofline(pack, &job->plan);
+    pack_roofline(pack, &job->plan, account ? account->remarks.passes : 0);
 }

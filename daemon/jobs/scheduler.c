@@ -191,7 +191,7 @@ void scheduler_free(struct scheduler *scheduler)
 int scheduler_submit(struct scheduler *scheduler, struct job *job, struct gc_error *err)
 {
     struct lane *lane = &scheduler->lanes[job->device->index];
-    job->is_long = estimate_ns(job->device, job->plan.bytes, job->plan.flops) > lane->step_ns;
+    job->is_long = job->plan.repeats || estimate_ns(job->device, job->plan.bytes, job->plan.flops) > lane->step_ns;
     pthread_mutex_lock(&scheduler->lock);
     const int rc = lane->load < scheduler->max_jobs
                        ? fair_queue_push(&lane->waiting, job, err)

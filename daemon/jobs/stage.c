@@ -71,7 +71,7 @@ static void borrow(struct run *run, const struct operand *input, struct buffer *
     if (!bytes)
         run_fail(run, GC_ERR_INTERNAL, "out of host memory");
     else if (buffer_fetch(input->array->buffer, bytes, size_of(input), run->err) == 0)
-        run_write(run, to, bytes, size_of(input));
+        run_write(run, to, 0, bytes, size_of(input));
 }
 
 static void stage_input(const struct job *job, struct run *run, int index)

@@ -16,6 +16,8 @@ struct plan {
         struct gc_layout layout;
     } outputs[GC_MAX_OUTPUTS]; /* in the order of the method's outputs */
     double bytes, flops;       /* the least traffic and arithmetic that the answer takes */
+    bool repeats;              /* those two are for one pass, and the data decides how many it takes */
+    uint64_t facts[4];         /* whatever else its variants need in order to say where they apply */
     bool needs_fp64;
     bool passes_through; /* the first output is the first input, and nothing runs */
 };
@@ -64,7 +66,7 @@ struct op {
     bool (*make_probe)(int index, struct probe *probe);
 };
 
-extern const struct op op_distance, op_reduce, op_reblock, op_put, op_get;
+extern const struct op op_distance, op_nearest, op_knn, op_kmeans, op_reduce, op_reblock, op_put, op_get;
 
 /* NULL for a method that is not a job. */
 const struct op *op_for(const struct gc_method *method);

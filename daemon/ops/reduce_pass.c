@@ -89,7 +89,7 @@ static struct buffer *overflow_flag(struct run *run, const struct reduction *r)
         (bits < 64 && r->pass.length >> (64 - bits) == 0))
         return NULL;
     struct buffer *flag = run_scratch(run, sizeof(int32_t));
-    run_fill(run, flag, 0, sizeof(int32_t));
+    run_fill(run, flag, 0, 0, sizeof(int32_t));
     return flag;
 }
 
@@ -140,7 +140,7 @@ void reduction_finish(struct run *run, struct reduction *r, const char *kernel, 
     if (r->pass.length == 0) { /* the check lets only sum and count through */
         for (int op = 0; op < GC_REDUCE_OP_COUNT; op++)
             if (run->out[op])
-                run_fill(run, run->out[op], 0, gc_layout_bytes(&run->plan->outputs[op].layout));
+                run_fill(run, run->out[op], 0, 0, gc_layout_bytes(&run->plan->outputs[op].layout));
         return;
     }
     if ((run->out[GC_VAR] || run->out[GC_STD]) && r->pass.ddof >= r->pass.length)

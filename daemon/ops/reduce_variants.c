@@ -117,7 +117,7 @@ static void check_collectives(struct run *run)
     const struct program program = {&kernel_reduce_collectives, .newest_language = true};
     float got[2];
     struct buffer *in = run_scratch(run, sizeof values), *out = run_scratch(run, sizeof got);
-    run_write(run, in, values, sizeof values);
+    run_write(run, in, 0, values, sizeof values);
     RUN_LAUNCH(run, &program, "check_collectives", 1, 3, {ARG_BUFFER(in), ARG_BUFFER(out)});
     run_read(run, got, out, 0, sizeof got);
     if (got[0] != 4.5F || got[1] != values[5])

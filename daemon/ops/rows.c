@@ -115,7 +115,7 @@ void rows_inspect(struct run *run, struct measure measure, struct row_set *set)
         set->scales = run_scratch(run, set->rows.count * gc_dtype_size(measure.real));
     const struct program program = prepare_program(measure, set);
     struct buffer *found = run_scratch(run, sizeof(uint64_t));
-    run_fill(run, found, 0xff, sizeof(uint64_t));
+    run_fill(run, found, 0, 0xff, sizeof(uint64_t));
     FOR_STEPS (step, run, .total = set->rows.count, .granule = GROUP,
                .bytes = 16.0 * (double)set->columns) {
         uint32_t refused;

@@ -86,14 +86,28 @@ struct buffer *run_scratch(struct run *run, uint64_t size_bytes)
     struct buffer *buffer;
     if (!run_ok(run) || buffer_new(run->device, size_bytes, &buffer, run->err) < 0)
         return NULL;
-    return run->scratch[run->scratch_count++] = buffer;
+    run->scratch[run->scratch_count++] = (struct scratch){.buffer = buffer};
+    return buffer;
+}
+
+void *run_host(struct run *run, uint64_t size_bytes)
+{
+    assert(run->scratch_count < MAX_SCRATCH);
+    void *host = run_ok(run) ? calloc(1, max_u64(size_bytes, 1)) : NULL;
+    if (host)
+        run->scratch[run->scratch_count++] = (struct scratch){.host = host};
+    else
+        run_fail(run, GC_ERR_INTERNAL, "out of host memory");
+    return host;
 }
 
 void run_release(struct run *run, int scratch_count)
 {
     run_wait(run);
-    while (run->scratch_count > scratch_count)
-        buffer_unref(run->scratch[--run->scratch_count]);
+    while (run->scratch_count > scratch_count) {
+        buffer_unref(run->scratch[--run->scratch_count].buffer);
+        free(run->scratch[run->scratch_count].host);
+    }
 }
 
 void run_launch(struct run *run, const struct launch *launch)
@@ -102,10 +116,16 @@ void run_launch(struct run *run, const struct launch *launch)
         queue_launch(run->queue, launch, run->err);
 }
 
-void run_fill(struct run *run, struct buffer *buffer, uint8_t byte, uint64_t size_bytes)
+void run_fill(struct run *run, struct buffer *buffer, uint64_t offset, uint8_t byte, uint64_t size_bytes)
 {
     if (run_ok(run))
-        queue_fill(run->queue, buffer, 0, byte, size_bytes, run->err);
+        queue_fill(run->queue, buffer, offset, byte, size_bytes, run->err);
+}
+
+void run_copy(struct run *run, struct buffer *to, const struct buffer *from, uint64_t size_bytes)
+{
+    if (run_ok(run))
+        queue_copy(run->queue, to, from, size_bytes, run->err);
 }
 
 void run_read(struct run *run, void *to, const struct buffer *from, uint64_t offset,
@@ -118,10 +138,10 @@ void run_read(struct run *run, void *to, const struct buffer *from, uint64_t off
         memset(to, 0, size_bytes);
 }
 
-void run_write(struct run *run, struct buffer *to, const void *from, uint64_t size_bytes)
+void run_write(struct run *run, struct buffer *to, uint64_t offset, const void *from, uint64_t size_bytes)
 {
     if (run_ok(run))
-        queue_write(run->queue, to, 0, from, size_bytes, run->err);
+        queue_write(run->queue, to, offset, from, size_bytes, run->err);
     run_wait(run);
 }
 

@@ -12,6 +12,7 @@
 
 /* What a run has to say besides its outputs. */
 struct remarks {
+    uint64_t passes; /* for a plan that repeats */
     int warning_count, counter_count;
     char warnings[MAX_NOTES][512];
     struct {
@@ -38,7 +39,10 @@ struct run {
     uint64_t done, total;
 
     int scratch_count;
-    struct buffer *scratch[MAX_SCRATCH];
+    struct scratch {
+        struct buffer *buffer;
+        void *host;
+    } scratch[MAX_SCRATCH];
 };
 
 /* A range of items, such as rows, that is worked through a few milliseconds at a time. */
@@ -71,16 +75,18 @@ void run_count(struct run *run, const char *name, uint64_t amount);
 
 /* Memory that lasts until run_fini, or until run_release is given an earlier scratch_count. */
 struct buffer *run_scratch(struct run *run, uint64_t size_bytes);
+void *run_host(struct run *run, uint64_t size_bytes); /* zeroed; NULL once the run has failed */
 void run_release(struct run *run, int scratch_count);
 
 #define RUN_LAUNCH(run, ...) run_launch(run, &(struct launch){__VA_ARGS__})
 void run_launch(struct run *run, const struct launch *launch);
-void run_fill(struct run *run, struct buffer *buffer, uint8_t byte, uint64_t size_bytes);
+void run_fill(struct run *run, struct buffer *buffer, uint64_t offset, uint8_t byte, uint64_t size_bytes);
+void run_copy(struct run *run, struct buffer *to, const struct buffer *from, uint64_t size_bytes);
 
 /* These three wait for the device. A read that fails gives zeros. */
 void run_read(struct run *run, void *to, const struct buffer *from, uint64_t offset,
               uint64_t size_bytes);
-void run_write(struct run *run, struct buffer *to, const void *from, uint64_t size_bytes);
+void run_write(struct run *run, struct buffer *to, uint64_t offset, const void *from, uint64_t size_bytes);
 void run_wait(struct run *run);
 
 /* Waits for the device, and lets go of every buffer. */

@@ -107,3 +107,19 @@ def check_reduction(result, ops, x, **options):
             assert got.tolist() == want.tolist(), op
         else:
             np.testing.assert_array_equal(got, want, err_msg=op)
+
+
+def check_neighbours(result, queries, base, metric="sqeuclidean", exclude_self=False):
+    table = distances(queries, base, metric)
+    keys = -table if metric == "dot" else table.copy()
+    if exclude_self:
+        np.fill_diagonal(keys, np.inf)
+    index, distance = (result[name].reshape(len(queries), -1) for name in ("index", "distance"))
+    best = keys.argsort(1, kind="stable")[:, : index.shape[1]]
+    np.testing.assert_array_equal(index, best, strict=True)
+    # Judged in float64, and rounded once; a cosine or a dot product may have cancelled.
+    want = np.take_along_axis(table, best, 1)
+    slack = {"cosine": 1e-13, "dot": 1e-13 * abs(table).max()}.get(metric, 0)
+    with np.errstate(over="ignore"):
+        rounded = want.astype(distance.dtype)
+    np.testing.assert_allclose(distance, rounded, max(np.finfo(distance.dtype).eps, 1e-13), slack)

@@ -132,6 +132,11 @@ cl_int clEnqueueWriteBuffer(cl_command_queue queue, cl_mem buffer, cl_bool block
     ENQUEUE(clEnqueueWriteBuffer, queue, buffer, blocking, offset, size, from);
 }
 
+cl_int clEnqueueCopyBuffer(cl_command_queue queue, cl_mem from, cl_mem to, size_t from_offset, size_t to_offset, size_t size, EVENTS)
+{
+    ENQUEUE(clEnqueueCopyBuffer, queue, from, to, from_offset, to_offset, size);
+}
+
 cl_int clEnqueueFillBuffer(cl_command_queue queue, cl_mem buffer, const void *pattern,
                            size_t pattern_size, size_t offset, size_t size, EVENTS)
 {

@@ -26,6 +26,27 @@ class Client(Session):
         """`distance`, [n, k]: from every point to every centroid."""
         return self.call("distance", points=points, centroids=centroids, metric=metric, **options)
 
+    def nearest(
+        self, points: Array, centroids: Array, *, metric: str | None = None, **options: Any
+    ) -> Result:
+        """`index` and `distance`, both [n], of each point's nearest centroid."""
+        return self.call("nearest", points=points, centroids=centroids, metric=metric, **options)
+
+    def knn(
+        self, queries: Array, points: Array, k: int, *, metric: str | None = None, exclude_self: bool = False, **options: Any
+    ) -> Result:
+        """`index` and `distance`, both [q, k], of each query's nearest points, nearest first."""
+        options |= {"metric": metric, "exclude_self": exclude_self}
+        return self.call("knn", queries=queries, points=points, k=k, **options)
+
+    def kmeans(
+        self, points: Array, k: int | None = None, *, init: Array | None = None, weights: Array | None = None,
+        n_init: int | None = None, max_iter: int | None = None, tol: float | None = None, seed: int | None = None, **options: Any
+    ) -> Result:
+        """`centroids`, `labels`, `counts`, `inertia`, `iterations` and `converged`."""
+        options |= {"n_init": n_init, "max_iter": max_iter, "tol": tol, "seed": seed}
+        return self.call("kmeans", points=points, k=k, init=init, weights=weights, **options)
+
     def reduce(
         self,
         input: Array,

@@ -1,0 +1,158 @@
+"""Jobs whose limit is arithmetic: distance tables, nearest neighbours and k-means."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from support import oracle
+
+from .case import Action, Case, Job, on_gpu, uniform
+
+Rows = NDArray[np.float32]
+Peers = dict[str, Callable[[], Action]]
+
+
+def rows(count: int, columns: int, data: str = "uniform", seed: int = 0) -> Rows:
+    x = uniform(count, columns, seed=seed)
+    if data == "clustered":  # 100 tight clouds, the same ones for every seed
+        return uniform(100, columns, seed=9)[np.arange(count) % 100] + x / 10
+    return x + 100 if data == "offset" else x
+
+
+def check_neighbours(index: Any, queries: Rows, base: Rows) -> None:
+    """Every row, by a float64 product about the mean, whose own error is far below a float32 gap."""
+    index, centre = index.reshape(len(queries), -1), base.mean(0, np.float64)
+    try:
+        import torch
+
+        device = "cuda" if torch.cuda.is_available() else "cpu"
+    except ImportError:
+        torch = None
+    y = base - centre
+    y = torch.from_numpy(y).to(device) if torch else y
+    halves, chunk = (y * y).sum(1) / 2, max(1, 2 ** (28 if torch else 23) // len(base))
+    for start in range(0, len(queries), chunk):
+        x, found = queries[start : start + chunk] - centre, index[start : start + chunk]
+        if torch:
+            scores = halves - torch.from_numpy(x).to(device) @ y.T
+            best = scores.topk(found.shape[1], largest=False).indices.cpu().numpy()
+        else:
+            scores = halves - x @ y.T
+            best = scores.argmin(1)[:, None] if found.shape[1] == 1 else scores.argsort(1)
+        assert np.array_equal(found, best[:, : found.shape[1]])
+
+
+def faiss_search(queries: Rows, base: Rows, k: int) -> Action:
+    import faiss
+
+    return lambda: faiss.knn(queries, base, k)
+
+
+def table() -> Job:
+    points, centroids = rows(2**20, 128), rows(1024, 128, seed=1)
+
+    def check(output: Callable[[str], Any]) -> None:
+        oracle.check_distances(output("distance")[::2003], points[::2003], centroids)
+
+    peer = partial(on_gpu, lambda torch, x, c: torch.cdist(x, c), points, centroids)
+    args = {"points": points, "centroids": centroids}
+    return Job("distance", args, check, {"torch.cdist": peer}, keep=("distance",))
+
+
+def flash_assign(points: Rows, centroids: Rows) -> Action:
+    from flash_kmeans.assign_euclid_triton import euclid_assign_triton
+
+    def assign(torch: Any, x: Any, c: Any) -> Any:
+        return euclid_assign_triton(x[None], c[None], squares[None])
+
+    squares = on_gpu(lambda torch, x: (x * x).sum(1), points)()
+    return on_gpu(assign, points, centroids)
+
+
+def nearest(kind: str, count: int, columns: int = 128, data: str = "uniform") -> Job:
+    points, centroids = rows(count, columns, data), rows(1024, columns, data, seed=1)
+
+    def in_sklearn() -> Action:
+        from sklearn.metrics import pairwise_distances_argmin
+
+        return lambda: pairwise_distances_argmin(points, centroids)
+
+    def in_torch(torch: Any, x: Any, c: Any) -> Any:
+        return torch.addmm((c * c).sum(1), x, c.T, alpha=-2).argmin(1)
+
+    peers: Peers = {"scikit-learn": in_sklearn, "FAISS": partial(faiss_search, points, centroids, 1)}
+    if kind == "gpu":
+        peers = {"torch": partial(on_gpu, in_torch, points, centroids)}
+        if columns == 128:
+            peers["flash-kmeans"] = partial(flash_assign, points, centroids)
+    return Job(
+        "nearest",
+        {"points": points, "centroids": centroids},
+        lambda output: check_neighbours(output("index"), points, centroids),
+        peers,
+        keep=("index", "distance"),
+    )
+
+
+def knn(kind: str, queries: int, count: int, k: int = 10, data: str = "uniform") -> Job:
+    points, asked = rows(count, 128, data), rows(queries, 128, data, seed=1)
+
+    def in_torch(torch: Any, q: Any, x: Any) -> Any:
+        squares = (x * x).sum(1)
+        return [torch.addmm(squares, part, x.T, alpha=-2).topk(k, largest=False) for part in q.split(1024)]
+
+    peers: Peers = {"FAISS": partial(faiss_search, asked, points, k)}
+    if kind == "gpu":
+        peers = {"torch": partial(on_gpu, in_torch, asked, points)}
+    args = {"queries": asked, "points": points, "k": k}
+    return Job("knn", args, lambda output: check_neighbours(output("index"), asked, points), peers)
+
+
+def kmeans(kind: str, count: int, iterations: int) -> Job:
+    points = rows(count, 128)
+    init = points[:1024].copy()
+
+    def check(output: Callable[[str], Any]) -> None:
+        assert output("iterations") == iterations
+        check_neighbours(output("labels"), points, output("centroids"))
+
+    def in_sklearn() -> Action:
+        from sklearn.cluster import KMeans
+
+        return lambda: KMeans(1024, init=init, n_init=1, max_iter=iterations, tol=0).fit(points)
+
+    def in_flash() -> Action:
+        from flash_kmeans import batch_kmeans_Euclid
+
+        def fit(torch: Any, x: Any, c: Any) -> Any:
+            return batch_kmeans_Euclid(x[None], 1024, iterations, 0.0, init_centroids=c[None].clone())
+
+        return on_gpu(fit, points, init)
+
+    args = {"points": points, "init": init, "max_iter": iterations, "tol": 0}
+    peers: Peers = {"flash-kmeans": in_flash} if kind == "gpu" else {"scikit-learn": in_sklearn}
+    per = iterations if kind == "gpu" else 1
+    return Job("kmeans", args, check, peers, keep=("labels",), clock="wall", per=per)
+
+
+CASES = [
+    Case("table", "gpu", "distance, 2^20x128 to 1024", table),
+    Case("nearest", "gpu", "nearest, 2^20x128 to 1024", partial(nearest, "gpu", 2**20)),
+    Case("offset", "gpu", "the same with 100 added", partial(nearest, "gpu", 2**20, data="offset")),
+    Case("kmeans", "gpu", "one of 20 k-means iterations, same size", partial(kmeans, "gpu", 2**20, 20)),
+    Case("knn", "gpu", "knn, 4096 queries in 2^20x128, k=10", partial(knn, "gpu", 4096, 2**20)),
+    Case("knn-128", "gpu", "the same with k=128", partial(knn, "gpu", 4096, 2**20, 128), headline=False),
+    Case("nearest", "cpu", "nearest, 65536x128 to 1024", partial(nearest, "cpu", 65536)),
+    Case("knn", "cpu", "knn, 1024 queries in 65536x128, k=10", partial(knn, "cpu", 1024, 65536)),
+    Case("kmeans", "cpu", "5 k-means iterations, 65536x128 to 1024", partial(kmeans, "cpu", 65536, 5)),
+]
+for kind, count in [("gpu", 2**20), ("cpu", 65536)]:
+    CASES += [
+        Case(f"nearest-{d}", kind, f"nearest, d={d}", partial(nearest, kind, count, d), headline=False)
+        for d in (3, 32, 100, 768)
+    ]
+    clustered = partial(nearest, kind, count, data="clustered")
+    CASES.append(Case("clustered", kind, "nearest, in 100 tight clouds", clustered, headline=False))

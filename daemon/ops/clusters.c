@@ -1,0 +1,123 @@
+#include "daemon/ops/clusters.h"
+
+#include "kernels.h"
+
+#define PIECE 256
+#define MOST_TALLIES (4 * MIB)
+
+#define POINT_ARGS(c) ARG_BUFFER((c)->points.buffer), ARG_STRUCT((c)->points.rows), ARG_U64((c)->points.columns)
+#define EACH(count) ceil_div(count, ITEM_GROUP), ITEM_GROUP
+
+void clusters_begin(struct run *run, struct clusters *c)
+{
+    const bool on_gpu = run->device->is_gpu;
+    const uint64_t columns = c->points.columns;
+    const uint64_t vector = c->points.rows.column_stride == 1 ? pow2_dividing(columns, on_gpu ? 4 : 8) : 1;
+    const uint64_t across = on_gpu ? 1 : 16;
+    c->sort_group = on_gpu ? 256 : 1;
+    const uint64_t runs = clamp_u64(MOST_TALLIES / c->k, 1, 4 * run->device->compute_units);
+    c->run_rows = round_up(ceil_div(c->n, runs), c->sort_group);
+    c->runs = ceil_div(c->n, c->run_rows);
+    c->piece_items = ceil_div(columns / vector, across);
+    c->most_pieces = c->n / PIECE + c->k;
+
+    c->program = rows_program(&kernel_kmeans_update, (struct measure){GC_SQEUCLIDEAN, c->real},
+                              &c->points, &c->points);
+    program_define(&c->program, "GROUP", c->sort_group);
+    program_define(&c->program, "PIECE", PIECE);
+    program_define(&c->program, "VECTOR", vector);
+    program_define(&c->program, "ACROSS", across);
+    program_define(&c->program, "DEPTH", on_gpu ? 8 : 1);
+    program_define(&c->program, "WEIGHTED", c->weights != NULL);
+
+    c->tallies = run_scratch(run, c->runs * c->k * sizeof(uint32_t));
+    c->offsets = run_scratch(run, c->runs * c->k * sizeof(uint32_t));
+    c->ranks = run_scratch(run, c->n * sizeof(uint32_t));
+    c->order = run_scratch(run, c->n * sizeof(uint32_t));
+    c->starts = run_scratch(run, (c->k + 1) * 2 * sizeof(uint32_t));
+    c->sums = run_scratch(run, c->most_pieces * (columns + 1) * sizeof(double));
+    c->changes = run_scratch(run, c->k * sizeof *c->host_changes);
+    c->host_changes = run_host(run, c->k * sizeof *c->host_changes);
+}
+
+void clusters_count(struct run *run, const struct clusters *c)
+{
+    run_fill(run, c->tallies, 0, 0, c->runs * c->k * sizeof(uint32_t));
+    RUN_LAUNCH(run, &c->program, "rank_labels", c->runs, c->sort_group,
+               {ARG_BUFFER(c->labels), ARG_U64(c->n), ARG_U64(c->k), ARG_U64(c->run_rows),
+                ARG_BUFFER(c->tallies), ARG_BUFFER(c->ranks)});
+    RUN_LAUNCH(run, &c->program, "count_labels", EACH(c->k),
+               {ARG_BUFFER(c->tallies), ARG_U64(c->k), ARG_U64(c->runs), ARG_BUFFER(c->offsets),
+                ARG_BUFFER(c->counts)});
+}
+
+void clusters_move(struct run *run, const struct clusters *c, const struct buffer *old,
+                   struct buffer *moved)
+{
+    const uint64_t columns = c->points.columns;
+    clusters_count(run, c);
+    RUN_LAUNCH(run, &c->program, "place_labels", 1, c->sort_group,
+               {ARG_BUFFER(c->counts), ARG_U64(c->k), ARG_BUFFER(c->starts)});
+    RUN_LAUNCH(run, &c->program, "sort_rows", EACH(c->n),
+               {ARG_BUFFER(c->labels), ARG_U64(c->n), ARG_U64(c->k), ARG_U64(c->run_rows),
+                ARG_BUFFER(c->offsets), ARG_BUFFER(c->ranks), ARG_BUFFER(c->starts),
+                ARG_BUFFER(c->order)});
+    FOR_STEPS (step, run, .total = c->most_pieces, .granule = ITEM_GROUP,
+               .bytes = (double)gc_layout_bytes(c->points.layout) / (double)c->most_pieces)
+        RUN_LAUNCH(run, &c->program, "sum_pieces", EACH(step.count * c->piece_items),
+                   {POINT_ARGS(c), ARG_BUFFER(c->weights), ARG_BUFFER(c->order), ARG_BUFFER(c->starts),
+                    ARG_U64(c->k), ARG_U64(step.first), ARG_U64(step.first + step.count),
+                    ARG_BUFFER(c->sums)});
+    RUN_LAUNCH(run, &c->program, "move_centroids", EACH(c->k * columns),
+               {ARG_BUFFER(c->sums), ARG_BUFFER(c->starts), ARG_U64(c->k), ARG_U64(columns),
+                ARG_BUFFER(old), ARG_BUFFER(moved), ARG_BUFFER(c->changes)});
+    RUN_LAUNCH(run, &c->program, "measure_moves", EACH(c->k),
+               {ARG_U64(c->k), ARG_U64(columns), ARG_BUFFER(old), ARG_BUFFER(moved),
+                ARG_BUFFER(c->changes)});
+    if (run_ok(run))
+        run_read(run, c->host_changes, c->changes, 0, c->k * sizeof *c->host_changes);
+}
+
+double clusters_total_cost(struct run *run, const struct clusters *c)
+{
+    enum { MOST_BLOCKS = 4096 };
+    const uint64_t block_rows = max_u64(ceil_div(c->n, MOST_BLOCKS), PIECE);
+    const uint64_t blocks = ceil_div(c->n, block_rows);
+    double sums[MOST_BLOCKS], total = 0;
+    RUN_LAUNCH(run, &c->program, "sum_blocks", EACH(blocks),
+               {ARG_BUFFER(c->costs), ARG_BUFFER(c->weights), ARG_U64(c->n), ARG_U64(block_rows),
+                ARG_BUFFER(c->sums)});
+    run_read(run, sums, c->sums, 0, blocks * sizeof *sums);
+    for (uint64_t block = 0; block < blocks; block++)
+        total += sums[block];
+    return total;
+}
+
+double clusters_variance(struct run *run, const struct clusters *c)
+{
+    const uint64_t columns = c->points.columns;
+    /* A CPU's blocks are short, since each is walked a column at a time. */
+    const uint64_t most_blocks = ceil_div((run->device->is_gpu ? 1 : 8) * MIB / 16, columns);
+    const uint64_t block_rows = max_u64(ceil_div(c->n, most_blocks), 64);
+    const uint64_t blocks = ceil_div(c->n, block_rows), size = blocks * columns * 2 * sizeof(double);
+    const int mark = run->scratch_count;
+    struct buffer *moments = run_scratch(run, size);
+    double(*sums)[2] = run_host(run, size), variance = 0;
+    FOR_STEPS (step, run, .total = blocks, .bytes = 8.0 * (double)(block_rows * columns))
+        RUN_LAUNCH(run, &c->program, "sum_moments", EACH(step.count * columns),
+                   {POINT_ARGS(c), ARG_U64(block_rows), ARG_U64(step.first),
+                    ARG_U64(step.first + step.count), ARG_BUFFER(moments)});
+    if (!run_ok(run))
+        return 0;
+    run_read(run, sums, moments, 0, size);
+    for (uint64_t column = 0; column < columns; column++) {
+        double mean = 0, square = 0;
+        for (uint64_t cell = column; cell < blocks * columns; cell += columns) {
+            mean += sums[cell][0] / (double)c->n;
+            square += sums[cell][1] / (double)c->n;
+        }
+        variance += square > mean * mean ? (square - mean * mean) / (double)columns : 0;
+    }
+    run_release(run, mark);
+    return variance;
+}

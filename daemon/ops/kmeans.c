@@ -1,0 +1,259 @@
+/* Lloyd's algorithm, with scikit-learn's meaning of tol, n_init and weights. */
+#include "daemon/ops/clusters.h"
+#include "daemon/ops/probe.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+#define USUAL_STARTS 10
+
+enum { IN_POINTS, IN_INIT, IN_WEIGHTS };
+enum { OUT_CENTROIDS, OUT_LABELS, OUT_COUNTS, OUT_INERTIA, OUT_ITERATIONS, OUT_CONVERGED };
+
+struct fit {
+    struct clusters clusters;
+    struct search search;
+    struct buffer *centroids, *moved;
+    double tolerance;
+};
+
+struct outcome {
+    double inertia;
+    int64_t iterations;
+    bool converged;
+};
+
+static int check_k(const struct gc_kmeans_args *args, uint64_t *k, struct gc_error *err)
+{
+    const uint64_t n = args->points.layout.shape[0];
+    if (!args->init.place.form && args->k == GC_UNSET)
+        return gc_fail(err, GC_ERR_INVALID, "give k, the number of clusters, or init, their centroids");
+    *k = args->init.place.form ? args->init.layout.shape[0] : (uint64_t)args->k;
+    if (args->k != GC_UNSET && (uint64_t)args->k != *k)
+        return gc_fail(err, GC_ERR_INVALID, "k is %" PRId64 ", but init has %" PRIu64 " rows", args->k, *k);
+    if (*k == 0 || *k > n)
+        return gc_fail(err, GC_ERR_INVALID,
+                       "k is %" PRIu64 ", but must be from 1 to the n = %" PRIu64 " rows of points", *k, n);
+    if (n > INT32_MAX)
+        return gc_fail(err, GC_ERR_TOO_LARGE, "points has %" PRIu64 " rows; the limit is 2^31 - 1", n);
+    return 0;
+}
+
+static int kmeans_check(struct plan *plan, struct gc_error *err)
+{
+    const struct gc_kmeans_args *args = &plan->args->kmeans;
+    const struct gc_layout *points = &args->points.layout, *weights = &args->weights.layout;
+    const struct gc_layout *init = args->init.place.form ? &args->init.layout : points;
+    uint64_t k;
+    if (rows_check("points", points, "init", init, err) < 0 || check_k(args, &k, err) < 0)
+        return err->code;
+    const uint64_t n = points->shape[0];
+    if (args->weights.place.form &&
+        (weights->ndim == 0 || weights->bricks || weights->shape[0] != n || gc_layout_count(weights) != n))
+        return gc_fail(err, GC_ERR_INVALID,
+                       "weights must be [%" PRIu64 "], one for each point, but its shape is %s", n,
+                       gc_shape_text(weights).text);
+
+    search_plan(plan, GC_SQEUCLIDEAN, points, k, 1);
+    plan->bytes = (double)gc_layout_bytes(points);
+    plan->repeats = true;
+    plan_output(plan, OUT_CENTROIDS, rows_real_type(points, init), 2, (uint64_t[]){k, points->shape[1]});
+    plan_output(plan, OUT_LABELS, GC_INT64, 1, &n);
+    plan_output(plan, OUT_COUNTS, GC_INT64, 1, &k);
+    plan_output(plan, OUT_INERTIA, GC_FLOAT64, 0, NULL);
+    plan_output(plan, OUT_ITERATIONS, GC_INT64, 0, NULL);
+    plan_output(plan, OUT_CONVERGED, GC_BOOL, 0, NULL);
+    return 0;
+}
+
+static void take_weights(struct run *run, struct clusters *c)
+{
+    const struct gc_layout *layout = &run->args->kmeans.weights.layout;
+    double *weights = c->host_weights = run_host(run, c->n * sizeof *weights), total = 0;
+    if (!weights)
+        return;
+    run_read(run, weights, run->in[IN_WEIGHTS], 0, gc_layout_bytes(layout));
+    for (uint64_t i = c->n; i-- > 0;) /* widened in place, so from the end */
+        total += weights[i] = (double)gc_dtype_read(layout->dtype, weights, i);
+    for (uint64_t i = 0; i < c->n && run_ok(run); i++)
+        if (!(weights[i] >= 0) || isinf(weights[i]))
+            run_fail(run, GC_ERR_INVALID,
+                     "weights has %g at row %" PRIu64 "; each must be finite and not negative", weights[i], i);
+    if (total == 0)
+        run_fail(run, GC_ERR_INVALID, "weights are all 0");
+    c->weights = run_scratch(run, c->n * sizeof *weights);
+    run_write(run, c->weights, 0, weights, c->n * sizeof *weights);
+}
+
+static void assign(struct run *run, struct fit *fit, bool with_costs)
+{
+    fit->search.base.buffer = fit->centroids;
+    search_run(run, &fit->search, fit->clusters.labels, with_costs ? fit->clusters.costs : NULL);
+}
+
+struct far_point {
+    double distance;
+    uint64_t row;
+};
+
+/* Hands the farthest points to the clusters that are empty. A point on its centroid is no use. */
+static void fill_empty(struct run *run, struct fit *fit, uint64_t empty)
+{
+    const struct clusters *c = &fit->clusters;
+    const int mark = run->scratch_count;
+    double *distances = run_host(run, c->n * sizeof *distances);
+    struct far_point *farthest = run_host(run, (empty + 1) * sizeof *farthest);
+    assign(run, fit, true);
+    if (!run_ok(run))
+        return;
+    run_read(run, distances, c->costs, 0, c->n * sizeof *distances);
+    for (uint64_t row = 0; row < c->n; row++) {
+        uint64_t at = empty;
+        if (c->host_weights && c->host_weights[row] == 0)
+            continue;
+        for (; at > 0 && distances[row] > farthest[at - 1].distance; at--)
+            farthest[at] = farthest[at - 1];
+        farthest[at] = (struct far_point){distances[row], row};
+    }
+    for (uint64_t label = 0; label < c->k; label++)
+        if (c->host_changes[label].weight == 0 && farthest->distance > 0)
+            run_write(run, c->labels, farthest++->row * sizeof label, &label, sizeof label);
+    run_release(run, mark);
+    clusters_move(run, c, fit->centroids, fit->moved);
+}
+
+/* Returns how far the centroids moved: the sum of the squares. */
+static double iterate(struct run *run, struct fit *fit)
+{
+    const struct clusters *c = &fit->clusters;
+    assign(run, fit, false);
+    clusters_move(run, c, fit->centroids, fit->moved);
+    uint64_t empty = 0;
+    for (uint64_t label = 0; label < c->k && run_ok(run); label++)
+        empty += c->host_changes[label].weight == 0;
+    if (empty)
+        fill_empty(run, fit, empty);
+    double moved = 0;
+    for (uint64_t label = 0; label < c->k && run_ok(run); label++)
+        moved += c->host_changes[label].moved;
+    struct buffer *old = fit->centroids;
+    fit->centroids = fit->moved;
+    fit->moved = old;
+    return moved;
+}
+
+/* Labels that have not changed give the same means to the bit, so tol 0 ends there too. */
+static struct outcome converge(struct run *run, struct fit *fit)
+{
+    struct outcome outcome = {0};
+    while (outcome.iterations < run->args->kmeans.max_iter && !outcome.converged && run_ok(run)) {
+        outcome.converged = iterate(run, fit) <= fit->tolerance;
+        outcome.iterations++;
+        run->done++;
+    }
+    assign(run, fit, true);
+    outcome.inertia = clusters_total_cost(run, &fit->clusters);
+    run->remarks->passes += (uint64_t)outcome.iterations + 1;
+    return outcome;
+}
+
+static void begin(struct run *run, struct fit *fit)
+{
+    const struct gc_kmeans_args *args = &run->args->kmeans;
+    const struct gc_layout *shape = &run->plan->outputs[OUT_CENTROIDS].layout;
+    struct clusters *c = &fit->clusters;
+    *c = (struct clusters){row_set_of("points", &args->points.layout, run->in[IN_POINTS]),
+                           args->points.layout.shape[0], shape->shape[0], shape->dtype,
+                           .counts = run->out[OUT_COUNTS]};
+    c->labels = run_scratch(run, c->n * sizeof(int64_t));
+    c->costs = run_scratch(run, c->n * sizeof(double));
+    fit->centroids = run_scratch(run, gc_layout_bytes(shape));
+    fit->moved = run_scratch(run, gc_layout_bytes(shape));
+    fit->search = (struct search){c->points, row_set_of("centroids", shape, NULL), GC_SQEUCLIDEAN,
+                                  .k = 1, .base_moves = true, .distance_dtype = GC_FLOAT64};
+    if (run->in[IN_WEIGHTS])
+        take_weights(run, c);
+    search_begin(run, &fit->search);
+    clusters_begin(run, c);
+    fit->tolerance = args->tol > 0 ? args->tol * clusters_variance(run, c) : 0;
+
+    /* Seeding is slow enough that a NaN should be found first. */
+    const struct measure measure = {GC_SQEUCLIDEAN, c->real, .finite_only = true};
+    struct row_set given = run->in[IN_INIT] ? row_set_of("init", &args->init.layout, run->in[IN_INIT]) : c->points;
+    rows_inspect(run, measure, &given);
+    if (run->in[IN_INIT])
+        run_copy(run, fit->centroids, rows_packed(run, measure, &given), gc_layout_bytes(shape));
+}
+
+static void warn_of_empty_clusters(struct run *run, const struct clusters *c)
+{
+    int64_t *counts = run_host(run, c->k * sizeof *counts);
+    uint64_t used = 0;
+    if (counts)
+        run_read(run, counts, c->counts, 0, c->k * sizeof *counts);
+    for (uint64_t label = 0; counts && label < c->k; label++)
+        used += counts[label] > 0;
+    if (used < c->k)
+        run_warn(run, "only %" PRIu64 " of the %" PRIu64 " clusters have points; there may be fewer distinct rows than k",
+                 used, c->k);
+}
+
+static void run_kmeans(struct run *run)
+{
+    const struct gc_kmeans_args *args = &run->args->kmeans;
+    struct fit fit;
+    begin(run, &fit);
+    struct clusters *c = &fit.clusters;
+    const int64_t starts = run->in[IN_INIT] ? 1 : args->n_init == GC_UNSET ? USUAL_STARTS : args->n_init;
+    if (run->in[IN_INIT] && args->n_init > 1)
+        run_warn(run, "init is given, so there is one start and not %" PRId64, args->n_init);
+    /* Multiplied, so that neighbouring seeds do not begin with neighbouring numbers. */
+    const uint64_t mixed = ((uint64_t)args->seed + 1) * UINT64_C(0x9e3779b97f4a7c15);
+    unsigned short random[3] = {mixed >> 16, mixed >> 32, mixed >> 48};
+
+    struct outcome best = {0};
+    run->total = (uint64_t)(starts * args->max_iter);
+    for (int64_t start = 0; start < starts && run_ok(run); start++) {
+        run->done = (uint64_t)(start * args->max_iter);
+        if (!run->in[IN_INIT])
+            clusters_seed(run, c, random, fit.centroids);
+        const struct outcome outcome = converge(run, &fit);
+        if (start > 0 && !(outcome.inertia < best.inertia))
+            continue;
+        best = outcome;
+        run_copy(run, run->out[OUT_CENTROIDS], fit.centroids, gc_layout_bytes(fit.search.base.layout));
+        run_copy(run, run->out[OUT_LABELS], c->labels, c->n * sizeof(int64_t));
+    }
+    c->labels = run->out[OUT_LABELS];
+    clusters_count(run, c);
+    warn_of_empty_clusters(run, c);
+    run_write(run, run->out[OUT_INERTIA], 0, &best.inertia, sizeof best.inertia);
+    run_write(run, run->out[OUT_ITERATIONS], 0, &best.iterations, sizeof best.iterations);
+    run_write(run, run->out[OUT_CONVERGED], 0, &best.converged, sizeof best.converged);
+}
+
+/* Three clouds far apart, each begun from one of its points. */
+static bool kmeans_probe(int index, struct probe *probe)
+{
+    enum { N = 1201, K = 3, D = 36 };
+    struct gc_kmeans_args *args = &probe->args.kmeans;
+    *args = (struct gc_kmeans_args){.k = K, .n_init = 1, .max_iter = 2};
+    float *points = probe_input(probe, &args->points, (struct gc_layout){.ndim = 2, .shape = {N, D}});
+    args->init = args->points;
+    args->init.layout.shape[0] = K;
+    double *centroids = probe_expect(probe, OUT_CENTROIDS, (uint64_t)K * D);
+    double *labels = probe_expect(probe, OUT_LABELS, N), *counts = probe_expect(probe, OUT_COUNTS, K);
+    for (int i = 0; i < N; i++) {
+        labels[i] = i % K;
+        counts[i % K]++;
+        points[i * D + i % K] += 50;
+    }
+    for (int cell = 0; cell < N * D; cell++)
+        centroids[cell % (K * D)] += points[cell] / counts[cell / D % K];
+    probe->tolerance = 0x1p-23;
+    return index == 0;
+}
+
+static const struct variant *const variants[] = SEARCH_VARIANTS(run_kmeans);
+
+const struct op op_kmeans = {&gc_method_kmeans, kmeans_check, variants, kmeans_probe};

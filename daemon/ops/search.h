@@ -1,0 +1,91 @@
+/* Exact nearest neighbours, for nearest, knn and kmeans: screen, then settle. docs/search.md gives
+ * the method, and kernels/search/search.h is the kernels' half. */
+#pragma once
+
+#include "daemon/ops/rows.h"
+
+enum screen_kind { SCREEN_NONE, SCREEN_DIRECT, SCREEN_PRODUCT, SCREEN_TENSOR };
+
+/* The plan's facts, which the variants read. */
+enum { SEARCH_METRIC, SEARCH_COLUMNS, SEARCH_K, SEARCH_QUERIES };
+enum { KNOB_SEGMENT, KNOB_TILES, KNOB_WIDTH, KNOB_WARPS, KNOB_SETTLE_GROUP };
+
+struct screen {
+    uint64_t first_query, queries;
+    uint64_t first_segment, segment_count, segments;
+    uint32_t segment_rows, columns, padded_columns;
+};
+
+struct search {
+    /* The caller's. The base's buffer and contents may change between runs, but not its shape. */
+    struct row_set queries, base;
+    enum gc_metric metric;
+    uint64_t k;
+    bool exclude_self;
+    bool base_moves; /* so the queries give the centre and the scale */
+    enum gc_dtype distance_dtype;
+
+    enum screen_kind kind;
+    struct measure packing; /* what rows are centred in */
+    struct screen screen;
+    struct program screening, settling;
+    uint64_t lanes, query_block, group_size, items_a_block, team, settle_group;
+    uint64_t row_bytes;                      /* packed */
+    uint64_t chunk_queries, piece_segments; /* the most that are in hand at once */
+    bool holds_queries;                      /* all of them stay packed */
+    struct buffer *facts, *centre, *packed_queries, *query_sizes, *packed_base, *starts, *marks, *keys;
+};
+
+/* For an op's check: sets the plan's facts and its FLOPs. */
+void search_plan(struct plan *plan, enum gc_metric metric, const struct gc_layout *queries,
+                 uint64_t base_rows, uint64_t k);
+
+/* Takes the scratch that every run needs, and packs what will not change. */
+void search_begin(struct run *run, struct search *search);
+
+/* Fills `index` and `distance`, both [queries, k]; `distance` may be NULL, which is faster. Waits,
+ * and fails the run if either set holds a value that is not finite. */
+void search_run(struct run *run, struct search *search, struct buffer *index, struct buffer *distance);
+
+/* The layout of kernels/search/exact.h, for two sets. Returns the size of a team. */
+struct pair_of_sets {
+    struct rows a, b;
+    uint64_t columns;
+};
+uint64_t exact_program(const struct device *device, const struct kernel_source *source,
+                       enum gc_metric metric, const struct row_set *a, const struct row_set *b,
+                       uint64_t team, struct program *program);
+
+bool search_suits_tensor(const struct plan *plan, const struct device *device);
+bool search_suits_product(const struct plan *plan, const struct device *device);
+bool search_suits_direct(const struct plan *plan, const struct device *device);
+const char *search_lacks_tensor(const struct plan *plan, const struct device *device);
+const char *search_lacks_product(const struct plan *plan, const struct device *device);
+const char *search_lacks_direct(const struct plan *plan, const struct device *device);
+
+#define SEARCH_VARIANT(function, word, kind, text, ...)                                            \
+    &(const struct variant)                                                                        \
+    {                                                                                              \
+        .name = (word), .help = (text), .run = (function),                                         \
+        .detail = &(const enum screen_kind){kind}, .automatic = AUTO_ON_GPU | AUTO_ON_CPU,         \
+        __VA_ARGS__                                                                                \
+    }
+
+/* The variants of an op whose `run` is `function`. */
+#define SEARCH_VARIANTS(function)                                                                  \
+    {                                                                                              \
+        SEARCH_VARIANT(function, "tensor", SCREEN_TENSOR, "screens on NVIDIA's tensor cores",      \
+                       .suits = search_suits_tensor, .lacks = search_lacks_tensor,                 \
+                       .knobs = {{"segment", {1024, 256, 512, 2048}},                              \
+                                 {"tiles", {4, 2, 3}},                                             \
+                                 {"width", {1, 2}},                                                \
+                                 {"warps", {4, 2, 8}},                                             \
+                                 {"settle_group", {64, 32, 128, 256}}}),                           \
+            SEARCH_VARIANT(function, "product", SCREEN_PRODUCT, "screens with a float32 product",  \
+                           .suits = search_suits_product, .lacks = search_lacks_product,           \
+                           .knobs = {{"segment", {1024, 512, 2048}}}),                             \
+            SEARCH_VARIANT(function, "direct", SCREEN_DIRECT, "screens with the metric itself",    \
+                           .suits = search_suits_direct, .lacks = search_lacks_direct,             \
+                           .knobs = {{"segment", {1024, 512, 2048}}}),                             \
+            SEARCH_VARIANT(function, "plain", SCREEN_NONE, "judges every pair in float64"), NULL,  \
+    }

@@ -1,0 +1,183 @@
+/* The choices of a search: which screen suits, and the shapes of its launches and buffers. */
+#include "daemon/ops/search_setup.h"
+
+#include "daemon/ops/addressing.h"
+#include "kernels.h"
+
+#define MOST_SCREENED_K 512
+#define FEWEST_PRODUCT_COLUMNS 5 /* below this the product saves little and settles more */
+#define FEWEST_CPU_QUERIES 4     /* below this, packing the base costs more than judging it */
+#define MOST_SEGMENT_ROWS 8192
+#define LEAST_SEGMENT_ROWS 64
+#define MARKS_BYTES (136 * MIB)
+#define PACKED_BYTES (48 * MIB) /* for each set, beyond its own size */
+#define QUERY_TILE 6
+
+void search_plan(struct plan *plan, enum gc_metric metric, const struct gc_layout *queries,
+                 uint64_t base_rows, uint64_t k)
+{
+    plan->facts[SEARCH_METRIC] = metric;
+    plan->facts[SEARCH_COLUMNS] = queries->shape[1];
+    plan->facts[SEARCH_K] = k;
+    plan->facts[SEARCH_QUERIES] = queries->shape[0];
+    plan->needs_fp64 = true;
+    plan->flops = 2 * (double)gc_layout_count(queries) * (double)base_rows;
+}
+
+static const char *lacks_screen(const struct plan *plan)
+{
+    return plan->facts[SEARCH_K] > MOST_SCREENED_K ? "k is above 512" : NULL;
+}
+
+const char *search_lacks_direct(const struct plan *plan, const struct device *device)
+{
+    const enum gc_metric metric = plan->facts[SEARCH_METRIC];
+    return metric == GC_COSINE || metric == GC_DOT ? "the metric is a product" : lacks_screen(plan);
+}
+
+const char *search_lacks_product(const struct plan *plan, const struct device *device)
+{
+    const enum gc_metric metric = plan->facts[SEARCH_METRIC];
+    return metric == GC_MANHATTAN || metric == GC_CHEBYSHEV ? "the metric is not a product"
+                                                            : lacks_screen(plan);
+}
+
+const char *search_lacks_tensor(const struct plan *plan, const struct device *device)
+{
+    return device->ptx_level < 80 ? "it needs an NVIDIA GPU of compute capability 8.0 or later"
+                                  : search_lacks_product(plan, device);
+}
+
+bool search_suits_direct(const struct plan *plan, const struct device *device)
+{
+    return device->is_gpu || plan->facts[SEARCH_QUERIES] >= FEWEST_CPU_QUERIES;
+}
+
+bool search_suits_product(const struct plan *plan, const struct device *device)
+{
+    return search_suits_direct(plan, device) &&
+           (plan->facts[SEARCH_COLUMNS] >= FEWEST_PRODUCT_COLUMNS || search_lacks_direct(plan, device));
+}
+
+/* In few dimensions neighbours are so near that a half's rounding would hide them. */
+bool search_suits_tensor(const struct plan *plan, const struct device *device)
+{
+    return plan->facts[SEARCH_COLUMNS] >= 8;
+}
+
+uint64_t exact_program(const struct device *device, const struct kernel_source *source,
+                       enum gc_metric metric, const struct row_set *a, const struct row_set *b,
+                       uint64_t team, struct program *program)
+{
+    uint64_t vector = device->is_gpu ? pow2_dividing(a->columns, 4) : 8;
+    if (a->rows.column_stride != 1 || b->rows.column_stride != 1)
+        vector = 1;
+    if (!device->ptx_level)
+        team = 1;
+    *program = rows_program(source, (struct measure){metric, GC_FLOAT64}, a, b);
+    program_define(program, "VECTOR", vector);
+    program_define(program, "TEAM", team);
+    return team;
+}
+
+static void shape_tensor(const struct run *run, struct search *s)
+{
+    /* 128 registers hold 64 queries of 128 columns, or 32 of 256. Longer ones are streamed. */
+    const uint64_t slices = ceil_div(s->queries.columns, 32), resident = slices <= 8 ? slices : 0;
+    const uint64_t tiles = resident > 4 ? 2 : run->knobs[KNOB_TILES];
+    s->screening.source = &kernel_search_tensor;
+    program_define(&s->screening, "RESIDENT", resident);
+    program_define(&s->screening, "TILES", tiles);
+    program_define(&s->screening, "WIDTH", run->knobs[KNOB_WIDTH] * (resident ? 1 : 4));
+    s->screen.padded_columns = (uint32_t)(32 * slices);
+    s->row_bytes = 64 * slices;
+    s->query_block = 16 * tiles;
+    s->items_a_block = 32;
+    s->group_size = 32 * run->knobs[KNOB_WARPS];
+}
+
+static void shape_registers(const struct run *run, struct search *s)
+{
+    const bool on_gpu = run->device->is_gpu;
+    s->screen.padded_columns = (uint32_t)round_up(s->queries.columns, 8);
+    s->row_bytes = s->screen.padded_columns *
+                   gc_dtype_size(s->kind == SCREEN_DIRECT ? s->packing.real : GC_FLOAT32);
+    s->query_block = on_gpu ? QUERY_TILE : 8 * QUERY_TILE;
+    s->items_a_block = 1;
+    s->group_size = on_gpu ? 128 : 1;
+    s->screening.source = &kernel_search_registers;
+    program_define(&s->screening, "LANES", s->lanes);
+    program_define(&s->screening, "TOGETHER", QUERY_TILE);
+    program_define(&s->screening, "BLOCK", s->query_block);
+}
+
+/* Long segments make few marks. But two near rows in one group have all of it judged, so there must
+ * be many more groups than answers. */
+static uint64_t segment_rows(const struct run *run, const struct search *s)
+{
+    const uint64_t n = s->base.rows.count;
+    uint64_t rows = clamp_u64(floor_pow2(n / 1024), run->knobs[KNOB_SEGMENT], MOST_SEGMENT_ROWS);
+    while (rows > LEAST_SEGMENT_ROWS &&
+           (ceil_div(n, rows) * s->lanes < 64 * (s->k + s->exclude_self - 1) ||
+            round_up(n, rows) > n + n / 16))
+        rows /= 2;
+    return rows;
+}
+
+static void shape_screen(const struct run *run, struct search *s)
+{
+    const struct gc_layout plain = {.dtype = GC_FLOAT32}; /* the screen only sees packed rows */
+    const struct row_set packed = {.layout = &plain};
+    const struct measure measure = s->kind == SCREEN_DIRECT ? s->packing : (struct measure){0, GC_FLOAT32};
+    s->screening = rows_program(NULL, measure, &packed, &packed);
+    (s->kind == SCREEN_TENSOR ? shape_tensor : shape_registers)(run, s);
+    program_define(&s->screening, "SCREEN", s->kind);
+    program_define(&s->screening, "GROUP", s->group_size);
+
+    s->screen.columns = (uint32_t)s->queries.columns;
+    s->screen.segment_rows = (uint32_t)segment_rows(run, s);
+    s->screen.segments = ceil_div(s->base.rows.count, s->screen.segment_rows);
+    const uint64_t base_room = gc_layout_bytes(s->base.layout) + PACKED_BYTES;
+    s->piece_segments =
+        clamp_u64(base_room / (s->row_bytes * s->screen.segment_rows), 1, s->screen.segments);
+}
+
+static void shape_settling(const struct run *run, struct search *s)
+{
+    const bool few_marks = s->screen.segments <= 8 && s->k == 1;
+    const uint64_t team = few_marks && s->kind != SCREEN_NONE ? (s->queries.columns > 8 ? 8 : 1) : 32;
+    const uint64_t wanted = s->k + s->exclude_self;
+    s->team = exact_program(run->device, &kernel_search_settle, s->metric, &s->queries, &s->base, team,
+                            &s->settling);
+    s->settle_group = s->kind == SCREEN_TENSOR ? run->knobs[KNOB_SETTLE_GROUP]
+                      : run->device->is_gpu    ? 64
+                                               : 1;
+    define_dtype(&s->settling, "OUT", s->distance_dtype);
+    program_define(&s->settling, "SCREEN", s->kind);
+    program_define(&s->settling, "LANES", s->lanes);
+    program_define(&s->settling, "GROUP", s->settle_group);
+    program_define(&s->settling, "ONLY_ONE", s->k == 1);
+    program_define(&s->settling, "BUCKETS", wanted == 1 ? 1 : wanted <= 32 ? 256 : 1024);
+}
+
+void search_setup(const struct run *run, struct search *s)
+{
+    s->kind = *(const enum screen_kind *)run->variant->detail;
+    s->packing = (struct measure){s->metric, rows_real_type(s->queries.layout, s->base.layout)};
+    if (s->metric == GC_COSINE)
+        s->packing.real = GC_FLOAT64;
+    s->lanes = run->device->is_gpu ? 8 : 16;
+    s->query_block = 1;
+    if (s->kind != SCREEN_NONE)
+        shape_screen(run, s);
+    shape_settling(run, s);
+
+    const uint64_t queries = round_up(s->queries.rows.count, s->query_block);
+    const uint64_t mark_bytes = s->screen.segments * s->lanes * 8 + s->k * 8;
+    s->holds_queries = queries * s->row_bytes <= gc_layout_bytes(s->queries.layout) + PACKED_BYTES;
+    uint64_t most = MARKS_BYTES / mark_bytes;
+    if (!s->holds_queries)
+        most = min_u64(most, PACKED_BYTES / s->row_bytes);
+    most = max_u64(most / s->query_block, 1) * s->query_block;
+    s->chunk_queries = round_up(ceil_div(queries, ceil_div(queries, most)), s->query_block);
+}

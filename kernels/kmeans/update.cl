@@ -1,0 +1,199 @@
+/* Each centroid moves to the weighted mean of its points (A). To give the same bits every time, the
+ * points are first sorted by label, stably; a cluster is then summed in pieces of PIECE points, in
+ * float64, so that one large cluster is as parallel as many small ones. */
+#include "kernels/distance/metric.h"
+
+typedef WIDE(double, VECTOR) vector;
+#if GPU
+DEFINE_LOAD(load_vector, A, double, VECTOR, FETCH_ALIGNED)
+#else
+DEFINE_LOAD(load_vector, A, double, VECTOR, FETCH_UNALIGNED)
+#endif
+
+/* A group takes one run of rows. ranks[i] = how many earlier rows of the run have i's label, and
+ * tallies[run][label], which starts as 0, ends as how many have it. */
+kernel GROUP_OF(GROUP) void rank_labels(global const long *restrict labels, ulong n, ulong k,
+                                        ulong run_rows, global uint *tallies,
+                                        global uint *restrict ranks)
+{
+    local uint seen[GROUP];
+    const uint id = get_local_id(0);
+    const ulong first = get_group_id(0) * run_rows, end = min(first + run_rows, n);
+    tallies += get_group_id(0) * k;
+    for (ulong start = first; start < end; start += GROUP) {
+        const bool present = start + id < end;
+        const uint label = seen[id] = present ? labels[start + id] : UINT_MAX;
+        barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
+        const uint before = present ? tallies[label] : 0;
+        uint earlier = 0, all = 0;
+        for (uint other = 0; other < GROUP; other++) {
+            all += seen[other] == label;
+            earlier += seen[other] == label && other < id;
+        }
+        barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
+        if (present)
+            ranks[start + id] = before + earlier;
+        if (present && earlier == 0)
+            tallies[label] = before + all;
+    }
+}
+
+/* offsets[run][label] = the label's rows in earlier runs. One work-item per label. */
+kernel void count_labels(global const uint *restrict tallies, ulong k, ulong runs,
+                         global uint *restrict offsets, global long *restrict counts)
+{
+    const ulong label = get_global_id(0);
+    if (label >= k)
+        return;
+    uint total = 0;
+#pragma unroll 16
+    for (ulong run = 0; run < runs; run++) {
+        offsets[run * k + label] = total;
+        total += tallies[run * k + label];
+    }
+    counts[label] = total;
+}
+
+/* starts[label] = the rows and the pieces of all earlier labels, for labels up to k. One group. */
+kernel GROUP_OF(GROUP) void place_labels(global const long *restrict counts, ulong k,
+                                         global uint2 *restrict starts)
+{
+    local uint2 shares[GROUP];
+    const uint id = get_local_id(0);
+    const ulong each = k / GROUP + 1, first = id * each, end = min(first + each, k + 1);
+#define SIZE(label) ((label) < k ? (uint2)(counts[label], (counts[label] + PIECE - 1) / PIECE) : 0)
+    uint2 total = 0;
+    for (ulong label = first; label < end; label++)
+        total += SIZE(label);
+    shares[id] = total;
+    barrier(CLK_LOCAL_MEM_FENCE);
+    total = 0;
+    for (uint other = 0; other < id; other++)
+        total += shares[other];
+    for (ulong label = first; label < end; label++) {
+        starts[label] = total;
+        total += SIZE(label);
+    }
+}
+
+kernel void sort_rows(global const long *restrict labels, ulong n, ulong k, ulong run_rows,
+                      global const uint *restrict offsets, global const uint *restrict ranks,
+                      global const uint2 *restrict starts, global uint *restrict order)
+{
+    const ulong i = get_global_id(0);
+    if (i < n)
+        order[starts[labels[i]].x + offsets[(uint)i / (uint)run_rows * k + labels[i]] + ranks[i]] = i;
+}
+
+/* sums[piece] = the weighted sum of its rows, then their weight. A work-item takes ACROSS vectors of
+ * columns of one piece; there may be more work-items than pieces. */
+kernel void sum_pieces(global const STORED(A) *restrict a, struct rows rows, ulong columns,
+                       global const double *restrict weights, global const uint *restrict order,
+                       global const uint2 *restrict starts, ulong k, ulong first, ulong end,
+                       global double *restrict sums)
+{
+    const uint vectors = columns / VECTOR, items = (vectors + ACROSS - 1) / ACROSS;
+    const ulong piece = first + get_global_id(0) / items;
+    const uint v0 = get_global_id(0) % items * ACROSS;
+    if (piece >= min(end, (ulong)starts[k].y))
+        return;
+    uint label = 0;
+    for (uint past = k; past - label > 1;) {
+        const uint middle = label + (past - label) / 2;
+        *(starts[middle].y <= piece ? &label : &past) = middle;
+    }
+    const uint from = starts[label].x + (piece - starts[label].y) * PIECE;
+    const uint count = min((uint)PIECE, starts[label + 1].x - from);
+
+    vector totals[ACROSS] = {0};
+    double weight = 0;
+#pragma unroll DEPTH
+    for (uint n = 0; n < count; n++) {
+        const ulong i = order[from + n];
+        const double w = WEIGHTED ? weights[i] : 1;
+        weight += w;
+        UNROLLED (v, ACROSS) {
+            const ulong column = min(v0 + v, vectors - 1) * VECTOR;
+            totals[v] += w * load_vector(a + i * rows.row_stride + column * rows.column_stride);
+        }
+    }
+    sums += piece * (columns + 1);
+    UNROLLED (v, ACROSS)
+        if (v0 + v < vectors)
+            WIDE(vstore, VECTOR)(totals[v], v0 + v, sums);
+    if (v0 == 0)
+        sums[columns] = weight;
+}
+
+/* One work-item per coordinate. A cluster with no weight stays where it is. */
+kernel void move_centroids(global const double *restrict sums, global const uint2 *restrict starts,
+                           ulong k, ulong columns, global const REAL *restrict old,
+                           global REAL *restrict moved, global double2 *restrict changes)
+{
+    const ulong cell = get_global_id(0), label = cell / columns, column = cell % columns;
+    if (label >= k)
+        return;
+    double total = 0, weight = 0;
+#pragma unroll 8
+    for (ulong piece = starts[label].y; piece < starts[label + 1].y; piece++) {
+        total += sums[piece * (columns + 1) + column];
+        weight += sums[piece * (columns + 1) + columns];
+    }
+    moved[cell] = weight > 0 ? (REAL)(total / weight) : old[cell];
+    if (column == 0)
+        ((global double *)changes)[2 * label + 1] = weight;
+}
+
+/* changes[label] = how far the centroid moved, squared, beside its weight. */
+kernel void measure_moves(ulong k, ulong columns, global const REAL *restrict old,
+                          global const REAL *restrict moved, global double2 *restrict changes)
+{
+    const ulong label = get_global_id(0);
+    if (label >= k)
+        return;
+    double total = 0;
+#pragma unroll 8
+    for (ulong cell = label * columns; cell < (label + 1) * columns; cell++)
+        total += ((double)moved[cell] - old[cell]) * ((double)moved[cell] - old[cell]);
+    ((global double *)changes)[2 * label] = total;
+}
+
+/* to[label] = a[rows[label]]. One work-item per coordinate. */
+kernel void copy_rows(global const STORED(A) *restrict a, struct rows rows, ulong columns,
+                      global const ulong *restrict chosen, ulong k, global REAL *restrict to)
+{
+    const ulong cell = get_global_id(0), label = cell / columns;
+    if (label < k)
+        to[cell] = load_a(a + chosen[label] * rows.row_stride + cell % columns * rows.column_stride);
+}
+
+/* moments[block][column] = the sum and the sum of squares of a block of rows, less the first row. */
+kernel void sum_moments(global const STORED(A) *restrict a, struct rows rows, ulong columns,
+                        ulong block_rows, ulong first, ulong end, global double2 *restrict moments)
+{
+    const ulong cell = first * columns + get_global_id(0), block = cell / columns;
+    if (block >= end)
+        return;
+    a += cell % columns * rows.column_stride;
+    const double origin = load_a(a);
+    double2 totals = 0;
+#pragma unroll 8
+    for (ulong i = block * block_rows; i < min((block + 1) * block_rows, rows.count); i++) {
+        const double x = load_a(a + i * rows.row_stride) - origin;
+        totals += (double2)(x, x * x);
+    }
+    moments[cell] = totals;
+}
+
+/* sums[block] = the weighted sum of a block of values. */
+kernel void sum_blocks(global const double *restrict values, global const double *restrict weights,
+                       ulong n, ulong block_rows, global double *restrict sums)
+{
+    const ulong block = get_global_id(0);
+    double total = 0;
+#pragma unroll 8
+    for (ulong i = block * block_rows; i < min((block + 1) * block_rows, n); i++)
+        total += values[i] * (WEIGHTED ? weights[i] : 1);
+    if (block * block_rows < n)
+        sums[block] = total;
+}

@@ -1,0 +1,24 @@
+/* How far a score can be from the truth. docs/search.md derives each term. */
+#include "kernels/search/search.h"
+
+/* Any row that is among the k nearest scores at most this, if k rows score at most `kth`.
+ * `query` is the query's length and rounding error. The result may be infinite or NaN. */
+INLINE float score_limit(float kth, float2 query, global const uint *facts, uint columns,
+                         uint places)
+{
+    const float d = columns, gamma = (2 * d + 40 + places) * 0x1p-23f;
+    const int exponent = scale_exponent(facts[FACT_EXTENT]);
+    if (gamma > 0.1f || abs(exponent) > 450) /* past that, float64's own squares are out of range */
+        return INFINITY;
+    if (SCREEN == SCREEN_DIRECT)
+        return kth * (1 + 3 * gamma) + (d + places) * 0x1p-120f;
+
+    const float q = query.x, b = as_float(facts[FACT_LENGTH]);
+    const float dq = query.y + q * 0x1p-22f + 0x1p-40f;
+    const float db = as_float(facts[FACT_RESIDUE]) + b * 0x1p-22f + 0x1p-40f;
+    const float reach = q + b + (METRIC == COSINE ? ldexp(1.0f, exponent) : 0);
+    const float error = dq * b + (q + dq) * db +
+                        gamma * ((q + dq) * (b + db) + (METRIC == DOT ? 0 : b * b / 2)) +
+                        (d + 8) * 0x1p-50f * reach * reach;
+    return kth + 2 * error * (1.01f + 2 * gamma);
+}

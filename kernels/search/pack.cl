@@ -1,0 +1,160 @@
+/* Puts one set of rows (A) in the form that the screen reads. REAL is what the centring is done in.
+ *
+ * Tensor: halves, [tile of 8 rows][32 columns][row][4][8], which is one 16-byte load for each lane
+ * of a warp. Otherwise: [tile of `tile_rows`][column][row]. Padding is 0. */
+#include "kernels/search/search.h"
+#include "kernels/warp.h"
+
+#define TENSOR (SCREEN == SCREEN_TENSOR)
+#define TEAM (TENSOR ? 4 : 1)
+#define IS_CENTRED (SCREEN != SCREEN_DIRECT && METRIC != DOT)
+#define SAMPLES 256
+typedef WIDE(REAL, 8) eight;
+DEFINE_LOAD(load_aligned, A, REAL, 8, FETCH_ALIGNED)
+DEFINE_LOAD(load_unaligned, A, REAL, 8, FETCH_UNALIGNED)
+
+#define SET_PARAMETERS                                                                             \
+    global const STORED(A) *restrict a, global const REAL *restrict scales, struct rows rows,      \
+        uint columns, global REAL *restrict centre, volatile global uint *facts
+
+INLINE void raise_fact(volatile global uint *fact, uint value)
+{
+    if (!GPU || value > *fact) /* a million atomics on one word would take longer than the search */
+        atomic_max(fact, value);
+}
+
+/* Columns k to k + 7 of row i. */
+INLINE eight load_eight(SET_PARAMETERS, ulong i, uint k)
+{
+    a += i * rows.row_stride + k * rows.column_stride;
+    eight x = 0;
+    if (rows.column_stride == 1 && k + 8 <= columns && (!GPU || rows.row_stride % 8 == 0))
+        x = GPU ? load_aligned(a) : load_unaligned(a);
+    else
+        UNROLLED (n, 8)
+            if (k + n < columns)
+                LANE(REAL, x, n) = load_a(a + n * rows.column_stride);
+    return SCALED(x, scales[i]);
+}
+#define LOAD_EIGHT(i, k) load_eight(a, scales, rows, columns, centre, facts, i, k)
+#define CENTRE(k) (IS_CENTRED ? FETCH_ALIGNED(REAL, 8, centre + (k)) : (eight)0)
+
+INLINE float sum_of(float8 x)
+{
+    return ((x.s0 + x.s1) + (x.s2 + x.s3)) + ((x.s4 + x.s5) + (x.s6 + x.s7));
+}
+
+/* centre[k] = the mean of a sample of rows. Any centre gives right answers; a good one is fast.
+ * One group for each column, padding included. */
+kernel GROUP_OF(64) void find_centre(SET_PARAMETERS)
+{
+    local double shares[64];
+    const uint k = get_group_id(0), id = get_local_id(0), count = min(rows.count, (ulong)SAMPLES);
+    double share = 0;
+    for (uint n = id; n < count && k < columns; n += 64) {
+        const ulong i = n * (rows.count / count);
+        share += SCALED(load_a(a + i * rows.row_stride + k * rows.column_stride), scales[i]) /
+                 (double)count;
+    }
+    shares[id] = share;
+    barrier(CLK_LOCAL_MEM_FENCE);
+    if (id == 0) {
+        for (int other = 1; other < 64; other++)
+            share += shares[other];
+        centre[k] = share;
+    }
+}
+
+/* A team takes ROWS_EACH rows, from `first` to `end`. */
+kernel GROUP_OF(GROUP) void find_extent(SET_PARAMETERS, ulong first, ulong end)
+{
+    first += get_global_id(0) / TEAM * ROWS_EACH;
+    eight sizes = 0;
+    for (ulong i = first; i < min(first + ROWS_EACH, end); i++)
+        for (uint k = get_global_id(0) % TEAM * 8; k < columns; k += TEAM * 8)
+            sizes = fmax(sizes, fabs(LOAD_EIGHT(i, k) - CENTRE(k)));
+    REAL size = 0;
+    UNROLLED (n, 8)
+        size = fmax(size, LANE(REAL, sizes, n));
+    const int limit = sizeof(REAL) == 4 ? 100 : 1000; /* keeps the scale itself in range */
+    if (size > 0)
+        raise_fact(facts + FACT_EXTENT, clamp(ilogb(size), -limit, limit) + EXTENT_BIAS);
+}
+
+#if TENSOR
+typedef uint4 packed_t;
+#elif SCREEN == SCREEN_PRODUCT
+typedef float packed_t;
+#else
+typedef REAL packed_t;
+#endif
+
+/* Packs `count` rows from `first` on, with padding past the set's end, from row `to` of `packed` on.
+ * A query's size is its length and its rounding error; a base row's is the start of its scores. */
+kernel GROUP_OF(GROUP) void pack_rows(SET_PARAMETERS, ulong first, ulong count, ulong to,
+                                      uint padded_columns, uint tile_rows, uint is_base,
+                                      global packed_t *restrict packed, global float *restrict sizes)
+{
+    const uint member = get_global_id(0) % TEAM;
+    const ulong start = get_global_id(0) / TEAM * ROWS_EACH;
+    const REAL scale = ldexp((REAL)1, scale_exponent(facts[FACT_EXTENT]));
+    uint longest = 0, roughest = 0;
+    eight poison = 0; /* NaN once any value is not finite */
+    for (ulong n = start; n < min(start + ROWS_EACH, count); n++) {
+        const ulong i = first + n, row = to + n;
+        const bool present = i < rows.count;
+        float8 squares = 0, errors = 0;
+#pragma unroll 4
+        for (uint k = member * 8; k < padded_columns; k += TEAM * 8) {
+            eight x = present ? LOAD_EIGHT(i, k) : CENTRE(k);
+            poison = fma(x, 0, poison);
+#if SCREEN == SCREEN_DIRECT
+            const eight kept = x;
+#else
+            x = (x - CENTRE(k)) * (is_base ? -scale : scale);
+            const float bound = TENSOR ? 65504 : 1e14f;
+            float8 kept = clamp(convert_float8(x), -bound, bound);
+#if TENSOR
+            uint4 halves;
+            UNROLLED (pair, 4)
+                asm("{ .reg .f16 lo, hi; cvt.rn.f16x2.f32 %0, %2, %1; mov.b32 {lo, hi}, %0;"
+                    "  cvt.f32.f16 %1, lo; cvt.f32.f16 %2, hi; }"
+                    : "=&r"(LANE(uint, halves, pair)), "+f"(LANE(float, kept, 2 * pair)),
+                      "+f"(LANE(float, kept, 2 * pair + 1)));
+            packed[(row / 8 * (padded_columns / 32) + k / 32) * 32 + row % 8 * 4 + member] = halves;
+#endif
+            const float8 exact = convert_float8(x), error = exact - kept;
+            squares = fma(exact, exact, squares);
+            errors = fma(error, error, errors);
+#endif
+#if !TENSOR
+            global packed_t *column =
+                packed + (row & -(ulong)tile_rows) * padded_columns + k * tile_rows;
+            if (tile_rows == 1)
+                vstore8(kept, 0, column);
+            else
+                UNROLLED (c, 8)
+                    column[c * tile_rows + (row & (tile_rows - 1))] = LANE(packed_t, kept, c);
+#endif
+        }
+        float square = sum_of(squares), error = sum_of(errors);
+#if TENSOR
+        for (uint lanes = 1; lanes < TEAM; lanes *= 2) {
+            square += warp_xor_float(square, lanes);
+            error += warp_xor_float(error, lanes);
+        }
+#endif
+        if (member == 0 && is_base)
+            sizes[row] = !present ? FAR : METRIC == DOT ? 0 : square / 2;
+        else if (member == 0)
+            vstore2(sqrt((float2)(square, error)), row, sizes);
+        longest = max(longest, as_uint(sqrt(square)));
+        roughest = max(roughest, as_uint(sqrt(error)));
+    }
+    if (any(poison != 0))
+        raise_fact(facts + FACT_NOT_FINITE, 1);
+    if (is_base && member == 0) {
+        raise_fact(facts + FACT_LENGTH, longest);
+        raise_fact(facts + FACT_RESIDUE, roughest);
+    }
+}

@@ -1,0 +1,122 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn import datasets
+from sklearn.cluster import KMeans
+
+import gcompute
+from support.oracle import distances, random_array
+
+
+def column(*values):
+    return np.array(values, "f4")[:, None]
+
+
+def consistent(result, points, weights=1):
+    """Labels, counts and inertia belong to the centroids that came back."""
+    table = distances(result.centroids, points)
+    assert_array_equal(result.labels, table.argmin(0))
+    assert_array_equal(result.counts, np.bincount(result.labels, minlength=len(table)))
+    assert result.inertia == pytest.approx((table.min(0) * weights).sum(), rel=1e-12)
+    return result
+
+
+def test_iris_and_digits(client):
+    iris, digits = datasets.load_iris().data, datasets.load_digits()
+    result = consistent(client.kmeans(iris, init=iris[[0, 50, 100]], tol=0), iris)
+    assert (result.inertia, result.counts.tolist()) == (pytest.approx(78.851441426146, 1e-7), [50, 62, 38])
+    result = client.kmeans(digits.data, init=digits.data[:10], tol=0)
+    assert (result.inertia, result.converged) == (pytest.approx(1167859.3840066, 1e-7), True)
+    neighbour = client.knn(digits.data, digits.data, 1, exclude_self=True).index[:, 0]
+    assert (digits.target[neighbour] == digits.target).sum() == 1776
+
+
+@pytest.mark.parametrize("tol", [0, 1e-4, 1e-2])
+def test_follows_scikit_learn(stepping_client, rng, tol):
+    points, weights = rng.normal(5, 2, (3001, 8)), rng.integers(0, 4, 3001).astype("f4")
+    ours = stepping_client.kmeans(points, init=points[:17], weights=weights, tol=tol)
+    theirs = KMeans(17, init=points[:17], n_init=1, tol=tol).fit(points, sample_weight=weights)
+    assert consistent(ours, points, weights).iterations == theirs.n_iter_
+    assert_allclose(ours.centroids, theirs.cluster_centers_, rtol=1e-12)
+
+
+def test_an_empty_cluster_moves_to_a_farthest_point(client):
+    points = column(0, 2, 10, 16)
+    result = consistent(client.kmeans(points, init=column(1, 13, 500)), points)
+    assert (result.inertia, result.centroids.ravel().tolist()) == (2, [1, 16, 10])
+
+
+def test_labels_belong_to_the_last_centroids(client):
+    result = client.kmeans(column(0, 1, 3, 10, 14), init=column(0, 1), max_iter=1)
+    assert (result.centroids.ravel().tolist(), result.labels.tolist()) == ([0, 7], [0, 0, 0, 1, 1])
+    assert (result.inertia, result.iterations, result.converged) == (68, 1, False)
+
+
+def test_one_large_cluster_far_from_the_origin_is_summed_in_float64(client, rng):
+    points = random_array(rng, (200_003, 36)) + np.float32(1e4)
+    points[:3] += 1000
+    result = consistent(client.kmeans(points, init=points[2:4]), points)
+    means = [points[:3].mean(0, "f8"), points[3:].mean(0, "f8")]
+    assert_array_equal(result.centroids, np.array(means, "f4"), strict=True)
+
+
+def test_seeding_finds_every_cloud_and_repeats_to_the_bit(client, rng):
+    points = random_array(rng, (30, 36))[np.arange(6000) % 30] * 20 + random_array(rng, (6000, 36))
+    results = [client.kmeans(points, 30, n_init=2, seed=seed) for seed in (1, 1, 2)]
+    assert all((consistent(result, points).counts == 200).all() for result in results)
+    assert results[0].centroids.tobytes() == results[1].centroids.tobytes()
+    assert results[0].centroids.tobytes() != results[2].centroids.tobytes()
+
+
+def test_the_best_start_is_kept(client, rng):
+    points = random_array(rng, (500, 36))
+    inertias = [consistent(client.kmeans(points, 9, n_init=n), points).inertia for n in (1, 4, None)]
+    assert inertias[0] >= inertias[1] >= inertias[2] and inertias[0] > inertias[2]
+
+
+def test_points_of_no_weight_are_never_seeds(client):
+    result = client.kmeans(column(0, 1, 1000, 5), 3, weights=[1, 1, 0, 1], n_init=1, max_iter=1)
+    assert sorted(result.centroids.ravel()) == [0, 1, 5]
+
+
+def test_fewer_distinct_rows_than_k(client):
+    points = column(1, 1, 1, 4, 4)
+    result = consistent(client.kmeans(points, 4), points)
+    assert (result.inertia, result.converged) == (0, True)
+    assert "only 2 of the 4 clusters" in result.warnings[0]
+
+
+def test_progress_and_cancel(stepping_client, rng):
+    reports = []
+
+    def on_progress(done, total):
+        reports.append(total)
+        job.cancel()
+
+    job = stepping_client.submit("kmeans", points=random_array(rng, (20000, 36)), k=50, n_init=1000, progress=on_progress)
+    with pytest.raises(gcompute.CancelledError):
+        job.result()
+    assert reports[0] == 1000 * 300
+
+
+NAN_AT_2_1 = np.array([[0, 1], [2, 3], [4, np.nan]], "f4")
+
+
+@pytest.mark.parametrize(
+    ("args", "message"),
+    [
+        ({"k": 5}, "k is 5, but must be from 1 to the n = 3 rows"),
+        ({}, "give k"),
+        ({"k": 2, "init": np.ones((1, 2))}, "k is 2, but init has 1 rows"),
+        ({"points": NAN_AT_2_1, "k": 2}, "points has NaN at row 2, column 1"),
+        ({"points": NAN_AT_2_1, "init": NAN_AT_2_1[:2]}, "points has NaN at row 2, column 1"),
+        ({"init": NAN_AT_2_1}, "init has NaN at row 2, column 1"),
+        ({"k": 2, "weights": [1, 2]}, r"weights must be \[3\]"),
+        ({"k": 2, "weights": [1, -2, 1]}, "weights has -2 at row 1"),
+        ({"k": 2, "weights": [0, 0, 0]}, "weights are all 0"),
+        ({"k": 2, "tol": np.nan}, "tol: must be finite"),
+    ],
+)
+def test_refusals(client, args, message):
+    with pytest.raises(gcompute.InvalidError, match=message):
+        client.call("kmeans", **{"points": np.ones((3, 2), "f4")} | args)

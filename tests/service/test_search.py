@@ -1,0 +1,159 @@
+import numpy as np
+import pytest
+
+import gcompute
+from support.daemon import Daemon
+from support.oracle import METRICS, check_neighbours, random_array
+
+SCREENS = ["tensor", "product", "direct"]
+
+
+def agree(client, queries, base, variant="auto", ks=(1, 5), **options):
+    """Checks nearest for a k of 1, and knn for the others."""
+    for k in ks:
+        try:
+            if k == 1 and "exclude_self" not in options:
+                result = client.nearest(queries, base, variant=variant, **options)
+            else:
+                result = client.knn(queries, base, k, variant=variant, **options)
+        except gcompute.UnsupportedError as error:
+            assert variant == "tensor" and "NVIDIA" in str(error)
+            pytest.skip(str(error))
+        assert variant in ("auto", result.variant) and not result.warnings, result.warnings
+        check_neighbours(result, queries, base, **options)
+    return result
+
+
+def near_ties(rng, d):
+    """Each query has three rows about it that differ from each other by one unit in the last place."""
+    queries = random_array(rng, (150, d))
+    base = np.repeat(queries + np.float32(0.01), 3, axis=0)
+    base[:, 0] = np.nextafter(base[:, 0], base[:, 0] + rng.integers(-1, 2, 450).astype("f4"))
+    return queries, rng.permutation(base)
+
+
+def hard_data(rng, d=36):
+    def normal(rows):
+        return random_array(rng, (rows, d))
+
+    far_apart = normal(7) * 1e4
+    outlier = normal(700)
+    outlier[350] = 1e15
+    return {
+        "offset": (normal(150) + 1e5, normal(700) + 1e5),
+        "tight": tuple(far_apart[np.arange(n) % 7] + normal(n) * 1e-2 for n in (150, 700)),
+        "duplicates": tuple(rng.integers(0, 2, (n, d)).astype("f4") * (np.arange(d) < 4).astype("f4") for n in (150, 700)),
+        "outlier": (normal(150), outlier),
+        "far queries": (outlier[300:400] * 1e3, normal(700)),
+        "near ties": near_ties(rng, d),
+        "all equal": (normal(9), np.ones((700, d), "f4")),
+        **{f"scale {s}": (normal(150) * s, normal(700) * s) for s in np.array([1e-30, 1e-15, 1e15, 1e30], "f4")},
+    }
+
+
+@pytest.mark.parametrize("variant", [*SCREENS, "plain"])
+def test_hard_data(client, rng, variant):
+    for queries, base in hard_data(rng).values():
+        agree(client, queries, base, variant)
+
+
+@pytest.mark.parametrize("variant", SCREENS)
+def test_any_number_of_columns(stepping_client, rng, variant):
+    for d in (1, 3, 100, 200, 769, 4096):
+        queries, base = near_ties(rng, d)
+        agree(stepping_client, queries[:101], base, variant)
+
+
+@pytest.mark.parametrize("variant", SCREENS)
+def test_many_segments_and_any_k(client, rng, variant):
+    queries, base = random_array(rng, (67, 16)), random_array(rng, (70001, 16))
+    assert agree(client, queries, base, variant, ks=(128, 10, 1)).counters["settled"] < 20
+    agree(client, queries, base[:300], variant, ks=(299, 300))
+
+
+def test_k_past_the_screens(client, rng):
+    assert agree(client, random_array(rng, (9, 5)), random_array(rng, (1500, 5)), ks=[1500]).variant == "plain"
+
+
+@pytest.mark.parametrize("metric", METRICS[1:])
+def test_metrics(client, rng, metric):
+    agree(client, random_array(rng, (150, 36)), random_array(rng, (3000, 36)), ks=[5], metric=metric)
+    for name in ("tight", "outlier", "scale 1e-15"):
+        queries, base = next(rows for key, rows in hard_data(rng).items() if key.startswith(name[:5]))
+        if not (name == "tight" and metric == "cosine"):  # there float64 itself cannot tell
+            agree(client, queries, base, ks=[5], metric=metric)
+
+
+@pytest.mark.parametrize(
+    ("dtypes", "order"), [(("uint8", "float16"), "C"), (("float64", "int32"), "F")]
+)
+def test_types_and_orders(client, rng, dtypes, order):
+    queries, base = (rng.uniform(0, 200, (n, 24)).astype(t, order) for n, t in zip((90, 500), dtypes, strict=True))
+    assert agree(client, queries, base, ks=[5]).distance.dtype == ("f4" if order == "C" else "f8")
+
+
+def test_float64_differences_that_float32_cannot_see(client, rng):
+    queries = rng.random((50, 36))
+    base = np.repeat(queries + 0.1, 4, axis=0) + rng.normal(0, 1e-12, (200, 36))
+    agree(client, queries, base, ks=[5])
+
+
+def test_exclude_self_goes_by_index(client, rng):
+    x = np.array([[2, 2], [9, 2], [2, 2], [2, 2], [9, 5]], "f4")
+    result = client.knn(x, x, 2, exclude_self=True)
+    assert result.index.tolist() == [[2, 3], [4, 0], [0, 3], [0, 2], [1, 0]]
+    x = hard_data(rng)["duplicates"][1]
+    agree(client, x, x, exclude_self=True)
+
+
+def test_each_row_is_its_own_nearest_in_any_batch(client):
+    rows = (np.array([7000, -9000]) + np.arange(24)[:, None] / 4).astype("f4")
+    for batch in (1, 5, 24):
+        result = client.nearest(rows[-batch:], rows)
+        assert (result.index.tolist(), result.distance.max()) == (list(range(24 - batch, 24)), 0)
+
+
+@pytest.mark.parametrize("variant", ["auto", "plain"])
+def test_refusals(client, variant):
+    ones, bad = np.ones((33, 36), "f4"), np.ones((40, 36), "f4")
+    bad[[2, 30], [1, 0]] = np.nan, np.inf
+    for queries, base, k, message in [
+        (ones, ones[:0], 1, "k is 1, but points has n = 0"),
+        (ones, ones[:3], 5, "k is 5, but points has n = 3"),
+        (ones, ones[:, :2], 2, "queries has 36 columns but points has 2"),
+        (bad, ones, 2, "queries has NaN at row 2, column 1"),
+        (ones, bad[3:], 2, "points has infinity at row 27, column 0"),
+    ]:
+        with pytest.raises(gcompute.InvalidError, match=message):
+            client.knn(queries, base, k, variant=variant)
+    assert client.knn(ones[:0], ones, 2).index.shape == (0, 2)
+
+
+def test_a_zero_vector_has_no_cosine(client):
+    with pytest.raises(gcompute.InvalidError, match="points row 1 is all zeros"):
+        client.knn(np.ones((4, 36), "f4"), np.ones((2, 36), "f4") * [[1], [0]], 2, metric="cosine")
+
+
+def test_sift_neighbours(gcctl, data):
+    files = data / "sift-query-3.tsv", data / "sift-dataset-5k.tsv"
+    result = gcctl.json("knn", *files, "--k", 5, "--columns", "0:128", "--dtype", "float32", "--metric", "euclidean")
+    assert result["index"] == [
+        [3030, 4078, 3163, 3717, 156],
+        [2725, 923, 3637, 857, 1452],
+        [761, 1045, 4905, 2904, 4141],
+    ]
+    assert [row[0] for row in result["distance"]] == pytest.approx([239.332, 291.983, 194.286], abs=1e-3)
+
+
+@pytest.mark.large
+@pytest.mark.parametrize(("queries", "base"), [(600, 4_000_000), (4_000_000, 600)])
+def test_scratch_stays_within_the_rule(rng, queries, base):
+    """Bytes are the worst case: packed, they take several times their own size."""
+    x, y = (rng.integers(0, 256, (n, 16), "u1") for n in (queries, base))
+    with Daemon() as daemon, daemon.connect() as client:
+        result = client.nearest(client.put("x", x), client.put("y", y))
+        arrays = x.nbytes + y.nbytes
+        scratch = max(d["peak_bytes"] for d in client.devices()) - arrays - 12 * queries
+    assert scratch <= arrays + 64 * (queries + base) + 2**28
+    some = slice(None, None, queries // (3 if base > queries else 300))
+    check_neighbours({name: result[name][some] for name in ("index", "distance")}, x[some], y)
