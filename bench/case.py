@@ -38,7 +38,9 @@ class Case:
 
 
 def uniform(*shape: int, seed: int = 0) -> NDArray[np.float32]:
-    return _uniform(math.ceil(math.prod(shape) / 2**20) * 2**20, seed)[: math.prod(shape)].reshape(shape)
+    return _uniform(math.ceil(math.prod(shape) / 2**20) * 2**20, seed)[: math.prod(shape)].reshape(
+        shape
+    )
 
 
 @functools.lru_cache(maxsize=2)

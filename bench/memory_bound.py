@@ -57,7 +57,9 @@ def reduction(kind: str, shape: tuple[int, ...], ops: list[str], axis: int | Non
     fused = len(ops) > 2
     peers: dict[str, Callable[[], Action]] = {"NumPy": lambda: in_numpy}
     if kind == "gpu":
-        peers = {"torch.compile" if fused else "torch": partial(on_gpu, in_torch, x, compiled=fused)}
+        peers = {
+            "torch.compile" if fused else "torch": partial(on_gpu, in_torch, x, compiled=fused)
+        }
     return Job(
         "reduce",
         {"input": x, "ops": ops, "axis": axis},

@@ -83,7 +83,10 @@ def nearest(kind: str, count: int, columns: int = 128, data: str = "uniform") ->
     def in_torch(torch: Any, x: Any, c: Any) -> Any:
         return torch.addmm((c * c).sum(1), x, c.T, alpha=-2).argmin(1)
 
-    peers: Peers = {"scikit-learn": in_sklearn, "FAISS": partial(faiss_search, points, centroids, 1)}
+    peers: Peers = {
+        "scikit-learn": in_sklearn,
+        "FAISS": partial(faiss_search, points, centroids, 1),
+    }
     if kind == "gpu":
         peers = {"torch": partial(on_gpu, in_torch, points, centroids)}
         if columns == 128:
@@ -102,7 +105,10 @@ def knn(kind: str, queries: int, count: int, k: int = 10, data: str = "uniform")
 
     def in_torch(torch: Any, q: Any, x: Any) -> Any:
         squares = (x * x).sum(1)
-        return [torch.addmm(squares, part, x.T, alpha=-2).topk(k, largest=False) for part in q.split(1024)]
+        return [
+            torch.addmm(squares, part, x.T, alpha=-2).topk(k, largest=False)
+            for part in q.split(1024)
+        ]
 
     peers: Peers = {"FAISS": partial(faiss_search, asked, points, k)}
     if kind == "gpu":
@@ -128,7 +134,9 @@ def kmeans(kind: str, count: int, iterations: int) -> Job:
         from flash_kmeans import batch_kmeans_Euclid
 
         def fit(torch: Any, x: Any, c: Any) -> Any:
-            return batch_kmeans_Euclid(x[None], 1024, iterations, 0.0, init_centroids=c[None].clone())
+            return batch_kmeans_Euclid(
+                x[None], 1024, iterations, 0.0, init_centroids=c[None].clone()
+            )
 
         return on_gpu(fit, points, init)
 
@@ -142,16 +150,35 @@ CASES = [
     Case("table", "gpu", "distance, 2^20x128 to 1024", table),
     Case("nearest", "gpu", "nearest, 2^20x128 to 1024", partial(nearest, "gpu", 2**20)),
     Case("offset", "gpu", "the same with 100 added", partial(nearest, "gpu", 2**20, data="offset")),
-    Case("kmeans", "gpu", "one of 20 k-means iterations, same size", partial(kmeans, "gpu", 2**20, 20)),
+    Case(
+        "kmeans",
+        "gpu",
+        "one of 20 k-means iterations, same size",
+        partial(kmeans, "gpu", 2**20, 20),
+    ),
     Case("knn", "gpu", "knn, 4096 queries in 2^20x128, k=10", partial(knn, "gpu", 4096, 2**20)),
-    Case("knn-128", "gpu", "the same with k=128", partial(knn, "gpu", 4096, 2**20, 128), headline=False),
+    Case(
+        "knn-128",
+        "gpu",
+        "the same with k=128",
+        partial(knn, "gpu", 4096, 2**20, 128),
+        headline=False,
+    ),
     Case("nearest", "cpu", "nearest, 65536x128 to 1024", partial(nearest, "cpu", 65536)),
     Case("knn", "cpu", "knn, 1024 queries in 65536x128, k=10", partial(knn, "cpu", 1024, 65536)),
-    Case("kmeans", "cpu", "5 k-means iterations, 65536x128 to 1024", partial(kmeans, "cpu", 65536, 5)),
+    Case(
+        "kmeans", "cpu", "5 k-means iterations, 65536x128 to 1024", partial(kmeans, "cpu", 65536, 5)
+    ),
 ]
 for kind, count in [("gpu", 2**20), ("cpu", 65536)]:
     CASES += [
-        Case(f"nearest-{d}", kind, f"nearest, d={d}", partial(nearest, kind, count, d), headline=False)
+        Case(
+            f"nearest-{d}",
+            kind,
+            f"nearest, d={d}",
+            partial(nearest, kind, count, d),
+            headline=False,
+        )
         for d in (3, 32, 100, 768)
     ]
     clustered = partial(nearest, kind, count, data="clustered")

@@ -83,7 +83,8 @@ static void prepare_process(const struct config *config)
         setrlimit(RLIMIT_NOFILE, &files);
     }
     /* Drivers keep caches of their own, and PoCL offers no device if it cannot write to its one. */
-    static const char *const caches[][2] = {{"POCL_CACHE_DIR", "pocl"}, {"CUDA_CACHE_PATH", "nvidia"}};
+    static const char *const caches[][2] = {{"POCL_CACHE_DIR", "pocl"},
+                                            {"CUDA_CACHE_PATH", "nvidia"}};
     for (size_t i = 0; config->cache_dir[0] && i < COUNT_OF(caches); i++) {
         char path[PATH_MAX] = "";
         gc_append(path, sizeof path, "%s/%s", config->cache_dir, caches[i][1]);

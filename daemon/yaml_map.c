@@ -71,8 +71,8 @@ static int fail_syntax(const yaml_parser_t *parser, const char *path, struct gc_
     if (parser->error == YAML_READER_ERROR)
         return gc_fail(err, GC_ERR_INVALID, "%s: byte %zu: %s; save the file as UTF-8", path,
                        parser->problem_offset, parser->problem);
-    return gc_fail(err, GC_ERR_INVALID, "%s:%zu: %s (each line is 'key: value', with no tabs)", path,
-                   parser->problem_mark.line + 1, parser->problem);
+    return gc_fail(err, GC_ERR_INVALID, "%s:%zu: %s (each line is 'key: value', with no tabs)",
+                   path, parser->problem_mark.line + 1, parser->problem);
 }
 
 int yaml_map_read(FILE *file, const char *path, yaml_pair_fn *on_pair, void *context,

@@ -31,10 +31,7 @@ struct gc_field {
 };
 
 #define GC_FIELD(kind, args, member, ...)                                                          \
-    {                                                                                              \
-        .name = #member, .type = GC_FIELD_##kind, .offset = offsetof(struct args, member),         \
-        __VA_ARGS__                                                                                \
-    }
+    {.name = #member, .type = GC_FIELD_##kind, .offset = offsetof(struct args, member), __VA_ARGS__}
 
 /* A table ends with a field that has no name. */
 const struct gc_field *gc_field_find(const struct gc_field *fields, const msgpack_object *name);

@@ -60,7 +60,8 @@ const struct gc_method gc_method_knn = {
     .fields = FIELDS(
         GC_FIELD(ARRAY, gc_knn_args, queries, .required = true, .help = "rows, [q, d]"),
         GC_FIELD(ARRAY, gc_knn_args, points, .required = true, .help = "rows to search, [n, d]"),
-        GC_FIELD(INT, gc_knn_args, k, .required = true, .min = 1, .max = INT64_MAX, .help = "how many neighbours"),
+        GC_FIELD(INT, gc_knn_args, k, .required = true, .min = 1, .max = INT64_MAX,
+                 .help = "how many neighbours"),
         METRIC_FIELD(gc_knn_args),
         GC_FIELD(BOOL, gc_knn_args, exclude_self, .help = "query i does not get point i")),
     .outputs = NAMES("index", "distance"),
@@ -75,10 +76,14 @@ const struct gc_method gc_method_kmeans = {
         GC_FIELD(INT, gc_kmeans_args, k, .min = 1, .max = INT64_MAX, .help = "how many clusters"),
         GC_FIELD(ARRAY, gc_kmeans_args, init, .help = "the first centroids; k-means++ without it"),
         GC_FIELD(ARRAY, gc_kmeans_args, weights, .help = "one for each point"),
-        GC_FIELD(INT, gc_kmeans_args, n_init, .min = 1, .max = INT32_MAX, .help = "how many starts, of which the best is kept (10; 1 with init)"),
-        GC_FIELD(INT, gc_kmeans_args, max_iter, .min = 1, .max = INT32_MAX, .initial = "300", .help = "the most iterations of a start"),
-        GC_FIELD(REAL, gc_kmeans_args, tol, .initial = "1e-4", .help = "stop at moves this small, relative to the variance"),
-        GC_FIELD(INT, gc_kmeans_args, seed, .max = INT64_MAX, .initial = "0", .help = "for k-means++")),
+        GC_FIELD(INT, gc_kmeans_args, n_init, .min = 1, .max = INT32_MAX,
+                 .help = "how many starts, of which the best is kept (10; 1 with init)"),
+        GC_FIELD(INT, gc_kmeans_args, max_iter, .min = 1, .max = INT32_MAX, .initial = "300",
+                 .help = "the most iterations of a start"),
+        GC_FIELD(REAL, gc_kmeans_args, tol, .initial = "1e-4",
+                 .help = "stop at moves this small, relative to the variance"),
+        GC_FIELD(INT, gc_kmeans_args, seed, .max = INT64_MAX, .initial = "0",
+                 .help = "for k-means++")),
     .outputs = NAMES("centroids", "labels", "counts", "inertia", "iterations", "converged"),
     .is_job = true,
 };
@@ -174,9 +179,11 @@ BARE_METHOD(devices, "the OpenCL devices, and the variants set aside on each");
 BARE_METHOD(shutdown, "finish the jobs under way, then exit");
 
 const struct gc_method *const gc_methods[] = {
-    &gc_method_distance, &gc_method_nearest, &gc_method_knn, &gc_method_kmeans, &gc_method_reduce,   &gc_method_reblock, &gc_method_put,
-    &gc_method_get,      &gc_method_drop,     &gc_method_list,    &gc_method_attach,
-    &gc_method_detach,   &gc_method_cancel,   &gc_method_hello,   &gc_method_describe,
+    &gc_method_distance, &gc_method_nearest,  &gc_method_knn,
+    &gc_method_kmeans,   &gc_method_reduce,   &gc_method_reblock,
+    &gc_method_put,      &gc_method_get,      &gc_method_drop,
+    &gc_method_list,     &gc_method_attach,   &gc_method_detach,
+    &gc_method_cancel,   &gc_method_hello,    &gc_method_describe,
     &gc_method_devices,  &gc_method_shutdown, NULL,
 };
 

@@ -104,10 +104,10 @@ struct gc_method {
     bool per_connection;        /* means nothing to a client that makes one request */
 };
 
-extern const struct gc_method gc_method_distance, gc_method_nearest, gc_method_knn, gc_method_kmeans, gc_method_reduce, gc_method_reblock,
-    gc_method_put, gc_method_get, gc_method_drop, gc_method_list, gc_method_attach,
-    gc_method_detach, gc_method_cancel, gc_method_hello, gc_method_describe, gc_method_devices,
-    gc_method_shutdown;
+extern const struct gc_method gc_method_distance, gc_method_nearest, gc_method_knn,
+    gc_method_kmeans, gc_method_reduce, gc_method_reblock, gc_method_put, gc_method_get,
+    gc_method_drop, gc_method_list, gc_method_attach, gc_method_detach, gc_method_cancel,
+    gc_method_hello, gc_method_describe, gc_method_devices, gc_method_shutdown;
 
 extern const struct gc_method *const gc_methods[]; /* ends with NULL */
 extern const struct gc_field gc_job_fields[];

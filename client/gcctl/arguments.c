@@ -92,7 +92,8 @@ static bool is_file(const struct argument *argument)
 static int first_output(const struct command *command)
 {
     const char *const *outputs = command->method->outputs;
-    for (const struct argument *a = command->arguments; a < command->arguments + command->argument_count; a++)
+    for (const struct argument *a = command->arguments;
+         a < command->arguments + command->argument_count; a++)
         for (int i = 0; a->field->names == outputs && outputs[i]; i++)
             if (strcmp(outputs[i], a->text) == 0) /* split_list has cut it after its first item */
                 return i;

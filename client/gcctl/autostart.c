@@ -44,8 +44,9 @@ static int spawn(char *socket_path, const char *log_path, pid_t *pid, struct gc_
     const int error = posix_spawnp(pid, program, &files, &attributes, argv, environ);
     posix_spawnattr_destroy(&attributes);
     posix_spawn_file_actions_destroy(&files);
-    return error ? gc_fail(err, GC_ERR_UNREACHABLE, "no daemon is listening, and %s did not start: %s",
-                           program, strerror(error))
+    return error ? gc_fail(err, GC_ERR_UNREACHABLE,
+                           "no daemon is listening, and %s did not start: %s", program,
+                           strerror(error))
                  : 0;
 }
 

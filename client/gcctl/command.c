@@ -38,7 +38,8 @@ static int parse_sizes(char *text, uint64_t *sizes, int most, struct gc_error *e
     return count;
 }
 
-static int find_name(const char *const *names, const char *text, size_t length, struct gc_error *err)
+static int find_name(const char *const *names, const char *text, size_t length,
+                     struct gc_error *err)
 {
     for (int i = 0; names[i]; i++)
         if (strlen(names[i]) == length && strncmp(names[i], text, length) == 0)
@@ -105,14 +106,16 @@ SETTER(set_delimiter)
     const bool tab = strcmp(value, "tab") == 0 || strcmp(value, "\\t") == 0;
     const char *text = tab ? "\t" : strcmp(value, "space") == 0 ? " " : value;
     command->read.delimiter = *text;
-    return strlen(text) == 1 ? 0 : gc_fail(err, GC_ERR_INVALID, "takes one character, tab or space");
+    return strlen(text) == 1 ? 0
+                             : gc_fail(err, GC_ERR_INVALID, "takes one character, tab or space");
 }
 
 SETTER(set_decimal)
 {
     command->read.decimal = *value;
-    return strlen(value) == 1 && strchr(".,", *value) ? 0
-                                                      : gc_fail(err, GC_ERR_INVALID, "takes . or ,");
+    return strlen(value) == 1 && strchr(".,", *value)
+               ? 0
+               : gc_fail(err, GC_ERR_INVALID, "takes . or ,");
 }
 
 SETTER(set_output)
@@ -133,8 +136,10 @@ SETTER(set_output)
 
 const struct own_option own_options[] = {
     {"output", "[OUTPUT=]FILE", "also -o: send an output to .npy, .csv or @name", set_output, true},
-    {"dtype", "TYPE", "convert every file to this type; text is float64 without it", set_dtype, true},
-    {"columns", "LIST", "text: numbers from 0, ranges such as 0:128, or header names", set_columns, true},
+    {"dtype", "TYPE", "convert every file to this type; text is float64 without it", set_dtype,
+     true},
+    {"columns", "LIST", "text: numbers from 0, ranges such as 0:128, or header names", set_columns,
+     true},
     {"skip-rows", "N", "text: pass over this many lines first", set_skip_rows, true},
     {"delimiter", "CHAR", "text: what separates cells, if the guess is wrong", set_delimiter, true},
     {"decimal", "CHAR", "text: the decimal mark, . or ,", set_decimal, true},
@@ -243,7 +248,8 @@ int command_parse(struct command *command, int argc, char **argv, struct gc_erro
         else if (strcmp(word, "--") == 0)
             options_ended = true;
         else
-            taken = take_option(command, name ? name : word + 1 + (word[1] == '-'), argv + i + 1, err);
+            taken =
+                take_option(command, name ? name : word + 1 + (word[1] == '-'), argv + i + 1, err);
         if (taken < 0)
             return taken;
         i += taken;

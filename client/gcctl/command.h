@@ -20,8 +20,9 @@ struct command {
         const struct gc_field *field;
         char *text;
     } arguments[MAX_ARGUMENTS];
-    const char *first_output;            /* from an -o that names no output */
-    const char *outputs[GC_MAX_OUTPUTS]; /* a file, "-", "@name" or NULL, for each of the method's */
+    const char *first_output; /* from an -o that names no output */
+    const char
+        *outputs[GC_MAX_OUTPUTS]; /* a file, "-", "@name" or NULL, for each of the method's */
 };
 
 /* gcctl's own options, beside those of the method. */

@@ -59,7 +59,8 @@ static enum exit_status run(struct command *command, gc_client *client, gc_reque
     const enum exit_status status = arguments_set(command, request, files, err);
     if (status != EXIT_DONE)
         return status;
-    if (connect_or_start(client, !command->socket && command->method != &gc_method_shutdown, err) < 0)
+    if (connect_or_start(client, !command->socket && command->method != &gc_method_shutdown, err) <
+        0)
         return EXIT_NO_DAEMON;
 
     bool progress_shown = false;
@@ -108,7 +109,8 @@ int main(int argc, char **argv)
     gc_client *client = gc_client_new(command.socket);
     gc_request *request = gc_request_new(client, command.method->name);
     (void)gc_fail_memory(&err);
-    const enum exit_status status = request ? run(&command, client, request, &files, &err) : EXIT_FAILED;
+    const enum exit_status status =
+        request ? run(&command, client, request, &files, &err) : EXIT_FAILED;
     if (status != EXIT_DONE)
         print_message("%s", err.message);
     gc_request_free(request);

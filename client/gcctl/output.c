@@ -28,7 +28,8 @@ bool output_of(const gc_value *value, struct output *out)
     const char *dtype = gc_text(gc_get(value, "dtype"));
     const gc_value *shape = gc_get(value, "shape"), *grid = gc_get(value, "grid");
     struct gc_layout *layout = &out->layout;
-    while (dtype && gc_dtype_names[layout->dtype] && strcmp(gc_dtype_names[layout->dtype], dtype) != 0)
+    while (dtype && gc_dtype_names[layout->dtype] &&
+           strcmp(gc_dtype_names[layout->dtype], dtype) != 0)
         layout->dtype++;
     if (!dtype || layout->dtype == GC_DTYPE_COUNT || gc_length(shape) > GC_MAX_DIMS)
         return false;

@@ -110,7 +110,8 @@ static bool flush_columns(struct columns *columns, char *const *labels)
     return rows <= MOST_ROWS;
 }
 
-static void print_outputs(const struct command *command, const gc_value *result, char *const *labels)
+static void print_outputs(const struct command *command, const gc_value *result,
+                          char *const *labels)
 {
     struct columns columns = {0};
     struct grid numbers = {0};
@@ -122,7 +123,8 @@ static void print_outputs(const struct command *command, const gc_value *result,
         if (!output_of(value, &output))
             continue;
         if (file || !output.data) {
-            print_heading(*name, &output, file ? file : gc_text(gc_get(value, "name")), file ? "" : "@");
+            print_heading(*name, &output, file ? file : gc_text(gc_get(value, "name")),
+                          file ? "" : "@");
         } else if (output.layout.ndim == 0) {
             grid_row(&numbers);
             grid_cell(&numbers, "%s", *name);
@@ -166,7 +168,8 @@ static const struct {
     const char *list, *keys[GRID_COLUMNS];
 } records[] = {
     {"arrays", {"name", "dtype", "shape", "grid", "bytes", "device"}},
-    {"devices", {"id", "name", "platform", "compute_units", "float64", "budget_bytes", "used_bytes"}},
+    {"devices",
+     {"id", "name", "platform", "compute_units", "float64", "budget_bytes", "used_bytes"}},
     {"methods", {"name", "help"}},
 };
 
@@ -175,7 +178,8 @@ static void print_records(const gc_value *list, const char *const *keys)
     struct grid grid = {0};
     grid_row(&grid);
     for (const char *const *key = keys; *key; key++)
-        grid_cell(&grid, "%.*s", (int)(strstr(*key, "_bytes") ? strlen(*key) - 6 : strlen(*key)), *key);
+        grid_cell(&grid, "%.*s", (int)(strstr(*key, "_bytes") ? strlen(*key) - 6 : strlen(*key)),
+                  *key);
     for (size_t i = 0; i < gc_length(list); i++) {
         grid_row(&grid);
         for (const char *const *key = keys; *key; key++)

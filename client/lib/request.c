@@ -71,7 +71,8 @@ void gc_cancel(gc_request *request)
     gc_pack_fini(&args);
 }
 
-static int pack_array(gc_client *client, struct setting *setting, struct gc_pack *args, bool dry_run)
+static int pack_array(gc_client *client, struct setting *setting, struct gc_pack *args,
+                      bool dry_run)
 {
     struct gc_array array = {{GC_INLINE, .data = setting->data}, setting->layout};
     const uint64_t size = gc_layout_bytes(&array.layout);
@@ -178,7 +179,8 @@ static int share_large_outputs(gc_request *request)
         const gc_value *output = gc_at(shapes, i), *shape = gc_get(output, "shape");
         const char *dtype = gc_text(gc_get(output, "dtype"));
         struct gc_layout layout = {.ndim = (int)min_u64(gc_length(shape), GC_MAX_DIMS)};
-        while (dtype && layout.dtype < GC_FLOAT64 && strcmp(dtype, gc_dtype_names[layout.dtype]) != 0)
+        while (dtype && layout.dtype < GC_FLOAT64 &&
+               strcmp(dtype, gc_dtype_names[layout.dtype]) != 0)
             layout.dtype++;
         for (int axis = 0; axis < layout.ndim; axis++)
             layout.shape[axis] = gc_uint(gc_at(shape, (size_t)axis));

@@ -46,9 +46,9 @@ bool value_copy(struct gc_value *out, const msgpack_object *object, msgpack_zone
         return true;
     case MSGPACK_OBJECT_STR:
     case MSGPACK_OBJECT_BIN:
-        *out = (struct gc_value){object->type == MSGPACK_OBJECT_STR ? GC_TEXT : GC_BYTES,
-                                 .length = object->via.str.size,
-                                 .bytes = copy_bytes(object->via.str.ptr, object->via.str.size, zone)};
+        *out = (struct gc_value){
+            object->type == MSGPACK_OBJECT_STR ? GC_TEXT : GC_BYTES, .length = object->via.str.size,
+            .bytes = copy_bytes(object->via.str.ptr, object->via.str.size, zone)};
         return out->bytes != NULL;
     case MSGPACK_OBJECT_ARRAY:
     case MSGPACK_OBJECT_MAP:

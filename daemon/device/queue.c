@@ -145,7 +145,8 @@ static int find_kernel(struct queue *queue, const struct launch *launch, struct 
     }
     cl_kernel kernel;
     const uint64_t started_ns = now_ns();
-    const int rc = program_make_kernel(queue->device, launch->program, launch->kernel, &kernel, err);
+    const int rc =
+        program_make_kernel(queue->device, launch->program, launch->kernel, &kernel, err);
     queue->timing.phase_ns[PHASE_BUILD] += now_ns() - started_ns;
     if (rc < 0)
         return rc;
@@ -205,10 +206,12 @@ int queue_read(struct queue *queue, void *to, const struct buffer *from, uint64_
     return track(queue, "clEnqueueReadBuffer", status, pending, err);
 }
 
-int queue_copy(struct queue *queue, struct buffer *to, const struct buffer *from, uint64_t size_bytes, struct gc_error *err)
+int queue_copy(struct queue *queue, struct buffer *to, const struct buffer *from,
+               uint64_t size_bytes, struct gc_error *err)
 {
     struct pending pending = {.name = "copy", .phase = PHASE_KERNEL};
-    const cl_int status = clEnqueueCopyBuffer(queue->commands, from->mem, to->mem, 0, 0, size_bytes, 0, NULL, &pending.event);
+    const cl_int status = clEnqueueCopyBuffer(queue->commands, from->mem, to->mem, 0, 0, size_bytes,
+                                              0, NULL, &pending.event);
     return track(queue, "clEnqueueCopyBuffer", status, pending, err);
 }
 

@@ -54,7 +54,8 @@ int queue_write(struct queue *queue, struct buffer *to, uint64_t offset, const v
 int queue_read(struct queue *queue, void *to, const struct buffer *from, uint64_t offset,
                uint64_t size_bytes, struct gc_error *err);
 
-int queue_copy(struct queue *queue, struct buffer *to, const struct buffer *from, uint64_t size_bytes, struct gc_error *err);
+int queue_copy(struct queue *queue, struct buffer *to, const struct buffer *from,
+               uint64_t size_bytes, struct gc_error *err);
 
 /* Sets every byte from `offset` on, for `size_bytes`, to `byte`. */
 int queue_fill(struct queue *queue, struct buffer *to, uint64_t offset, uint8_t byte,

@@ -55,7 +55,8 @@ void execute_job(struct job *job, struct run *run, struct trust *trust)
         timing->event_count = 0;
         timing->phase_ns[PHASE_BUILD] = now_ns() - account.started_ns;
         account.variant = run->variant;
-        if (run->between_steps(run->context, 0, 0, &job->err) == 0 && stage_and_run(job, run) == 0) {
+        if (run->between_steps(run->context, 0, 0, &job->err) == 0 &&
+            stage_and_run(job, run) == 0) {
             gc_pack_reply(&job->reply, job->id);
             result_pack(&job->reply, job, &account);
             gc_pack_reply_end(&job->reply);

@@ -31,14 +31,16 @@ static int check_size(const struct job *job, const struct device *device, struct
     for (int i = 0; i < GC_MAX_INPUTS + GC_MAX_OUTPUTS; i++) {
         const struct operand *operand =
             i < GC_MAX_INPUTS ? &job->inputs[i] : &job->outputs[i - GC_MAX_INPUTS];
-        const uint64_t bytes = operand->wire.place.form ? gc_layout_bytes(&operand->wire.layout) : 0;
+        const uint64_t bytes =
+            operand->wire.place.form ? gc_layout_bytes(&operand->wire.layout) : 0;
         if (bytes > device->max_buffer_bytes)
             return gc_fail(err, GC_ERR_TOO_LARGE,
                            "an array of %s takes %s, and the largest that %s can hold is %s",
                            gc_shape_text(&operand->wire.layout).text, gc_size_text(bytes).text,
                            device->id, gc_size_text(device->max_buffer_bytes).text);
         if (!operand->region || !device->shares_host_memory)
-            needed_bytes = job->plan.passes_through ? max_u64(bytes, needed_bytes) : needed_bytes + bytes;
+            needed_bytes =
+                job->plan.passes_through ? max_u64(bytes, needed_bytes) : needed_bytes + bytes;
     }
     if (needed_bytes > device->budget_bytes)
         return gc_fail(err, GC_ERR_TOO_LARGE, "the job takes %s, and the memory_budget of %s is %s",

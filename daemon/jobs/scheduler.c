@@ -191,12 +191,14 @@ void scheduler_free(struct scheduler *scheduler)
 int scheduler_submit(struct scheduler *scheduler, struct job *job, struct gc_error *err)
 {
     struct lane *lane = &scheduler->lanes[job->device->index];
-    job->is_long = job->plan.repeats || estimate_ns(job->device, job->plan.bytes, job->plan.flops) > lane->step_ns;
+    job->is_long = job->plan.repeats ||
+                   estimate_ns(job->device, job->plan.bytes, job->plan.flops) > lane->step_ns;
     pthread_mutex_lock(&scheduler->lock);
-    const int rc = lane->load < scheduler->max_jobs
-                       ? fair_queue_push(&lane->waiting, job, err)
-                       : gc_fail(err, GC_ERR_BUSY, "%s has %" PRIu64 " jobs already; try again later",
-                                 job->device->id, lane->load);
+    const int rc =
+        lane->load < scheduler->max_jobs
+            ? fair_queue_push(&lane->waiting, job, err)
+            : gc_fail(err, GC_ERR_BUSY, "%s has %" PRIu64 " jobs already; try again later",
+                      job->device->id, lane->load);
     lane->load += rc == 0;
     pthread_mutex_unlock(&scheduler->lock);
     pthread_cond_signal(&lane->work);

@@ -5,14 +5,16 @@
 #define PIECE 256
 #define MOST_TALLIES (4 * MIB)
 
-#define POINT_ARGS(c) ARG_BUFFER((c)->points.buffer), ARG_STRUCT((c)->points.rows), ARG_U64((c)->points.columns)
+#define POINT_ARGS(c)                                                                              \
+    ARG_BUFFER((c)->points.buffer), ARG_STRUCT((c)->points.rows), ARG_U64((c)->points.columns)
 #define EACH(count) ceil_div(count, ITEM_GROUP), ITEM_GROUP
 
 void clusters_begin(struct run *run, struct clusters *c)
 {
     const bool on_gpu = run->device->is_gpu;
     const uint64_t columns = c->points.columns;
-    const uint64_t vector = c->points.rows.column_stride == 1 ? pow2_dividing(columns, on_gpu ? 4 : 8) : 1;
+    const uint64_t vector =
+        c->points.rows.column_stride == 1 ? pow2_dividing(columns, on_gpu ? 4 : 8) : 1;
     const uint64_t across = on_gpu ? 1 : 16;
     c->sort_group = on_gpu ? 256 : 1;
     const uint64_t runs = clamp_u64(MOST_TALLIES / c->k, 1, 4 * run->device->compute_units);
@@ -65,9 +67,9 @@ void clusters_move(struct run *run, const struct clusters *c, const struct buffe
     FOR_STEPS (step, run, .total = c->most_pieces, .granule = ITEM_GROUP,
                .bytes = (double)gc_layout_bytes(c->points.layout) / (double)c->most_pieces)
         RUN_LAUNCH(run, &c->program, "sum_pieces", EACH(step.count * c->piece_items),
-                   {POINT_ARGS(c), ARG_BUFFER(c->weights), ARG_BUFFER(c->order), ARG_BUFFER(c->starts),
-                    ARG_U64(c->k), ARG_U64(step.first), ARG_U64(step.first + step.count),
-                    ARG_BUFFER(c->sums)});
+                   {POINT_ARGS(c), ARG_BUFFER(c->weights), ARG_BUFFER(c->order),
+                    ARG_BUFFER(c->starts), ARG_U64(c->k), ARG_U64(step.first),
+                    ARG_U64(step.first + step.count), ARG_BUFFER(c->sums)});
     RUN_LAUNCH(run, &c->program, "move_centroids", EACH(c->k * columns),
                {ARG_BUFFER(c->sums), ARG_BUFFER(c->starts), ARG_U64(c->k), ARG_U64(columns),
                 ARG_BUFFER(old), ARG_BUFFER(moved), ARG_BUFFER(c->changes)});
@@ -99,7 +101,8 @@ double clusters_variance(struct run *run, const struct clusters *c)
     /* A CPU's blocks are short, since each is walked a column at a time. */
     const uint64_t most_blocks = ceil_div((run->device->is_gpu ? 1 : 8) * MIB / 16, columns);
     const uint64_t block_rows = max_u64(ceil_div(c->n, most_blocks), 64);
-    const uint64_t blocks = ceil_div(c->n, block_rows), size = blocks * columns * 2 * sizeof(double);
+    const uint64_t blocks = ceil_div(c->n, block_rows),
+                   size = blocks * columns * 2 * sizeof(double);
     const int mark = run->scratch_count;
     struct buffer *moments = run_scratch(run, size);
     double(*sums)[2] = run_host(run, size), variance = 0;

@@ -1,5 +1,6 @@
 /* The parts of k-means: the points' weights, the first centres, and moving centroids to their
- * means. The host sees only sums, labels of empty clusters, and the few values that it draws from. */
+ * means. The host sees only sums, labels of empty clusters, and the few values that it draws from.
+ */
 #pragma once
 
 #include "daemon/ops/search.h"
@@ -10,11 +11,11 @@ struct clusters {
     struct row_set points;
     uint64_t n, k;
     enum gc_dtype real;
-    struct buffer *weights;   /* float64, or NULL for all ones */
-    double *host_weights;     /* the same */
-    struct buffer *labels;    /* int64 */
-    struct buffer *counts;    /* int64, for each cluster */
-    struct buffer *costs;     /* float64, for each point: a distance, or k-means++'s cost */
+    struct buffer *weights; /* float64, or NULL for all ones */
+    double *host_weights;   /* the same */
+    struct buffer *labels;  /* int64 */
+    struct buffer *counts;  /* int64, for each cluster */
+    struct buffer *costs;   /* float64, for each point: a distance, or k-means++'s cost */
 
     struct program program;
     uint64_t sort_group, run_rows, runs, piece_items, most_pieces;

@@ -51,7 +51,8 @@ static uint64_t draw_point(struct run *run, const struct seeder *s)
 }
 
 /* Leaves each trial's cost, by block, in host_sums. A lone trial becomes a centre. */
-static void try_centres(struct run *run, const struct seeder *s, struct trials trials, bool is_first)
+static void try_centres(struct run *run, const struct seeder *s, struct trials trials,
+                        bool is_first)
 {
     const struct clusters *c = s->c;
     const struct pair_of_sets pair = {c->points.rows, c->points.rows, c->points.columns};
@@ -110,8 +111,9 @@ void clusters_seed(struct run *run, const struct clusters *c, unsigned short ran
         try_centres(run, &s, (struct trials){1, {rows[i]}}, i == 0);
     }
     run_write(run, chosen, 0, rows, c->k * sizeof *rows);
-    RUN_LAUNCH(run, &c->program, "copy_rows", ceil_div(c->k * c->points.columns, ITEM_GROUP), ITEM_GROUP,
-               {ARG_BUFFER(c->points.buffer), ARG_STRUCT(c->points.rows), ARG_U64(c->points.columns),
-                ARG_BUFFER(chosen), ARG_U64(c->k), ARG_BUFFER(centroids)});
+    RUN_LAUNCH(
+        run, &c->program, "copy_rows", ceil_div(c->k * c->points.columns, ITEM_GROUP), ITEM_GROUP,
+        {ARG_BUFFER(c->points.buffer), ARG_STRUCT(c->points.rows), ARG_U64(c->points.columns),
+         ARG_BUFFER(chosen), ARG_U64(c->k), ARG_BUFFER(centroids)});
     run_release(run, mark);
 }

@@ -55,7 +55,8 @@ static struct work begin(struct run *run, bool larger_first)
     const uint64_t k = centroids.rows.count;
     const bool swap = larger_first && k > points.rows.count;
     struct work work = {measure, swap ? centroids : points, swap ? points : centroids};
-    work.table = (struct table){work.a.rows, work.b.rows, points.columns, swap ? 1 : k, swap ? k : 1};
+    work.table =
+        (struct table){work.a.rows, work.b.rows, points.columns, swap ? 1 : k, swap ? k : 1};
     work.pair_flops = metric_flops(measure.metric) * (double)points.columns;
     work.a_row_bytes = (double)(points.columns * gc_dtype_size(work.a.layout->dtype));
     work.real_bytes = (double)gc_dtype_size(measure.real);
@@ -120,8 +121,8 @@ static void run_stream(struct run *run)
                .bytes = work.a_row_bytes * (double)ceil_div(k, few), .is_progress = true) {
         set_range(&work, &step);
         for (uint64_t j = 0; j < k; j += few)
-            RUN_LAUNCH(run, &program, "distance_stream", ceil_div(step.count, group_rows), GPU_GROUP,
-                       {TABLE_ARGS(run, work), ARG_BUFFER(packed), ARG_U64(j)});
+            RUN_LAUNCH(run, &program, "distance_stream", ceil_div(step.count, group_rows),
+                       GPU_GROUP, {TABLE_ARGS(run, work), ARG_BUFFER(packed), ARG_U64(j)});
     }
 }
 
@@ -193,9 +194,9 @@ static bool distance_probe(int index, struct probe *probe)
     const uint64_t n = cases[index].n, k = cases[index].k, d = cases[index].d;
     const bool column_major = cases[index].column_major;
     struct gc_distance_args *args = &probe->args.distance;
-    const float *points = probe_input(
-        probe, &args->points,
-        (struct gc_layout){.ndim = 2, .shape = {n, d}, .column_major = column_major});
+    const float *points =
+        probe_input(probe, &args->points,
+                    (struct gc_layout){.ndim = 2, .shape = {n, d}, .column_major = column_major});
     const float *centroids =
         probe_input(probe, &args->centroids, (struct gc_layout){.ndim = 2, .shape = {k, d}});
 

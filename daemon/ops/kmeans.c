@@ -27,15 +27,19 @@ static int check_k(const struct gc_kmeans_args *args, uint64_t *k, struct gc_err
 {
     const uint64_t n = args->points.layout.shape[0];
     if (!args->init.place.form && args->k == GC_UNSET)
-        return gc_fail(err, GC_ERR_INVALID, "give k, the number of clusters, or init, their centroids");
+        return gc_fail(err, GC_ERR_INVALID,
+                       "give k, the number of clusters, or init, their centroids");
     *k = args->init.place.form ? args->init.layout.shape[0] : (uint64_t)args->k;
     if (args->k != GC_UNSET && (uint64_t)args->k != *k)
-        return gc_fail(err, GC_ERR_INVALID, "k is %" PRId64 ", but init has %" PRIu64 " rows", args->k, *k);
+        return gc_fail(err, GC_ERR_INVALID, "k is %" PRId64 ", but init has %" PRIu64 " rows",
+                       args->k, *k);
     if (*k == 0 || *k > n)
         return gc_fail(err, GC_ERR_INVALID,
-                       "k is %" PRIu64 ", but must be from 1 to the n = %" PRIu64 " rows of points", *k, n);
+                       "k is %" PRIu64 ", but must be from 1 to the n = %" PRIu64 " rows of points",
+                       *k, n);
     if (n > INT32_MAX)
-        return gc_fail(err, GC_ERR_TOO_LARGE, "points has %" PRIu64 " rows; the limit is 2^31 - 1", n);
+        return gc_fail(err, GC_ERR_TOO_LARGE, "points has %" PRIu64 " rows; the limit is 2^31 - 1",
+                       n);
     return 0;
 }
 
@@ -48,8 +52,8 @@ static int kmeans_check(struct plan *plan, struct gc_error *err)
     if (rows_check("points", points, "init", init, err) < 0 || check_k(args, &k, err) < 0)
         return err->code;
     const uint64_t n = points->shape[0];
-    if (args->weights.place.form &&
-        (weights->ndim == 0 || weights->bricks || weights->shape[0] != n || gc_layout_count(weights) != n))
+    if (args->weights.place.form && (weights->ndim == 0 || weights->bricks ||
+                                     weights->shape[0] != n || gc_layout_count(weights) != n))
         return gc_fail(err, GC_ERR_INVALID,
                        "weights must be [%" PRIu64 "], one for each point, but its shape is %s", n,
                        gc_shape_text(weights).text);
@@ -57,7 +61,8 @@ static int kmeans_check(struct plan *plan, struct gc_error *err)
     search_plan(plan, GC_SQEUCLIDEAN, points, k, 1);
     plan->bytes = (double)gc_layout_bytes(points);
     plan->repeats = true;
-    plan_output(plan, OUT_CENTROIDS, rows_real_type(points, init), 2, (uint64_t[]){k, points->shape[1]});
+    plan_output(plan, OUT_CENTROIDS, rows_real_type(points, init), 2,
+                (uint64_t[]){k, points->shape[1]});
     plan_output(plan, OUT_LABELS, GC_INT64, 1, &n);
     plan_output(plan, OUT_COUNTS, GC_INT64, 1, &k);
     plan_output(plan, OUT_INERTIA, GC_FLOAT64, 0, NULL);
@@ -78,7 +83,8 @@ static void take_weights(struct run *run, struct clusters *c)
     for (uint64_t i = 0; i < c->n && run_ok(run); i++)
         if (!(weights[i] >= 0) || isinf(weights[i]))
             run_fail(run, GC_ERR_INVALID,
-                     "weights has %g at row %" PRIu64 "; each must be finite and not negative", weights[i], i);
+                     "weights has %g at row %" PRIu64 "; each must be finite and not negative",
+                     weights[i], i);
     if (total == 0)
         run_fail(run, GC_ERR_INVALID, "weights are all 0");
     c->weights = run_scratch(run, c->n * sizeof *weights);
@@ -169,8 +175,9 @@ static void begin(struct run *run, struct fit *fit)
     c->costs = run_scratch(run, c->n * sizeof(double));
     fit->centroids = run_scratch(run, gc_layout_bytes(shape));
     fit->moved = run_scratch(run, gc_layout_bytes(shape));
-    fit->search = (struct search){c->points, row_set_of("centroids", shape, NULL), GC_SQEUCLIDEAN,
-                                  .k = 1, .base_moves = true, .distance_dtype = GC_FLOAT64};
+    fit->search = (struct search){c->points,          row_set_of("centroids", shape, NULL),
+                                  GC_SQEUCLIDEAN,     .k = 1,
+                                  .base_moves = true, .distance_dtype = GC_FLOAT64};
     if (run->in[IN_WEIGHTS])
         take_weights(run, c);
     search_begin(run, &fit->search);
@@ -179,7 +186,8 @@ static void begin(struct run *run, struct fit *fit)
 
     /* Seeding is slow enough that a NaN should be found first. */
     const struct measure measure = {GC_SQEUCLIDEAN, c->real, .finite_only = true};
-    struct row_set given = run->in[IN_INIT] ? row_set_of("init", &args->init.layout, run->in[IN_INIT]) : c->points;
+    struct row_set given =
+        run->in[IN_INIT] ? row_set_of("init", &args->init.layout, run->in[IN_INIT]) : c->points;
     rows_inspect(run, measure, &given);
     if (run->in[IN_INIT])
         run_copy(run, fit->centroids, rows_packed(run, measure, &given), gc_layout_bytes(shape));
@@ -194,7 +202,9 @@ static void warn_of_empty_clusters(struct run *run, const struct clusters *c)
     for (uint64_t label = 0; counts && label < c->k; label++)
         used += counts[label] > 0;
     if (used < c->k)
-        run_warn(run, "only %" PRIu64 " of the %" PRIu64 " clusters have points; there may be fewer distinct rows than k",
+        run_warn(run,
+                 "only %" PRIu64 " of the %" PRIu64
+                 " clusters have points; there may be fewer distinct rows than k",
                  used, c->k);
 }
 
@@ -204,7 +214,9 @@ static void run_kmeans(struct run *run)
     struct fit fit;
     begin(run, &fit);
     struct clusters *c = &fit.clusters;
-    const int64_t starts = run->in[IN_INIT] ? 1 : args->n_init == GC_UNSET ? USUAL_STARTS : args->n_init;
+    const int64_t starts = run->in[IN_INIT]           ? 1
+                           : args->n_init == GC_UNSET ? USUAL_STARTS
+                                                      : args->n_init;
     if (run->in[IN_INIT] && args->n_init > 1)
         run_warn(run, "init is given, so there is one start and not %" PRId64, args->n_init);
     /* Multiplied, so that neighbouring seeds do not begin with neighbouring numbers. */
@@ -221,7 +233,8 @@ static void run_kmeans(struct run *run)
         if (start > 0 && !(outcome.inertia < best.inertia))
             continue;
         best = outcome;
-        run_copy(run, run->out[OUT_CENTROIDS], fit.centroids, gc_layout_bytes(fit.search.base.layout));
+        run_copy(run, run->out[OUT_CENTROIDS], fit.centroids,
+                 gc_layout_bytes(fit.search.base.layout));
         run_copy(run, run->out[OUT_LABELS], c->labels, c->n * sizeof(int64_t));
     }
     c->labels = run->out[OUT_LABELS];
@@ -238,11 +251,13 @@ static bool kmeans_probe(int index, struct probe *probe)
     enum { N = 1201, K = 3, D = 36 };
     struct gc_kmeans_args *args = &probe->args.kmeans;
     *args = (struct gc_kmeans_args){.k = K, .n_init = 1, .max_iter = 2};
-    float *points = probe_input(probe, &args->points, (struct gc_layout){.ndim = 2, .shape = {N, D}});
+    float *points =
+        probe_input(probe, &args->points, (struct gc_layout){.ndim = 2, .shape = {N, D}});
     args->init = args->points;
     args->init.layout.shape[0] = K;
     double *centroids = probe_expect(probe, OUT_CENTROIDS, (uint64_t)K * D);
-    double *labels = probe_expect(probe, OUT_LABELS, N), *counts = probe_expect(probe, OUT_COUNTS, K);
+    double *labels = probe_expect(probe, OUT_LABELS, N),
+           *counts = probe_expect(probe, OUT_COUNTS, K);
     for (int i = 0; i < N; i++) {
         labels[i] = i % K;
         counts[i % K]++;

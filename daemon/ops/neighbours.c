@@ -34,8 +34,9 @@ static int knn_check(struct plan *plan, struct gc_error *err)
         return err->code;
     const uint64_t n = args->points.layout.shape[0];
     if ((uint64_t)args->k + args->exclude_self > n)
-        return gc_fail(err, GC_ERR_INVALID, "k is %" PRId64 ", but points has n = %" PRIu64 " rows%s",
-                       args->k, n, args->exclude_self ? ", and exclude_self leaves one out" : "");
+        return gc_fail(err, GC_ERR_INVALID,
+                       "k is %" PRId64 ", but points has n = %" PRIu64 " rows%s", args->k, n,
+                       args->exclude_self ? ", and exclude_self leaves one out" : "");
     plan_search(plan, args->metric, &args->queries.layout, &args->points.layout, args->k, 2);
     return 0;
 }

@@ -16,8 +16,8 @@ struct plan {
         struct gc_layout layout;
     } outputs[GC_MAX_OUTPUTS]; /* in the order of the method's outputs */
     double bytes, flops;       /* the least traffic and arithmetic that the answer takes */
-    bool repeats;              /* those two are for one pass, and the data decides how many it takes */
-    uint64_t facts[4];         /* whatever else its variants need in order to say where they apply */
+    bool repeats;      /* those two are for one pass, and the data decides how many it takes */
+    uint64_t facts[4]; /* whatever else its variants need in order to say where they apply */
     bool needs_fp64;
     bool passes_through; /* the first output is the first input, and nothing runs */
 };
@@ -42,7 +42,8 @@ struct variant {
     bool (*suits)(const struct plan *plan, const struct device *device); /* narrows `automatic` */
 
     uint64_t group_size, local_bytes; /* what it needs of a device */
-    const char *(*lacks)(const struct plan *plan, const struct device *device); /* why it can't run */
+    const char *(*lacks)(const struct plan *plan,
+                         const struct device *device); /* why it can't run */
     const char *feature; /* something a driver may not have: failing to build it is no fault */
     void (*extra_check)(struct run *run); /* runs with the op's probes */
 };
@@ -66,19 +67,22 @@ struct op {
     bool (*make_probe)(int index, struct probe *probe);
 };
 
-extern const struct op op_distance, op_nearest, op_knn, op_kmeans, op_reduce, op_reblock, op_put, op_get;
+extern const struct op op_distance, op_nearest, op_knn, op_kmeans, op_reduce, op_reblock, op_put,
+    op_get;
 
 /* NULL for a method that is not a job. */
 const struct op *op_for(const struct gc_method *method);
 
 /* Declares a row-major output, and counts its bytes. */
-void plan_output(struct plan *plan, int index, enum gc_dtype dtype, int ndim, const uint64_t *shape);
+void plan_output(struct plan *plan, int index, enum gc_dtype dtype, int ndim,
+                 const uint64_t *shape);
 
 /* Why the variant cannot run this plan on this device, or NULL. */
 const char *variant_obstacle(const struct variant *variant, const struct plan *plan,
                              const struct device *device);
 
-/* A `lacks` for kernels that keep kilobytes in each work-item, which a GPU cannot give thousands. */
+/* A `lacks` for kernels that keep kilobytes in each work-item, which a GPU cannot give thousands.
+ */
 const char *needs_cpu(const struct plan *plan, const struct device *device);
 
 /* Fills `values` with the defaults, then with those in the map `given`, which may be NULL. */

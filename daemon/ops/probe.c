@@ -48,8 +48,8 @@ int probe_compare(const struct probe *probe, int output, const char *name,
     for (uint64_t i = 0; expected && i < gc_layout_count(layout); i++) {
         const double got = (double)gc_dtype_read(layout->dtype, data, i);
         if (!(fabs(got - expected[i]) <= probe->tolerance * (1 + fabs(expected[i]))))
-            return gc_fail(err, GC_ERR_DEVICE, "%s[%" PRIu64 "] came out as %.9g, not %.9g", name, i,
-                           got, expected[i]);
+            return gc_fail(err, GC_ERR_DEVICE, "%s[%" PRIu64 "] came out as %.9g, not %.9g", name,
+                           i, got, expected[i]);
     }
     return 0;
 }

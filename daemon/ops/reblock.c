@@ -37,7 +37,8 @@ static int reblock_check(struct plan *plan, struct gc_error *err)
     plan->outputs[0].made = true;
     plan->outputs[0].layout =
         to_bricks ? gc_layout_bricked(&logical, (const uint64_t *)args->block) : logical;
-    plan->bytes = (double)gc_layout_bytes(&logical) + (double)gc_layout_bytes(&plan->outputs[0].layout);
+    plan->bytes =
+        (double)gc_layout_bytes(&logical) + (double)gc_layout_bytes(&plan->outputs[0].layout);
     return 0;
 }
 
@@ -96,8 +97,8 @@ static void run_slabs(struct run *run)
                    writes_grid == (run->knobs[SLABS_ORDER] == FOLLOW_OUTPUT));
     FOR_STEPS (step, run, .total = work.units, .granule = group_units,
                .bytes = 2.0 * (double)work.unit_bytes, .is_progress = true)
-        RUN_LAUNCH(run, &work.program, "reblock_slabs", ceil_div(step.count, group_units), GPU_GROUP,
-                   {REBLOCK_ARGS(run, work, step)});
+        RUN_LAUNCH(run, &work.program, "reblock_slabs", ceil_div(step.count, group_units),
+                   GPU_GROUP, {REBLOCK_ARGS(run, work, step)});
 }
 
 static void run_rows(struct run *run)
@@ -120,8 +121,9 @@ static void run_rows(struct run *run)
 
 static const char *needs_rows(const struct plan *plan, const struct device *device)
 {
-    return plan->args->reblock.input.layout.column_major ? "it moves whole rows, which F order lacks"
-                                                         : NULL;
+    return plan->args->reblock.input.layout.column_major
+               ? "it moves whole rows, which F order lacks"
+               : NULL;
 }
 
 /* Case 0 makes bricks, and case 1 undoes them. */

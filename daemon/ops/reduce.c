@@ -79,7 +79,7 @@ static void expect_column(struct probe *probe, const float *values, uint64_t row
     const double min = x[lowest * columns], max = x[highest * columns];
     const double var = squares / n - sum / n * sum / n;
     const double answers[GC_REDUCE_OP_COUNT] = {
-        sum, min,       max, (double)lowest,  (double)highest,  sum / n,
+        sum, min,       max, (double)lowest,  (double)highest,   sum / n,
         var, sqrt(var), n,   fmax(-min, max), sqrt(squares / n),
     };
     for (int op = 0; op < GC_REDUCE_OP_COUNT; op++)

@@ -11,10 +11,8 @@ static const struct {
     unsigned ops;
     size_t most_bytes;
 } accumulators[] = {
-    {"SUM", OP(SUM) | OP(MEAN), 16},
-    {"RANGE", OP(MIN) | OP(MAX) | OP(MAXABS) | WHERE_OPS, 16},
-    {"WHERE", WHERE_OPS, 16},
-    {"MOMENTS", OP(VAR) | OP(STD), 24},
+    {"SUM", OP(SUM) | OP(MEAN), 16}, {"RANGE", OP(MIN) | OP(MAX) | OP(MAXABS) | WHERE_OPS, 16},
+    {"WHERE", WHERE_OPS, 16},        {"MOMENTS", OP(VAR) | OP(STD), 24},
     {"SQUARES", OP(RMS), 8},
 };
 
@@ -109,7 +107,8 @@ static struct buffer *run_pass(struct run *run, const struct reduction *r, struc
         launch.args[COUNT_OF(head) + op] = (struct kernel_arg)ARG_BUFFER(run->out[op]);
 
     const uint64_t teams = pass.outer * parts * pass.tiles.value;
-    const double bytes = is_first ? run->plan->bytes : (double)(pass.outer * pass.length * r->summary_bytes);
+    const double bytes =
+        is_first ? run->plan->bytes : (double)(pass.outer * pass.length * r->summary_bytes);
     FOR_STEPS (step, run, .total = teams, .granule = group_teams, .bytes = bytes / (double)teams,
                .most = group_teams << 22, .is_progress = is_first) {
         pass.first_team = step.first;
@@ -122,8 +121,9 @@ static struct buffer *run_pass(struct run *run, const struct reduction *r, struc
 
 static struct pass merging_pass(const struct reduction *r, const struct pass *before)
 {
-    struct pass pass = {before->outer * before->inner, before->parts.value, 1, .ddof = before->ddof,
-                        .tiles = divisor_of(1), .across = 1, .down = 1};
+    struct pass pass = {
+        before->outer * before->inner, before->parts.value, 1,        .ddof = before->ddof,
+        .tiles = divisor_of(1),        .across = 1,         .down = 1};
     if (r->merge >= MERGE_SUB_GROUP)
         pass.down = (uint32_t)r->group_size;
     else if (r->merge != MERGE_NONE)
@@ -144,7 +144,8 @@ void reduction_finish(struct run *run, struct reduction *r, const char *kernel, 
         return;
     }
     if ((run->out[GC_VAR] || run->out[GC_STD]) && r->pass.ddof >= r->pass.length)
-        run_warn(run, "ddof is %" PRIu64 " and there are %" PRIu64 " values, so the variance is NaN",
+        run_warn(run,
+                 "ddof is %" PRIu64 " and there are %" PRIu64 " values, so the variance is NaN",
                  r->pass.ddof, r->pass.length);
     program_define(&r->program, "MERGE", r->merge);
     program_define(&r->program, "GROUP", r->group_size);
@@ -153,7 +154,8 @@ void reduction_finish(struct run *run, struct reduction *r, const char *kernel, 
 
     struct pass pass = r->pass;
     struct launch launch = {&r->program, kernel, .group_size = group_size};
-    const struct buffer *partials = run_pass(run, r, pass, launch, group_teams, run->in[0], overflowed);
+    const struct buffer *partials =
+        run_pass(run, r, pass, launch, group_teams, run->in[0], overflowed);
     while (partials) {
         pass = merging_pass(r, &pass);
         launch = (struct launch){&r->program, "reduce_summaries", .group_size = r->group_size};

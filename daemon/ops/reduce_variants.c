@@ -1,6 +1,6 @@
 /* The variants of reduce. They differ in how the first pass is laid out and how teams merge. */
-#include "daemon/ops/reduce_pass.h"
 #include "daemon/ops/reduce_variants.h"
+#include "daemon/ops/reduce_pass.h"
 #include "kernels.h"
 
 #include <math.h>
@@ -57,16 +57,17 @@ static void run_wide(struct run *run)
     const bool along = pass->inner == 1;
     /* Across columns every lane needs a tally of its own, and more than four spill. */
     const uint64_t widest = min_u64(min_u64(16 / r.element_bytes, along ? 16 : 4), r.run_elements);
-    const uint64_t vector =
-        along && pass->outer == 1 ? widest : pow2_dividing(along ? pass->length : pass->inner, widest);
+    const uint64_t vector = along && pass->outer == 1
+                                ? widest
+                                : pow2_dividing(along ? pass->length : pass->inner, widest);
     const uint64_t columns = along ? 1 : pass->inner / vector;
     const uint64_t rows_a_load = along ? vector : 1, loads = pass->length / rows_a_load;
     const uint64_t depth = run->knobs[WIDE_DEPTH] * (vector * r.element_bytes < 16 ? 2 : 1);
 
     /* A short axis gets fewer work-items, so that merging does not outweigh reading. */
     const uint64_t across = columns <= 64 ? columns : 32;
-    const uint64_t down =
-        min_u64(TEAM_GROUP / across, floor_pow2(loads / ceil_div(run->knobs[WIDE_LEAST], rows_a_load)));
+    const uint64_t down = min_u64(
+        TEAM_GROUP / across, floor_pow2(loads / ceil_div(run->knobs[WIDE_LEAST], rows_a_load)));
     pass->down = (uint32_t)down;
     pass->across = down == 1 ? 1 : (uint32_t)across;
     pass->tiles = divisor_of(ceil_div(columns, pass->across));

@@ -30,8 +30,8 @@ int rows_check(const char *a_name, const struct gc_layout *a, const char *b_name
     if (check_one(a_name, a, err) < 0 || check_one(b_name, b, err) < 0)
         return err->code;
     if (a->shape[1] != b->shape[1])
-        return gc_fail(err, GC_ERR_INVALID, "%s has %" PRIu64 " columns but %s has %" PRIu64, a_name,
-                       a->shape[1], b_name, b->shape[1]);
+        return gc_fail(err, GC_ERR_INVALID, "%s has %" PRIu64 " columns but %s has %" PRIu64,
+                       a_name, a->shape[1], b_name, b->shape[1]);
     return 0;
 }
 

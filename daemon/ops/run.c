@@ -116,7 +116,8 @@ void run_launch(struct run *run, const struct launch *launch)
         queue_launch(run->queue, launch, run->err);
 }
 
-void run_fill(struct run *run, struct buffer *buffer, uint64_t offset, uint8_t byte, uint64_t size_bytes)
+void run_fill(struct run *run, struct buffer *buffer, uint64_t offset, uint8_t byte,
+              uint64_t size_bytes)
 {
     if (run_ok(run))
         queue_fill(run->queue, buffer, offset, byte, size_bytes, run->err);
@@ -138,7 +139,8 @@ void run_read(struct run *run, void *to, const struct buffer *from, uint64_t off
         memset(to, 0, size_bytes);
 }
 
-void run_write(struct run *run, struct buffer *to, uint64_t offset, const void *from, uint64_t size_bytes)
+void run_write(struct run *run, struct buffer *to, uint64_t offset, const void *from,
+               uint64_t size_bytes)
 {
     if (run_ok(run))
         queue_write(run->queue, to, offset, from, size_bytes, run->err);

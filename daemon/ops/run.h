@@ -1,7 +1,8 @@
 /* One execution of a variant, on a queue's thread.
  *
  * The first failure sticks: after it every call here does nothing and FOR_STEPS ends. So a variant
- * reads as its list of launches, and checks run_ok only before it uses a value that it read back. */
+ * reads as its list of launches, and checks run_ok only before it uses a value that it read back.
+ */
 #pragma once
 
 #include "daemon/device/queue.h"
@@ -80,13 +81,15 @@ void run_release(struct run *run, int scratch_count);
 
 #define RUN_LAUNCH(run, ...) run_launch(run, &(struct launch){__VA_ARGS__})
 void run_launch(struct run *run, const struct launch *launch);
-void run_fill(struct run *run, struct buffer *buffer, uint64_t offset, uint8_t byte, uint64_t size_bytes);
+void run_fill(struct run *run, struct buffer *buffer, uint64_t offset, uint8_t byte,
+              uint64_t size_bytes);
 void run_copy(struct run *run, struct buffer *to, const struct buffer *from, uint64_t size_bytes);
 
 /* These three wait for the device. A read that fails gives zeros. */
 void run_read(struct run *run, void *to, const struct buffer *from, uint64_t offset,
               uint64_t size_bytes);
-void run_write(struct run *run, struct buffer *to, uint64_t offset, const void *from, uint64_t size_bytes);
+void run_write(struct run *run, struct buffer *to, uint64_t offset, const void *from,
+               uint64_t size_bytes);
 void run_wait(struct run *run);
 
 /* Waits for the device, and lets go of every buffer. */

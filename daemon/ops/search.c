@@ -1,9 +1,10 @@
 #include "daemon/ops/search_setup.h"
 #include "kernels.h"
 
-#define READ_AHEAD_ROWS 64 /* the tensor screen loads this far past the base's end, and ignores it */
-#define TENSOR_SPEEDUP 8   /* over estimate_ns's arithmetic */
-#define EXACT_COST 8       /* of judging a pair in float64, beside screening it */
+#define READ_AHEAD_ROWS                                                                            \
+    64                   /* the tensor screen loads this far past the base's end, and ignores it */
+#define TENSOR_SPEEDUP 8 /* over estimate_ns's arithmetic */
+#define EXACT_COST 8     /* of judging a pair in float64, beside screening it */
 
 enum { FACT_EXTENT, FACT_NOT_FINITE, FACT_SETTLED, FACT_LENGTH, FACT_RESIDUE, FACT_COUNT };
 
@@ -35,7 +36,8 @@ static struct packer packer_for(const struct run *run, const struct search *s,
 static void find_frame(struct run *run, const struct search *s, const struct row_set *set)
 {
     const struct packer packer = packer_for(run, s, set);
-    RUN_LAUNCH(run, &packer.program, "find_centre", s->screen.padded_columns, 64, {SET_ARGS(s, set)});
+    RUN_LAUNCH(run, &packer.program, "find_centre", s->screen.padded_columns, 64,
+               {SET_ARGS(s, set)});
     FOR_STEPS (step, run, .total = set->rows.count, .granule = packer.group_rows,
                .bytes = 4.0 * (double)set->columns)
         RUN_LAUNCH(run, &packer.program, "find_extent", ceil_div(step.count, packer.group_rows),
@@ -89,7 +91,8 @@ void search_begin(struct run *run, struct search *s)
     s->query_sizes = run_scratch(run, queries * 2 * sizeof(float));
     s->packed_base = run_scratch(run, base_rows * s->row_bytes);
     s->starts = run_scratch(run, base_rows * sizeof(float));
-    s->marks = run_scratch(run, s->chunk_queries * s->screen.segments * s->lanes * 2 * sizeof(float));
+    s->marks =
+        run_scratch(run, s->chunk_queries * s->screen.segments * s->lanes * 2 * sizeof(float));
     if (s->kind != SCREEN_DIRECT)
         find_frame(run, s, s->base_moves ? &s->queries : &s->base);
     if (s->holds_queries)
@@ -118,11 +121,12 @@ static void screen_chunk(struct run *run, struct search *s, const struct step *c
         if (chunk->first == 0 || s->piece_segments < screen->segments)
             pack(run, s, &s->base, first * screen->segment_rows,
                  screen->segment_count * screen->segment_rows);
-        RUN_LAUNCH(run, &s->screening, s->kind == SCREEN_TENSOR ? "screen_tensor" : "screen_registers",
+        RUN_LAUNCH(run, &s->screening,
+                   s->kind == SCREEN_TENSOR ? "screen_tensor" : "screen_registers",
                    ceil_div(blocks * screen->segment_count * s->items_a_block, s->group_size),
                    s->group_size,
-                   {ARG_BUFFER(s->packed_queries), ARG_BUFFER(s->packed_base), ARG_BUFFER(s->starts),
-                    ARG_BUFFER(s->marks), ARG_STRUCT(*screen)});
+                   {ARG_BUFFER(s->packed_queries), ARG_BUFFER(s->packed_base),
+                    ARG_BUFFER(s->starts), ARG_BUFFER(s->marks), ARG_STRUCT(*screen)});
     }
 }
 
@@ -135,9 +139,9 @@ void search_run(struct run *run, struct search *s, struct buffer *index, struct 
                                                                     : s->query_block;
     if (s->base_moves)
         run_fill(run, s->facts, FACT_SETTLED * sizeof(uint32_t), 0, 3 * sizeof(uint32_t));
-    FOR_STEPS (chunk, run, .total = s->queries.rows.count, .granule = min_u64(least, s->chunk_queries),
-               .most = s->chunk_queries, .flops = pair_flops(s) * (double)s->base.rows.count,
-               .is_progress = !s->base_moves) {
+    FOR_STEPS (chunk, run, .total = s->queries.rows.count,
+               .granule = min_u64(least, s->chunk_queries), .most = s->chunk_queries,
+               .flops = pair_flops(s) * (double)s->base.rows.count, .is_progress = !s->base_moves) {
         s->screen.queries = chunk.count;
         if (s->kind != SCREEN_NONE)
             screen_chunk(run, s, &chunk);
@@ -155,6 +159,7 @@ void search_run(struct run *run, struct search *s, struct buffer *index, struct 
     run_count(run, "settled", facts[FACT_SETTLED]);
     if (facts[FACT_NOT_FINITE]) {
         inspect(run, s, true);
-        run_fail(run, GC_ERR_INVALID, "the values are too large or too small for float64 arithmetic");
+        run_fail(run, GC_ERR_INVALID,
+                 "the values are too large or too small for float64 arithmetic");
     }
 }

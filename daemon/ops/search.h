@@ -30,10 +30,11 @@ struct search {
     struct screen screen;
     struct program screening, settling;
     uint64_t lanes, query_block, group_size, items_a_block, team, settle_group;
-    uint64_t row_bytes;                      /* packed */
+    uint64_t row_bytes;                     /* packed */
     uint64_t chunk_queries, piece_segments; /* the most that are in hand at once */
-    bool holds_queries;                      /* all of them stay packed */
-    struct buffer *facts, *centre, *packed_queries, *query_sizes, *packed_base, *starts, *marks, *keys;
+    bool holds_queries;                     /* all of them stay packed */
+    struct buffer *facts, *centre, *packed_queries, *query_sizes, *packed_base, *starts, *marks,
+        *keys;
 };
 
 /* For an op's check: sets the plan's facts and its FLOPs. */
@@ -45,7 +46,8 @@ void search_begin(struct run *run, struct search *search);
 
 /* Fills `index` and `distance`, both [queries, k]; `distance` may be NULL, which is faster. Waits,
  * and fails the run if either set holds a value that is not finite. */
-void search_run(struct run *run, struct search *search, struct buffer *index, struct buffer *distance);
+void search_run(struct run *run, struct search *search, struct buffer *index,
+                struct buffer *distance);
 
 /* The layout of kernels/search/exact.h, for two sets. Returns the size of a team. */
 struct pair_of_sets {
@@ -81,11 +83,12 @@ const char *search_lacks_direct(const struct plan *plan, const struct device *de
                                  {"width", {1, 2}},                                                \
                                  {"warps", {4, 2, 8}},                                             \
                                  {"settle_group", {64, 32, 128, 256}}}),                           \
-            SEARCH_VARIANT(function, "product", SCREEN_PRODUCT, "screens with a float32 product",  \
-                           .suits = search_suits_product, .lacks = search_lacks_product,           \
-                           .knobs = {{"segment", {1024, 512, 2048}}}),                             \
-            SEARCH_VARIANT(function, "direct", SCREEN_DIRECT, "screens with the metric itself",    \
-                           .suits = search_suits_direct, .lacks = search_lacks_direct,             \
-                           .knobs = {{"segment", {1024, 512, 2048}}}),                             \
-            SEARCH_VARIANT(function, "plain", SCREEN_NONE, "judges every pair in float64"), NULL,  \
+        SEARCH_VARIANT(function, "product", SCREEN_PRODUCT, "screens with a float32 product",      \
+                       .suits = search_suits_product, .lacks = search_lacks_product,               \
+                       .knobs = {{"segment", {1024, 512, 2048}}}),                                 \
+        SEARCH_VARIANT(function, "direct", SCREEN_DIRECT, "screens with the metric itself",        \
+                       .suits = search_suits_direct, .lacks = search_lacks_direct,                 \
+                       .knobs = {{"segment", {1024, 512, 2048}}}),                                 \
+        SEARCH_VARIANT(function, "plain", SCREEN_NONE, "judges every pair in float64"),            \
+        NULL,                                                                                      \
     }

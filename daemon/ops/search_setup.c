@@ -56,7 +56,8 @@ bool search_suits_direct(const struct plan *plan, const struct device *device)
 bool search_suits_product(const struct plan *plan, const struct device *device)
 {
     return search_suits_direct(plan, device) &&
-           (plan->facts[SEARCH_COLUMNS] >= FEWEST_PRODUCT_COLUMNS || search_lacks_direct(plan, device));
+           (plan->facts[SEARCH_COLUMNS] >= FEWEST_PRODUCT_COLUMNS ||
+            search_lacks_direct(plan, device));
 }
 
 /* In few dimensions neighbours are so near that a half's rounding would hide them. */
@@ -128,7 +129,8 @@ static void shape_screen(const struct run *run, struct search *s)
 {
     const struct gc_layout plain = {.dtype = GC_FLOAT32}; /* the screen only sees packed rows */
     const struct row_set packed = {.layout = &plain};
-    const struct measure measure = s->kind == SCREEN_DIRECT ? s->packing : (struct measure){0, GC_FLOAT32};
+    const struct measure measure =
+        s->kind == SCREEN_DIRECT ? s->packing : (struct measure){0, GC_FLOAT32};
     s->screening = rows_program(NULL, measure, &packed, &packed);
     (s->kind == SCREEN_TENSOR ? shape_tensor : shape_registers)(run, s);
     program_define(&s->screening, "SCREEN", s->kind);
@@ -145,10 +147,11 @@ static void shape_screen(const struct run *run, struct search *s)
 static void shape_settling(const struct run *run, struct search *s)
 {
     const bool few_marks = s->screen.segments <= 8 && s->k == 1;
-    const uint64_t team = few_marks && s->kind != SCREEN_NONE ? (s->queries.columns > 8 ? 8 : 1) : 32;
+    const uint64_t team =
+        few_marks && s->kind != SCREEN_NONE ? (s->queries.columns > 8 ? 8 : 1) : 32;
     const uint64_t wanted = s->k + s->exclude_self;
-    s->team = exact_program(run->device, &kernel_search_settle, s->metric, &s->queries, &s->base, team,
-                            &s->settling);
+    s->team = exact_program(run->device, &kernel_search_settle, s->metric, &s->queries, &s->base,
+                            team, &s->settling);
     s->settle_group = s->kind == SCREEN_TENSOR ? run->knobs[KNOB_SETTLE_GROUP]
                       : run->device->is_gpu    ? 64
                                                : 1;

@@ -33,7 +33,8 @@ static void to_row_major(struct run *run)
     struct program program = {.source = &kernel_gather};
     program_define(&program, "UNIT_BYTES", size);
     const struct index_map map = index_map_of(layout, &program);
-    FOR_STEPS (step, run, .total = gc_layout_count(layout), .granule = GROUP, .bytes = 32.0 + (double)size)
+    FOR_STEPS (step, run, .total = gc_layout_count(layout), .granule = GROUP,
+               .bytes = 32.0 + (double)size)
         RUN_LAUNCH(run, &program, "gather", ceil_div(step.count, GROUP), GROUP,
                    {ARG_BUFFER(run->in[0]), ARG_BUFFER(run->out[0]), ARG_STRUCT(map),
                     ARG_U64(step.first), ARG_U64(step.total)});
@@ -44,9 +45,9 @@ static bool get_probe(int index, struct probe *probe)
     enum { ROWS = 37, COLUMNS = 11 };
     if (index > 0)
         return false;
-    const float *values = probe_input(
-        probe, &probe->args.get.name,
-        (struct gc_layout){.ndim = 2, .shape = {ROWS, COLUMNS}, .column_major = true});
+    const float *values =
+        probe_input(probe, &probe->args.get.name,
+                    (struct gc_layout){.ndim = 2, .shape = {ROWS, COLUMNS}, .column_major = true});
     double *expected = probe_expect(probe, 0, (uint64_t)ROWS * COLUMNS);
     for (int i = 0; i < ROWS * COLUMNS; i++)
         expected[i] = values[i % COLUMNS * ROWS + i / COLUMNS];

@@ -61,8 +61,10 @@ int inbox_fill(struct inbox *inbox, int socket_fd, struct gc_error *err)
         return err->code;
     _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof inbox->fds)];
     struct iovec room = {inbox->bytes + inbox->end, inbox->capacity - inbox->end};
-    struct msghdr header = {
-        .msg_iov = &room, .msg_iovlen = 1, .msg_control = control, .msg_controllen = sizeof control};
+    struct msghdr header = {.msg_iov = &room,
+                            .msg_iovlen = 1,
+                            .msg_control = control,
+                            .msg_controllen = sizeof control};
     const ssize_t got = recvmsg(socket_fd, &header, MSG_CMSG_CLOEXEC);
     if (got < 0 && (errno == EAGAIN || errno == EINTR))
         return 1;

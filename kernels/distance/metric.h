@@ -55,6 +55,6 @@ struct table {
 
 DEFINE_LOAD(load_a, A, REAL, 1, FETCH_ALIGNED)
 DEFINE_LOAD(load_b, B, REAL, 1, FETCH_ALIGNED)
-#define A_AT(i, k) SCALED(load_a(a + (i)*t.a.row_stride + (k)*t.a.column_stride), a_scales[i])
-#define B_AT(j, k) SCALED(load_b(b + (j)*t.b.row_stride + (k)*t.b.column_stride), b_scales[j])
-#define CELL(i, j) out[(i)*t.a_stride + (j)*t.b_stride]
+#define A_AT(i, k) SCALED(load_a(a + (i) * t.a.row_stride + (k) * t.a.column_stride), a_scales[i])
+#define B_AT(j, k) SCALED(load_b(b + (j) * t.b.row_stride + (k) * t.b.column_stride), b_scales[j])
+#define CELL(i, j) out[(i) * t.a_stride + (j) * t.b_stride]

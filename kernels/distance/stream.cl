@@ -69,8 +69,8 @@ kernel GROUP_OF(GROUP) void distance_stream(TABLE_PARAMETERS, global const REAL 
     vector totals[FEW] = {0};
 #pragma unroll DEPTH
     for (uint k = member; k < (uint)t.columns; k += TEAM) {
-        const vector x = SCALED(load_vector(a + k * t.a.count + i),
-                                FETCH_ALIGNED(REAL, VECTOR, a_scales + i));
+        const vector x =
+            SCALED(load_vector(a + k * t.a.count + i), FETCH_ALIGNED(REAL, VECTOR, a_scales + i));
         UNROLLED (f, FEW) {
             const vector y = B_ROW(f)[k];
             totals[f] = TAKE(totals[f], x, y);

@@ -13,7 +13,7 @@ typedef WIDE(REAL, 4) quad;
 /* Which element of a slice a work-item fetches: neighbours fetch neighbours in memory. */
 #define ROW_OF(n, column_major) (column_major ? (n) % TILE : (n) / SLICE)
 #define COLUMN_OF(n, column_major) (column_major ? (n) / TILE : (n) % SLICE)
-#define NTH(load) ((load)*GROUP + id)
+#define NTH(load) ((load) * GROUP + id)
 
 /* A work-item's cells come in runs of four, and the runs of a group's row lie side by side. */
 #define IN_TILE(place, n) (((n) / 4 * SIDE + (place)) * 4 + (n) % 4)

@@ -82,11 +82,12 @@ kernel void sort_rows(global const long *restrict labels, ulong n, ulong k, ulon
 {
     const ulong i = get_global_id(0);
     if (i < n)
-        order[starts[labels[i]].x + offsets[(uint)i / (uint)run_rows * k + labels[i]] + ranks[i]] = i;
+        order[starts[labels[i]].x + offsets[(uint)i / (uint)run_rows * k + labels[i]] + ranks[i]] =
+            i;
 }
 
-/* sums[piece] = the weighted sum of its rows, then their weight. A work-item takes ACROSS vectors of
- * columns of one piece; there may be more work-items than pieces. */
+/* sums[piece] = the weighted sum of its rows, then their weight. A work-item takes ACROSS vectors
+ * of columns of one piece; there may be more work-items than pieces. */
 kernel void sum_pieces(global const STORED(A) *restrict a, struct rows rows, ulong columns,
                        global const double *restrict weights, global const uint *restrict order,
                        global const uint2 *restrict starts, ulong k, ulong first, ulong end,
@@ -164,10 +165,12 @@ kernel void copy_rows(global const STORED(A) *restrict a, struct rows rows, ulon
 {
     const ulong cell = get_global_id(0), label = cell / columns;
     if (label < k)
-        to[cell] = load_a(a + chosen[label] * rows.row_stride + cell % columns * rows.column_stride);
+        to[cell] =
+            load_a(a + chosen[label] * rows.row_stride + cell % columns * rows.column_stride);
 }
 
-/* moments[block][column] = the sum and the sum of squares of a block of rows, less the first row. */
+/* moments[block][column] = the sum and the sum of squares of a block of rows, less the first row.
+ */
 kernel void sum_moments(global const STORED(A) *restrict a, struct rows rows, ulong columns,
                         ulong block_rows, ulong first, ulong end, global double2 *restrict moments)
 {

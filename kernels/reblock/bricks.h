@@ -19,7 +19,8 @@ struct slab {
 /* Slabs are numbered [field][X][Y][x], so neighbours fill the same bricks. */
 INLINE struct slab find_slab(struct bricks b, index_t index)
 {
-    const index_t nx = b.grid[0], ny = b.grid[1], nz = b.grid[2], bricks_along_z = b.counts[2].value;
+    const index_t nx = b.grid[0], ny = b.grid[1], nz = b.grid[2],
+                  bricks_along_z = b.counts[2].value;
     const index_t bx = b.block[0].value, by = b.block[1].value, bz = b.block[2].value;
     const index_t x_in_brick = split_index(&index, b.block[0]), brick_row = index;
     const index_t y = split_index(&index, b.counts[1]) * by;

@@ -41,8 +41,8 @@ kernel GROUP_OF(1) void reduce_lanes(global const STORED(IN) *restrict in, PASS_
     const int rows = min(pass.part_rows, pass.length - first_row), long_rows = rows / pass.down;
     const int positions = min(width - tile_start, (ulong)TILE_VECTORS * WIDTH);
     const int vectors = long_rows ? (positions + WIDTH - 1) / WIDTH : 0;
-#define VECTOR_START(v) min(tile_start + (v)*WIDTH, width - WIDTH)
-#define LOAD(row, v) load(in, &map, start + (row)*width + VECTOR_START(v), WIDTH)
+#define VECTOR_START(v) min(tile_start + (v) * WIDTH, width - WIDTH)
+#define LOAD(row, v) load(in, &map, start + (row) * width + VECTOR_START(v), WIDTH)
 
     struct tally tallies[TILE_VECTORS];
     for (int v = 0; v < vectors; v++) {
@@ -65,8 +65,8 @@ kernel GROUP_OF(1) void reduce_lanes(global const STORED(IN) *restrict in, PASS_
         for (int fold = 0; vectors && fold < pass.down; fold++) {
             const int position = column + fold * pass.inner, v = position / WIDTH;
             const int lane = tile_start + position - VECTOR_START(v);
-            s = summary_merge(s,
-                              summary_of(&tallies[v], lane, long_rows, first_row + fold, pass.down));
+            s = summary_merge(
+                s, summary_of(&tallies[v], lane, long_rows, first_row + fold, pass.down));
         }
         for (int row = long_rows * pass.down; row < rows; row++) { /* too few for a long row */
             const values x = load(in, &map, start + row * pass.inner + column, 1);

@@ -36,7 +36,7 @@ kernel GROUP_OF(GROUP) void reduce_teams(global const STORED(IN) *restrict in, P
     const int rows = working ? min(pass.part_rows, pass.length - first_row) : 0;
     const int stride = (MERGE == MERGE_NONE ? 1 : pass.down) * ROWS_A_LOAD;
     const ulong start = (seat.outer * pass.length + first_row) * inner + column;
-#define AT(row) address(in, &map, start + (row)*inner)
+#define AT(row) address(in, &map, start + (row) * inner)
 
     struct tally tallies[TALLIES];
     int row = seat.row * ROWS_A_LOAD, added = 0;

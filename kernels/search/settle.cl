@@ -72,7 +72,7 @@ INLINE float kth_score(global const float *marks, ulong groups, uint wanted)
         return best[0];
     }
     /* Counting `bits` up runs through the floats in order. */
-#define AS_SCORE(bits) as_float((bits) >> 31 ? (bits)&0x7fffffff : ~(bits))
+#define AS_SCORE(bits) as_float((bits) >> 31 ? (bits) & 0x7fffffff : ~(bits))
     uint bits = 0;
     for (uint bit = 1U << 31; bit; bit /= 2) {
         const float trial = AS_SCORE(bits | bit);

@@ -1,9 +1,10 @@
 /* The screen on NVIDIA's tensor cores. A warp takes TILES tiles of 16 queries through one segment,
  * WIDTH tiles of 8 base rows at a time. With RESIDENT the queries stay in registers.
  *
- * Lane (g, t) = (lane / 4, lane % 4) of an m16n8k16 product supplies row g of the base and rows g and
- * g + 8 of the queries, and gets those queries' scores for base rows 2t and 2t + 1. Which columns a
- * lane supplies does not matter, so long as both sides agree; so each just takes 8 in a row. */
+ * Lane (g, t) = (lane / 4, lane % 4) of an m16n8k16 product supplies row g of the base and rows g
+ * and g + 8 of the queries, and gets those queries' scores for base rows 2t and 2t + 1. Which
+ * columns a lane supplies does not matter, so long as both sides agree; so each just takes 8 in a
+ * row. */
 #include "kernels/search/search.h"
 
 #define LANES 8
@@ -40,8 +41,8 @@ kernel GROUP_OF(GROUP) void screen_tensor(global const uint4 *restrict queries,
     queries += (s.first_query + first) / 8 * SLICES * 32 + lane;
     base += (ulong)segment * places * SLICES * 32 + lane;
     starts += (ulong)segment * s.segment_rows + lane % 4 * 2;
-#define QUERY(tile, slice) queries[((tile)*SLICES + (slice)) * 32]
-#define BASE(tile, slice) base[((tile)*SLICES + (slice)) * 32]
+#define QUERY(tile, slice) queries[((tile) * SLICES + (slice)) * 32]
+#define BASE(tile, slice) base[((tile) * SLICES + (slice)) * 32]
 
     float4 best[TILES], second[TILES];
     UNROLLED (m, TILES)

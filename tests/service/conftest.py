@@ -84,8 +84,14 @@ def gcctl(daemon, client, tmp_path, monkeypatch):
 
     def run(*args, stdin="", status=0):
         env = os.environ | SANITIZERS | {"GCOMPUTE_SOCKET": str(daemon.socket)}
-        done = subprocess.run([GCCTL, *map(str, args)], input=stdin, env=env, capture_output=True,
-                              text=True, errors="replace")
+        done = subprocess.run(
+            [GCCTL, *map(str, args)],
+            input=stdin,
+            env=env,
+            capture_output=True,
+            text=True,
+            errors="replace",
+        )
         assert (done.returncode, "Sanitizer" in done.stderr) == (status, False), done.stderr
         return done
 

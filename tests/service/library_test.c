@@ -22,7 +22,8 @@ static void pipelined_requests_get_their_own_replies(void **client)
     for (int i = 0; i < COUNT; i++)
         assert_int_equal(gc_send(requests[i] = sum_of(*client, values, 16384 - i)), 0);
     for (int i = COUNT - 1; i >= 0; i--) {
-        assert_int_equal(gc_int(gc_get(gc_wait(requests[i]), "sum")), (16384 - i) * (16383 - i) / 2);
+        assert_int_equal(gc_int(gc_get(gc_wait(requests[i]), "sum")),
+                         (16384 - i) * (16383 - i) / 2);
         gc_request_free(requests[i]);
     }
 }

@@ -12,8 +12,13 @@ from support.daemon import GCOMPUTED, ROOT, SANITIZERS, Daemon
 
 
 def refusal(*args, **env):
-    done = subprocess.run([GCOMPUTED, *args], capture_output=True, text=True, timeout=60,
-                          env=os.environ | SANITIZERS | env)
+    done = subprocess.run(
+        [GCOMPUTED, *args],
+        capture_output=True,
+        text=True,
+        timeout=60,
+        env=os.environ | SANITIZERS | env,
+    )
     assert done.returncode in (1, 2), done.stderr
     return done.stderr
 

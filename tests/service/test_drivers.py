@@ -26,7 +26,9 @@ def test_a_collective_that_truncates_is_set_aside(collectives_env):
         (failed,) = (c for c in client.devices()[0]["checks"] if c["status"] == "failed")
         assert failed["variant"] == "builtin"
         for account in (failed["reason"], result.warnings[0], daemon.log):
-            assert "1.5, 1.5, 1.5 gave 4, and work_group_reduce_max of 1, 1.5, 4.6 gave 4" in account
+            assert (
+                "1.5, 1.5, 1.5 gave 4, and work_group_reduce_max of 1, 1.5, 4.6 gave 4" in account
+            )
 
 
 def test_a_variant_that_a_device_lacks_is_never_emulated(client):

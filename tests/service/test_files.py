@@ -14,7 +14,9 @@ def read(gcctl, client):
     def read_file(content, *options, status=0):
         if not isinstance(content, Path):
             Path("f").write_bytes(content if isinstance(content, bytes) else content.encode())
-        done = gcctl("put", "x", content if isinstance(content, Path) else "f", *options, status=status)
+        done = gcctl(
+            "put", "x", content if isinstance(content, Path) else "f", *options, status=status
+        )
         return done.stderr if status else (client.get("x"), done.stderr)
 
     return read_file
@@ -54,7 +56,11 @@ def test_an_empty_cell_is_nan_with_a_warning(read):
 @pytest.mark.parametrize(
     ("content", "options", "message"),
     [
-        ("id,x\nada,1\nbob,2\n", [], "f: line 2, column 0: 'ada' is not a number; pick the columns"),
+        (
+            "id,x\nada,1\nbob,2\n",
+            [],
+            "f: line 2, column 0: 'ada' is not a number; pick the columns",
+        ),
         ("1,2o\n3,4\n", [], "line 1, column 1: '2o'"),
         ("1,2\n#N/A,4\n", [], "line 2, column 0: '#N/A'"),
         ("1,2\n3\n5,6\n", [], "line 2 has 1 columns, but line 1 has 2"),
@@ -89,7 +95,9 @@ def test_damaged_npy(read):
     whole = Path("x.npy").read_bytes()
     assert "cut short" in read(whole[:-1], status=1)
     assert "inside its header" in read(whole[:40], status=1)
-    assert "is 0.5, which --dtype int8" in read(whole[:-8] + np.float64(0.5).tobytes(), "--dtype", "int8", status=1)
+    assert "is 0.5, which --dtype int8" in read(
+        whole[:-8] + np.float64(0.5).tobytes(), "--dtype", "int8", status=1
+    )
 
 
 def test_raw_bytes(read):

@@ -12,8 +12,17 @@ from support.daemon import BUILD, CACHE, GCCTL, SANITIZERS, wait_until
 
 
 def test_sift_neighbours(gcctl, data):
-    gcctl("distance", data / "sift-query-3.tsv", data / "sift-dataset-5k.tsv",
-          "--dtype", "float32", "--columns", "0:128", "-o", "table.npy")
+    gcctl(
+        "distance",
+        data / "sift-query-3.tsv",
+        data / "sift-dataset-5k.tsv",
+        "--dtype",
+        "float32",
+        "--columns",
+        "0:128",
+        "-o",
+        "table.npy",
+    )
     table = np.load("table.npy")
     assert table.argsort(1, kind="stable")[:, :5].tolist() == [
         [3030, 4078, 3163, 3717, 156],
@@ -58,8 +67,19 @@ def test_bricks_through_files_and_names(gcctl, rng):
 
 
 def test_outputs_go_where_they_are_sent(gcctl):
-    gcctl("reduce", "-", "--ops", "max,min", "--axis", 0, "-o", "a.csv", "-o", "min=b.npy",
-          stdin="1 0.1\n2 -3\n")
+    gcctl(
+        "reduce",
+        "-",
+        "--ops",
+        "max,min",
+        "--axis",
+        0,
+        "-o",
+        "a.csv",
+        "-o",
+        "min=b.npy",
+        stdin="1 0.1\n2 -3\n",
+    )
     assert (np.loadtxt("a.csv").tolist(), np.load("b.npy").tolist()) == ([2, 0.1], [1, -3])
     gcctl("reduce", "-", "--ops", "max", "--axis", 5, "-o", "a.csv", stdin="1", status=1)
     assert np.loadtxt("a.csv").tolist() == [2, 0.1]
@@ -93,7 +113,9 @@ def test_help_comes_from_the_field_tables(gcctl, client):
             continue
         assert method["help"] in gcctl("--help").stdout
         text = gcctl(method["name"], "--help").stdout
-        assert all(field["help"] in text for field in method["arguments"] if field["name"] != "into")
+        assert all(
+            field["help"] in text for field in method["arguments"] if field["name"] != "into"
+        )
 
 
 @pytest.mark.parametrize("starter", ["gcctl", "python"])

@@ -24,7 +24,10 @@ def consistent(result, points, weights=1):
 def test_iris_and_digits(client):
     iris, digits = datasets.load_iris().data, datasets.load_digits()
     result = consistent(client.kmeans(iris, init=iris[[0, 50, 100]], tol=0), iris)
-    assert (result.inertia, result.counts.tolist()) == (pytest.approx(78.851441426146, 1e-7), [50, 62, 38])
+    assert (result.inertia, result.counts.tolist()) == (
+        pytest.approx(78.851441426146, 1e-7),
+        [50, 62, 38],
+    )
     result = client.kmeans(digits.data, init=digits.data[:10], tol=0)
     assert (result.inertia, result.converged) == (pytest.approx(1167859.3840066, 1e-7), True)
     neighbour = client.knn(digits.data, digits.data, 1, exclude_self=True).index[:, 0]
@@ -70,7 +73,9 @@ def test_seeding_finds_every_cloud_and_repeats_to_the_bit(client, rng):
 
 def test_the_best_start_is_kept(client, rng):
     points = random_array(rng, (500, 36))
-    inertias = [consistent(client.kmeans(points, 9, n_init=n), points).inertia for n in (1, 4, None)]
+    inertias = [
+        consistent(client.kmeans(points, 9, n_init=n), points).inertia for n in (1, 4, None)
+    ]
     assert inertias[0] >= inertias[1] >= inertias[2] and inertias[0] > inertias[2]
 
 
@@ -93,7 +98,9 @@ def test_progress_and_cancel(stepping_client, rng):
         reports.append(total)
         job.cancel()
 
-    job = stepping_client.submit("kmeans", points=random_array(rng, (20000, 36)), k=50, n_init=1000, progress=on_progress)
+    job = stepping_client.submit(
+        "kmeans", points=random_array(rng, (20000, 36)), k=50, n_init=1000, progress=on_progress
+    )
     with pytest.raises(gcompute.CancelledError):
         job.result()
     assert reports[0] == 1000 * 300

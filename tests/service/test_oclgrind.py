@@ -33,7 +33,9 @@ def run(client, method, variant, **args):
 def test_distance(simulated, rng, variant):
     for order, k, metric in [("C", 3, "sqeuclidean"), ("F", 9, "cosine")]:
         points, centroids = random_array(rng, (20, 36), order=order), random_array(rng, (k, 36))
-        result = run(simulated, "distance", variant, points=points, centroids=centroids, metric=metric)
+        result = run(
+            simulated, "distance", variant, points=points, centroids=centroids, metric=metric
+        )
         check_distances(result.distance, points, centroids, metric)
 
 

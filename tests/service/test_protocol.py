@@ -96,7 +96,11 @@ def test_describe_lists_what_each_method_takes(peer):
         ({"ops": [b"\xff\n"]}, "invalid", "'? ' is not one of sum"),
         ({"input": "absent"}, "not_found", "'absent'"),
         ({"input": "../x"}, "invalid", "is not a name"),
-        ({"input": FLOATS | {"shape": [5]}}, "invalid", "data has 16 bytes, but float32 [5] takes 20"),
+        (
+            {"input": FLOATS | {"shape": [5]}},
+            "invalid",
+            "data has 16 bytes, but float32 [5] takes 20",
+        ),
         ({"input": FLOATS | {"shape": [-1]}}, "invalid", "shape: must be at least 0"),
         ({"input": FLOATS | {"shape": [2**40, 0, 2**40]}}, "too_large", "2^48"),
         ({"input": FLOATS | {"shape": [1] * 17}}, "invalid", "the limit is 16"),
@@ -215,8 +219,15 @@ def test_clients_that_leave_mid_job_leak_nothing():
             attached, _memory = peer.attach(2**24)
             rows = {"dtype": "float64", "shape": [4096, 512]} | attached
             for number in range(3):
-                peer.send(number, "distance", points=rows, centroids=rows, variant="plain",
-                          into={"distance": "table"}, progress=True)
+                peer.send(
+                    number,
+                    "distance",
+                    points=rows,
+                    centroids=rows,
+                    variant="plain",
+                    into={"distance": "table"},
+                    progress=True,
+                )
             assert peer.read()[:2] == [2, "progress"]
             peer.send(9, "hello", fd=0)  # a descriptor that nothing claims
             peer.socket.close()

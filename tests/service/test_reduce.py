@@ -55,7 +55,11 @@ def test_every_dtype(client, rng, dtype):
     result = agree(client, x, axis=0)
     total = {"f": "float64", "u": "uint64"}.get(x.dtype.kind, "int64")
     assert [result[op].dtype for op in ("sum", "min", "argmax", "count", "var")] == [
-        total, dtype, "int64", "int64", "float64",
+        total,
+        dtype,
+        "int64",
+        "int64",
+        "float64",
     ]
 
 

@@ -8,8 +8,14 @@ from support.daemon import Daemon, wait_until
 def long_job(client, **options):
     """Some hundred thousand steps, on the stepping daemon."""
     rows = np.ones((4096, 512))
-    return client.submit("distance", points=rows, centroids=rows, variant="plain",
-                         into={"distance": "table"}, **options)
+    return client.submit(
+        "distance",
+        points=rows,
+        centroids=rows,
+        variant="plain",
+        into={"distance": "table"},
+        **options,
+    )
 
 
 def test_progress_then_cancel(stepping_client):

@@ -42,12 +42,18 @@ def hard_data(rng, d=36):
     return {
         "offset": (normal(150) + 1e5, normal(700) + 1e5),
         "tight": tuple(far_apart[np.arange(n) % 7] + normal(n) * 1e-2 for n in (150, 700)),
-        "duplicates": tuple(rng.integers(0, 2, (n, d)).astype("f4") * (np.arange(d) < 4).astype("f4") for n in (150, 700)),
+        "duplicates": tuple(
+            rng.integers(0, 2, (n, d)).astype("f4") * (np.arange(d) < 4).astype("f4")
+            for n in (150, 700)
+        ),
         "outlier": (normal(150), outlier),
         "far queries": (outlier[300:400] * 1e3, normal(700)),
         "near ties": near_ties(rng, d),
         "all equal": (normal(9), np.ones((700, d), "f4")),
-        **{f"scale {s}": (normal(150) * s, normal(700) * s) for s in np.array([1e-30, 1e-15, 1e15, 1e30], "f4")},
+        **{
+            f"scale {s}": (normal(150) * s, normal(700) * s)
+            for s in np.array([1e-30, 1e-15, 1e15, 1e30], "f4")
+        },
     }
 
 
@@ -72,14 +78,21 @@ def test_many_segments_and_any_k(client, rng, variant):
 
 
 def test_k_past_the_screens(client, rng):
-    assert agree(client, random_array(rng, (9, 5)), random_array(rng, (1500, 5)), ks=[1500]).variant == "plain"
+    assert (
+        agree(client, random_array(rng, (9, 5)), random_array(rng, (1500, 5)), ks=[1500]).variant
+        == "plain"
+    )
 
 
 @pytest.mark.parametrize("metric", METRICS[1:])
 def test_metrics(client, rng, metric):
-    agree(client, random_array(rng, (150, 36)), random_array(rng, (3000, 36)), ks=[5], metric=metric)
+    agree(
+        client, random_array(rng, (150, 36)), random_array(rng, (3000, 36)), ks=[5], metric=metric
+    )
     for name in ("tight", "outlier", "scale 1e-15"):
-        queries, base = next(rows for key, rows in hard_data(rng).items() if key.startswith(name[:5]))
+        queries, base = next(
+            rows for key, rows in hard_data(rng).items() if key.startswith(name[:5])
+        )
         if not (name == "tight" and metric == "cosine"):  # there float64 itself cannot tell
             agree(client, queries, base, ks=[5], metric=metric)
 
@@ -88,7 +101,10 @@ def test_metrics(client, rng, metric):
     ("dtypes", "order"), [(("uint8", "float16"), "C"), (("float64", "int32"), "F")]
 )
 def test_types_and_orders(client, rng, dtypes, order):
-    queries, base = (rng.uniform(0, 200, (n, 24)).astype(t, order) for n, t in zip((90, 500), dtypes, strict=True))
+    queries, base = (
+        rng.uniform(0, 200, (n, 24)).astype(t, order)
+        for n, t in zip((90, 500), dtypes, strict=True)
+    )
     assert agree(client, queries, base, ks=[5]).distance.dtype == ("f4" if order == "C" else "f8")
 
 
@@ -136,13 +152,17 @@ def test_a_zero_vector_has_no_cosine(client):
 
 def test_sift_neighbours(gcctl, data):
     files = data / "sift-query-3.tsv", data / "sift-dataset-5k.tsv"
-    result = gcctl.json("knn", *files, "--k", 5, "--columns", "0:128", "--dtype", "float32", "--metric", "euclidean")
+    result = gcctl.json(
+        "knn", *files, "--k", 5, "--columns", "0:128", "--dtype", "float32", "--metric", "euclidean"
+    )
     assert result["index"] == [
         [3030, 4078, 3163, 3717, 156],
         [2725, 923, 3637, 857, 1452],
         [761, 1045, 4905, 2904, 4141],
     ]
-    assert [row[0] for row in result["distance"]] == pytest.approx([239.332, 291.983, 194.286], abs=1e-3)
+    assert [row[0] for row in result["distance"]] == pytest.approx(
+        [239.332, 291.983, 194.286], abs=1e-3
+    )
 
 
 @pytest.mark.large

@@ -19,7 +19,9 @@ def random_array(rng, shape, dtype="float32", order="C"):
         values = rng.random(shape) < 0.4
     else:
         limits = np.iinfo(dtype)
-        values = rng.integers(max(limits.min, -(2**40)), min(limits.max, 2**40), shape, endpoint=True)
+        values = rng.integers(
+            max(limits.min, -(2**40)), min(limits.max, 2**40), shape, endpoint=True
+        )
     return np.asarray(values).astype(dtype, order=order)
 
 

@@ -64,7 +64,8 @@ RELEASE(clReleaseKernel, cl_kernel)
 RELEASE(clReleaseProgram, cl_program)
 RELEASE(clReleaseCommandQueue, cl_command_queue)
 
-cl_mem clCreateBuffer(cl_context context, cl_mem_flags flags, size_t size, void *host, cl_int *status)
+cl_mem clCreateBuffer(cl_context context, cl_mem_flags flags, size_t size, void *host,
+                      cl_int *status)
 {
     CREATE(clCreateBuffer, context, flags, size, host);
 }
@@ -115,7 +116,8 @@ cl_int clFinish(cl_command_queue queue)
 }
 
 cl_int clEnqueueNDRangeKernel(cl_command_queue queue, cl_kernel kernel, cl_uint dimensions,
-                              const size_t *offset, const size_t *global, const size_t *local, EVENTS)
+                              const size_t *offset, const size_t *global, const size_t *local,
+                              EVENTS)
 {
     ENQUEUE(clEnqueueNDRangeKernel, queue, kernel, dimensions, offset, global, local);
 }
@@ -132,7 +134,8 @@ cl_int clEnqueueWriteBuffer(cl_command_queue queue, cl_mem buffer, cl_bool block
     ENQUEUE(clEnqueueWriteBuffer, queue, buffer, blocking, offset, size, from);
 }
 
-cl_int clEnqueueCopyBuffer(cl_command_queue queue, cl_mem from, cl_mem to, size_t from_offset, size_t to_offset, size_t size, EVENTS)
+cl_int clEnqueueCopyBuffer(cl_command_queue queue, cl_mem from, cl_mem to, size_t from_offset,
+                           size_t to_offset, size_t size, EVENTS)
 {
     ENQUEUE(clEnqueueCopyBuffer, queue, from, to, from_offset, to_offset, size);
 }

@@ -4,9 +4,12 @@
 static void priority_first_then_users_in_turn(void **state)
 {
     static struct job jobs[] = {
-        {.user = 1, .options.priority = GC_LOW},    {.user = 1, .options.priority = GC_NORMAL},
-        {.user = 1, .options.priority = GC_NORMAL}, {.user = 1, .options.priority = GC_NORMAL},
-        {.user = 2, .options.priority = GC_NORMAL}, {.user = 2, .options.priority = GC_HIGH},
+        {.user = 1, .options.priority = GC_LOW},
+        {.user = 1, .options.priority = GC_NORMAL},
+        {.user = 1, .options.priority = GC_NORMAL},
+        {.user = 1, .options.priority = GC_NORMAL},
+        {.user = 2, .options.priority = GC_NORMAL},
+        {.user = 2, .options.priority = GC_HIGH},
         {.user = 3, .options.priority = GC_HIGH, .is_long = true},
     };
     struct fair_queue queue;

@@ -113,8 +113,9 @@ static void on_cell(void *cell, size_t length, void *context)
         text++;
     if (length == 0 && row->delimiter == ' ')
         return;
-    row->failed |= !grow((void **)&row->text, &row->text_capacity, row->text_bytes + length + 1, 1) ||
-                   !grow((void **)&row->starts, &row->capacity, row->count + 1, sizeof(size_t));
+    row->failed |=
+        !grow((void **)&row->text, &row->text_capacity, row->text_bytes + length + 1, 1) ||
+        !grow((void **)&row->starts, &row->capacity, row->count + 1, sizeof(size_t));
     if (row->failed)
         return;
     row->starts[row->count++] = row->text_bytes;

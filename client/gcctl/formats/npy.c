@@ -36,11 +36,12 @@ static int parse_dtype(const char *text, struct gc_layout *layout, bool *big_end
     const bool simple = length == 3 && strchr("<>|=", text[0]);
     const int dtype = simple ? gc_dtype_find(text[1], (size_t)(text[2] - '0')) : -1;
     if (dtype < 0)
-        return gc_fail(err, GC_ERR_INVALID,
-                       "its dtype, '%.*s', is %snot supported; use bool, an integer, or float16, 32 "
-                       "or 64",
-                       length < 20 ? length : 20, text,
-                       length > 1 && text[1] == 'c' ? "complex, which is " : "");
+        return gc_fail(
+            err, GC_ERR_INVALID,
+            "its dtype, '%.*s', is %snot supported; use bool, an integer, or float16, 32 "
+            "or 64",
+            length < 20 ? length : 20, text,
+            length > 1 && text[1] == 'c' ? "complex, which is " : "");
     layout->dtype = dtype;
     *big_endian = text[0] == '>';
     return 0;
@@ -96,7 +97,8 @@ int npy_parse(char *bytes, size_t size, struct file_array *out, struct gc_error 
 
     const uint64_t needed = gc_layout_bytes(&out->layout), found = size - header_at - header_bytes;
     if (found != needed)
-        return gc_fail(err, GC_ERR_INVALID, "%s %s takes %" PRIu64 " bytes but it has %" PRIu64 ": %s",
+        return gc_fail(err, GC_ERR_INVALID,
+                       "%s %s takes %" PRIu64 " bytes but it has %" PRIu64 ": %s",
                        gc_dtype_names[out->layout.dtype], gc_shape_text(&out->layout).text, needed,
                        found, found < needed ? "it was cut short" : "something follows the array");
     out->data = bytes + header_at + header_bytes;

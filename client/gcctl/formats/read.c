@@ -104,8 +104,9 @@ static int convert(struct file_array *array, enum gc_dtype dtype, struct gc_erro
     for (uint64_t i = 0; i < count; i++) {
         const long double value = gc_dtype_read(array->layout.dtype, array->data, i);
         if (!store_value(dtype, data, i, value))
-            return gc_fail(err, GC_ERR_INVALID, "value %" PRIu64 " is %s, which --dtype %s cannot hold",
-                           i, exact_text(array->layout.dtype, value).text, gc_dtype_names[dtype]);
+            return gc_fail(err, GC_ERR_INVALID,
+                           "value %" PRIu64 " is %s, which --dtype %s cannot hold", i,
+                           exact_text(array->layout.dtype, value).text, gc_dtype_names[dtype]);
     }
     free(array->owned);
     array->owned = array->data = MOVE(data);

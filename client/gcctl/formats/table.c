@@ -63,8 +63,8 @@ static bool is_data(const struct row *row, size_t usual_count)
     return numbers && (!words || row->count == usual_count);
 }
 
-static int find_start(struct table *table, struct cursor cursor, struct row *row, const char *wanted,
-                      struct gc_error *err)
+static int find_start(struct table *table, struct cursor cursor, struct row *row,
+                      const char *wanted, struct gc_error *err)
 {
     size_t usual_count = 0, usual_filled = 0;
     for (struct cursor tail = last_lines(cursor); row_read(row, &tail);)
@@ -110,7 +110,8 @@ static int resolve(const struct table *table, struct item *item, struct gc_error
     const size_t found = item->is_name ? count_named(&table->header, item) : 1;
     if (found != 1) {
         gc_error_set(err, GC_ERR_INVALID, "--columns: %s '%.*s'",
-                     found ? "several columns are named" : "no column is named", length, item->text);
+                     found ? "several columns are named" : "no column is named", length,
+                     item->text);
         for (size_t i = 0; i < table->header.filled; i++)
             gc_append(err->message, sizeof err->message, "%s %s", i ? "," : "; the header has",
                       row_cell(&table->header, i));

@@ -53,14 +53,17 @@ static int find_decimal(struct reader *reader, struct gc_error *err)
     const bool semicolons = reader->row.delimiter == ';' && !seen[HINT_POINT_OR_GROUP].line;
     reader->decimal = comma || (!point && semicolons) ? ',' : '.';
     if (point && comma)
-        return fail_at(&seen[HINT_COMMA], "has a decimal comma, and other numbers have a point", err);
+        return fail_at(&seen[HINT_COMMA], "has a decimal comma, and other numbers have a point",
+                       err);
     const struct place *unsure = &seen[comma ? HINT_POINT_OR_GROUP : HINT_COMMA_OR_GROUP];
     if (unsure->line && !point && (comma || !semicolons))
-        return fail_at(unsure, "may be a fraction or thousands; give --decimal . or --decimal ,", err);
+        return fail_at(unsure, "may be a fraction or thousands; give --decimal . or --decimal ,",
+                       err);
     return 0;
 }
 
-static int read_cell(struct reader *reader, struct cursor cursor, size_t index, struct gc_error *err)
+static int read_cell(struct reader *reader, struct cursor cursor, size_t index,
+                     struct gc_error *err)
 {
     const size_t column = reader->table.columns[index];
     const char *cell = row_cell(&reader->row, column);
@@ -78,9 +81,9 @@ static int read_cell(struct reader *reader, struct cursor cursor, size_t index, 
     snprintf(problem, sizeof problem, "does not fit --dtype %s", gc_dtype_names[reader->dtype]);
     if (!parsed)
         snprintf(problem, sizeof problem, "is not a number; pick the columns with --columns%s",
-                 strpbrk(cell, " \t;")  ? ", or give --delimiter"
-                 : reader->rows == 0 ? ", or skip a header with --skip-rows"
-                                        : "");
+                 strpbrk(cell, " \t;") ? ", or give --delimiter"
+                 : reader->rows == 0   ? ", or skip a header with --skip-rows"
+                                       : "");
     return fail_at(&place, problem, err);
 }
 
@@ -188,6 +191,7 @@ int text_parse(const char *bytes, size_t size, const struct read_options *option
     iconv_t converter = iconv_open("UTF-8", "UTF-16");
     const bool converted = iconv(converter, (char **)&bytes, &size, &end, &room) != (size_t)-1;
     iconv_close(converter);
-    return converted ? parse_utf8((struct cursor){text, end}, options, out, err)
-                     : gc_fail(err, GC_ERR_INVALID, "it begins as UTF-16 but is not; save it as UTF-8");
+    return converted
+               ? parse_utf8((struct cursor){text, end}, options, out, err)
+               : gc_fail(err, GC_ERR_INVALID, "it begins as UTF-16 but is not; save it as UTF-8");
 }

@@ -18,8 +18,8 @@ int vecs_parse(char *bytes, size_t size, enum gc_dtype dtype, struct file_array 
                            length);
         const int32_t found = (int32_t)gc_dtype_read(GC_INT32, bytes + at, 0);
         if (found != length)
-            return gc_fail(err, GC_ERR_INVALID, "vector %zu has %d values, but the first has %d", rows,
-                           found, length);
+            return gc_fail(err, GC_ERR_INVALID, "vector %zu has %d values, but the first has %d",
+                           rows, found, length);
         memmove(bytes + rows * row_bytes, bytes + at + LENGTH_BYTES, row_bytes);
     }
     out->layout = (struct gc_layout){dtype, 2, {rows, (uint64_t)length}};

@@ -49,8 +49,8 @@ int file_array_write(const char *path, const struct gc_layout *layout, const voi
     const char *extension = strrchr(path, '.');
     const bool is_csv = extension && strcasecmp(extension, ".csv") == 0;
     if (is_csv && layout->ndim > 2)
-        return gc_fail(err, GC_ERR_INVALID, "%s: CSV holds two axes, and this is %s; write .npy", path,
-                       gc_shape_text(layout).text);
+        return gc_fail(err, GC_ERR_INVALID, "%s: CSV holds two axes, and this is %s; write .npy",
+                       path, gc_shape_text(layout).text);
 
     struct stat existing;
     char resolved[PATH_MAX], temporary[PATH_MAX] = "";

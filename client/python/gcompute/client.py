@@ -33,15 +33,31 @@ class Client(Session):
         return self.call("nearest", points=points, centroids=centroids, metric=metric, **options)
 
     def knn(
-        self, queries: Array, points: Array, k: int, *, metric: str | None = None, exclude_self: bool = False, **options: Any
+        self,
+        queries: Array,
+        points: Array,
+        k: int,
+        *,
+        metric: str | None = None,
+        exclude_self: bool = False,
+        **options: Any,
     ) -> Result:
         """`index` and `distance`, both [q, k], of each query's nearest points, nearest first."""
         options |= {"metric": metric, "exclude_self": exclude_self}
         return self.call("knn", queries=queries, points=points, k=k, **options)
 
     def kmeans(
-        self, points: Array, k: int | None = None, *, init: Array | None = None, weights: Array | None = None,
-        n_init: int | None = None, max_iter: int | None = None, tol: float | None = None, seed: int | None = None, **options: Any
+        self,
+        points: Array,
+        k: int | None = None,
+        *,
+        init: Array | None = None,
+        weights: Array | None = None,
+        n_init: int | None = None,
+        max_iter: int | None = None,
+        tol: float | None = None,
+        seed: int | None = None,
+        **options: Any,
     ) -> Result:
         """`centroids`, `labels`, `counts`, `inertia`, `iterations` and `converged`."""
         options |= {"n_init": n_init, "max_iter": max_iter, "tol": tol, "seed": seed}
@@ -70,7 +86,9 @@ class Client(Session):
 
     def put(self, name: str, array: Array, **options: Any) -> Resident:
         """Copies an array to a device, where jobs find it by name."""
-        handle: Resident = from_description(dict(self.call("put", name=name, array=array, **options)))
+        handle: Resident = from_description(
+            dict(self.call("put", name=name, array=array, **options))
+        )
         return handle
 
     def get(self, name: str | Resident, **options: Any) -> Any:
