@@ -1,4 +1,5 @@
 import argparse
+import sys
 from collections import Counter
 from collections.abc import Iterator
 from typing import Any
@@ -6,11 +7,11 @@ from typing import Any
 import gcompute
 from support.daemon import Daemon
 
-from . import memory_bound, search
+from . import memory_bound, search, stencils
 from .case import Case
 from .measure import Bench
 
-CASES = [*memory_bound.CASES, *search.CASES]
+CASES = [*memory_bound.CASES, *search.CASES, *stencils.CASES]
 
 
 def show(us: float) -> str:
@@ -53,7 +54,6 @@ def run_case(bench: Bench, case: Case, options: argparse.Namespace) -> None:
     for knobs in knob_settings(bench, job.method, result.variant) if options.knobs else ():
         us, tried = bench.time_job(job, args | {"variant": result.variant, "knobs": knobs})
         print(f"  {' '.join(f'{k}={v}' for k, v in knobs.items())}: {show(us)}", breakdown(tried))
-    bench.clear()
 
 
 def main() -> None:
@@ -74,9 +74,15 @@ def main() -> None:
         if unknown := set(options.names) - set(cases):
             parser.error(f"no case {', '.join(unknown)}; there are {', '.join(cases)}")
         print(f"{device['name']}, {device['compute_units']} units, driver {device['driver']}")
-        bench = Bench(client, device)
+        bench, failures = Bench(client, device), 0
         for name in options.names or [n for n, c in cases.items() if c.headline or options.all]:
-            run_case(bench, cases[name], options)
+            try:
+                run_case(bench, cases[name], options)
+            except (AssertionError, gcompute.Error) as error:
+                print(f"| {name} | FAILED: {error}", flush=True)
+                failures += 1
+            bench.clear()
+    sys.exit(failures > 0)
 
 
 main()

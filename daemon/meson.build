@@ -31,6 +31,8 @@ daemon_sources = files(
   'ops/run.c',
   'ops/search.c',
   'ops/search_setup.c',
+  'ops/stencil.c',
+  'ops/stencil_variants.c',
   'ops/transfer.c',
   'server/admit.c',
   'server/attach.c',

@@ -28,6 +28,11 @@ kernel_files = files(
   'search/search.h',
   'search/settle.cl',
   'search/tensor.cl',
+  'stencil/brick.cl',
+  'stencil/pencil.cl',
+  'stencil/plain.cl',
+  'stencil/rows.cl',
+  'stencil/stencil.h',
   'warp.h',
 )
 

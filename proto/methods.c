@@ -10,6 +10,8 @@ static const char *const no_outputs[] = {NULL};
 
 const char *const gc_metric_names[] = {"sqeuclidean", "euclidean", "cosine", "dot",
                                        "manhattan",   "chebyshev", NULL};
+const char *const gc_operator_names[] = {"gradient",  "divergence", "curl",
+                                         "laplacian", "partials",   NULL};
 static const char *const reduce_ops[] = {"sum", "min", "max",   "argmin", "argmax", "mean",
                                          "var", "std", "count", "maxabs", "rms",    NULL};
 
@@ -115,6 +117,24 @@ const struct gc_method gc_method_reblock = {
     .is_job = true,
 };
 
+const struct gc_method gc_method_stencil = {
+    .name = "stencil",
+    .help = "finite differences on a 3D field, row-major or in bricks",
+    .fields = FIELDS(GC_FIELD(ARRAY, gc_stencil_args, input, .required = true,
+                              .help = "[nx, ny, nz] or [3, nx, ny, nz], or bricks of one"),
+                     GC_FIELD(CHOICE, gc_stencil_args, op, .required = true,
+                              .names = gc_operator_names, .help = "the operator"),
+                     GC_FIELD(INT, gc_stencil_args, order, .min = -INT32_MAX, .max = INT32_MAX,
+                              .initial = "2", .help = "of accuracy: 2, 4, 6 or 8"),
+                     GC_FIELD(REAL, gc_stencil_args, spacing, .per_axis = true, .initial = "1",
+                              .help = "the distance between neighbouring points"),
+                     GC_FIELD(CHOICE, gc_stencil_args, boundary, .per_axis = true,
+                              .names = NAMES("one_sided", "periodic", "zero"),
+                              .initial = "one_sided", .help = "what happens at the edges")),
+    .outputs = NAMES("output"),
+    .is_job = true,
+};
+
 const struct gc_method gc_method_put = {
     .name = "put",
     .help = "make an array resident under a name",
@@ -179,12 +199,25 @@ BARE_METHOD(devices, "the OpenCL devices, and the variants set aside on each");
 BARE_METHOD(shutdown, "finish the jobs under way, then exit");
 
 const struct gc_method *const gc_methods[] = {
-    &gc_method_distance, &gc_method_nearest,  &gc_method_knn,
-    &gc_method_kmeans,   &gc_method_reduce,   &gc_method_reblock,
-    &gc_method_put,      &gc_method_get,      &gc_method_drop,
-    &gc_method_list,     &gc_method_attach,   &gc_method_detach,
-    &gc_method_cancel,   &gc_method_hello,    &gc_method_describe,
-    &gc_method_devices,  &gc_method_shutdown, NULL,
+    &gc_method_distance,
+    &gc_method_nearest,
+    &gc_method_knn,
+    &gc_method_kmeans,
+    &gc_method_reduce,
+    &gc_method_reblock,
+    &gc_method_stencil,
+    &gc_method_put,
+    &gc_method_get,
+    &gc_method_drop,
+    &gc_method_list,
+    &gc_method_attach,
+    &gc_method_detach,
+    &gc_method_cancel,
+    &gc_method_hello,
+    &gc_method_describe,
+    &gc_method_devices,
+    &gc_method_shutdown,
+    NULL,
 };
 
 const struct gc_method *gc_method_find(const char *name)

@@ -62,6 +62,15 @@ struct gc_reblock_args {
     int64_t block[3];
 };
 
+enum gc_operator { GC_GRADIENT, GC_DIVERGENCE, GC_CURL, GC_LAPLACIAN, GC_PARTIALS };
+enum gc_boundary { GC_ONE_SIDED, GC_PERIODIC, GC_ZERO };
+
+struct gc_stencil_args {
+    struct gc_array input;
+    int64_t op, order, boundary[3];
+    double spacing[3];
+};
+
 struct gc_put_args {
     char name[GC_NAME_SIZE];
     struct gc_array array;
@@ -89,6 +98,7 @@ union gc_args {
     struct gc_kmeans_args kmeans;
     struct gc_reduce_args reduce;
     struct gc_reblock_args reblock;
+    struct gc_stencil_args stencil;
     struct gc_put_args put;
     struct gc_get_args get;
     struct gc_drop_args drop;
@@ -105,13 +115,13 @@ struct gc_method {
 };
 
 extern const struct gc_method gc_method_distance, gc_method_nearest, gc_method_knn,
-    gc_method_kmeans, gc_method_reduce, gc_method_reblock, gc_method_put, gc_method_get,
-    gc_method_drop, gc_method_list, gc_method_attach, gc_method_detach, gc_method_cancel,
-    gc_method_hello, gc_method_describe, gc_method_devices, gc_method_shutdown;
+    gc_method_kmeans, gc_method_reduce, gc_method_reblock, gc_method_stencil, gc_method_put,
+    gc_method_get, gc_method_drop, gc_method_list, gc_method_attach, gc_method_detach,
+    gc_method_cancel, gc_method_hello, gc_method_describe, gc_method_devices, gc_method_shutdown;
 
 extern const struct gc_method *const gc_methods[]; /* ends with NULL */
 extern const struct gc_field gc_job_fields[];
-extern const char *const gc_metric_names[];
+extern const char *const gc_metric_names[], *const gc_operator_names[];
 
 const struct gc_method *gc_method_find(const char *name);
 

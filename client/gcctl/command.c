@@ -73,6 +73,11 @@ SETTER(set_version)
     return command->version = true;
 }
 
+SETTER(set_components_last)
+{
+    return command->read.components_last = true;
+}
+
 SETTER(set_dtype)
 {
     return command->read.dtype = find_name(gc_dtype_names, value, strlen(value), err);
@@ -145,6 +150,8 @@ const struct own_option own_options[] = {
     {"decimal", "CHAR", "text: the decimal mark, . or ,", set_decimal, true},
     {"shape", "N,N...", "files are raw bytes of this shape and of --dtype", set_shape, true},
     {"grid", "NX,NY,NZ", "files hold bricks of this grid", set_grid, true},
+    {"components-last", NULL, "read [nx,ny,nz,3] files as the vector fields [3,nx,ny,nz]",
+     set_components_last, true},
     {"socket", "PATH", "the daemon's socket; GCOMPUTE_SOCKET also sets it", set_socket},
     {"json", NULL, "print the whole result as JSON", set_json},
     {"help", NULL, "show this, or after a method its arguments", set_help},

@@ -4,8 +4,8 @@
 
 #include <inttypes.h>
 
-static const struct op *const ops[] = {&op_distance, &op_nearest, &op_knn, &op_kmeans,
-                                       &op_reduce,   &op_reblock, &op_put, &op_get};
+static const struct op *const ops[] = {&op_distance, &op_nearest, &op_knn, &op_kmeans, &op_reduce,
+                                       &op_reblock,  &op_stencil, &op_put, &op_get};
 
 const struct op *op_for(const struct gc_method *method)
 {

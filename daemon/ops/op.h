@@ -67,8 +67,8 @@ struct op {
     bool (*make_probe)(int index, struct probe *probe);
 };
 
-extern const struct op op_distance, op_nearest, op_knn, op_kmeans, op_reduce, op_reblock, op_put,
-    op_get;
+extern const struct op op_distance, op_nearest, op_knn, op_kmeans, op_reduce, op_reblock,
+    op_stencil, op_put, op_get;
 
 /* NULL for a method that is not a job. */
 const struct op *op_for(const struct gc_method *method);

@@ -5,8 +5,8 @@
 #include "daemon/ops/addressing.h"
 #include "daemon/ops/run.h"
 
-#define TALLY_LIMIT 1024 /* values in one lane of a tally, and summaries merged one after another  \
-                          */
+/* The most values in one lane of a tally, and summaries merged one after another. */
+#define TALLY_LIMIT 1024
 
 enum merge {
     MERGE_NONE,

@@ -28,6 +28,9 @@ static void finish_teams(struct run *run, struct reduction *r, uint64_t vector, 
     program_define(&r->program, "VECTOR", vector);
     program_define(&r->program, "ALONG", vector > 1 && r->pass.inner == 1);
     program_define(&r->program, "DEPTH", depth);
+    program_define(&r->program, "TRADES",
+                   r->merge == MERGE_WARP && r->pass.inner > 1 && vector > 1 &&
+                       r->pass.down >= vector && r->pass.across * vector <= 32);
     reduction_finish(run, r, "reduce_teams", r->group_size,
                      r->group_size / ((uint64_t)r->pass.across * r->pass.down));
 }

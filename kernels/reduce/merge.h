@@ -28,7 +28,8 @@ INLINE struct summary summary_from_lane(struct summary s, uint lanes)
 #pragma OPENCL EXTENSION cl_khr_subgroups : enable
 #define ALL(op, x) sub_group_reduce_##op(x)
 #elif MERGE == MERGE_WORK_GROUP
-#define ALL(op, x) work_group_reduce_##op(x)
+/* NVIDIA's collectives share their local memory, and do not wait for the last one's readers. */
+#define ALL(op, x) (barrier(CLK_LOCAL_MEM_FENCE), work_group_reduce_##op(x))
 #endif
 
 #ifdef ALL

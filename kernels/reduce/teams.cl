@@ -64,10 +64,29 @@ kernel GROUP_OF(GROUP) void reduce_teams(global const STORED(IN) *restrict in, P
     for (; ROWS_A_LOAD > 1 && row < rows; row++, added++) /* the axis ends inside a vector */
         tally_add(&tallies[0], load_one(AT(row)), row);
 
+#if TRADES
+    /* Neighbouring rows trade summaries until each has one column's, so that one merge does all. */
+    struct summary held[TALLIES];
+    UNROLLED (t, TALLIES)
+        held[t] = summary_of(&tallies[t], 0, added, first_row, 1);
+#pragma unroll
+    for (int apart = TALLIES / 2; apart; apart /= 2)
+        UNROLLED (t, apart) {
+            const bool upper = seat.row & apart;
+            const struct summary kept = upper ? held[t + apart] : held[t];
+            const struct summary given = upper ? held[t] : held[t + apart];
+            held[t] = summary_merge(kept, summary_from_lane(given, apart * pass.across));
+        }
+    const struct summary s =
+        merge_team(held[0], seat.row / TALLIES, pass.across * TALLIES, pass.down / TALLIES, shared);
+    if (working && seat.row < TALLIES)
+        conclude(s, seat.outer, column + seat.row, seat.part, PASS_ARGUMENTS);
+#else
     UNROLLED (t, TALLIES) {
         struct summary s = summary_of(&tallies[t], 0, added, first_row, 1);
         s = merge_team(s, seat.row, pass.across, pass.down, shared);
         if (working && seat.row == 0)
             conclude(s, seat.outer, column + t, seat.part, PASS_ARGUMENTS);
     }
+#endif
 }

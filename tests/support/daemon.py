@@ -25,7 +25,7 @@ SANITIZERS = {
 
 def choose(variant):
     """The options that run a variant: on the default device, unless it is made for CPUs."""
-    return {"variant": variant, "device": "cpu" if variant == "lanes" else None}
+    return {"variant": variant, "device": "cpu" if variant in ("lanes", "rows") else None}
 
 
 def wait_until(condition, timeout_s=60):

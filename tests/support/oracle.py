@@ -1,6 +1,8 @@
 """Independent answers, from NumPy in float64."""
 
+import functools
 import warnings
+from fractions import Fraction
 
 import numpy as np
 
@@ -125,3 +127,62 @@ def check_neighbours(result, queries, base, metric="sqeuclidean", exclude_self=F
     with np.errstate(over="ignore"):
         rounded = want.astype(distance.dtype)
     np.testing.assert_allclose(distance, rounded, max(np.finfo(distance.dtype).eps, 1e-13), slack)
+
+
+@functools.cache
+def _weights(offsets, degree):
+    """Exact: Lagrange's polynomials, differentiated at 0 in rational arithmetic."""
+    weights = []
+    for node in offsets:
+        polynomial = np.array([Fraction(1)])
+        for other in offsets:
+            if other != node:
+                polynomial = np.convolve(polynomial, [-other, 1]) / Fraction(node - other)
+        weights.append(float(polynomial[degree] * degree))
+    return weights
+
+
+def _derivative_matrix(n, degree, order, boundary):
+    matrix, radius = np.zeros((n, n)), order // 2
+    for i in range(n if n > 1 else 0):
+        cells = range(i - radius, i + radius + 1)
+        if boundary == "one_sided" and not radius <= i < n - radius:
+            cells = range(order + degree) if i < radius else range(n - order - degree, n)
+        for j, weight in zip(cells, _weights(tuple(j - i for j in cells), degree), strict=True):
+            if boundary == "periodic" or 0 <= j < n:
+                matrix[i, j % n] += weight
+    return matrix
+
+
+def stencil(field, op, order=2, spacing=1, boundary="one_sided"):
+    field, degree = np.asarray(field, np.float64), 2 if op == "laplacian" else 1
+    spacing, boundary = np.broadcast_to(spacing, 3), np.broadcast_to(boundary, 3)
+
+    def d(f, axis):
+        matrix = _derivative_matrix(f.shape[axis - 3], degree, order, boundary[axis])
+        along = np.moveaxis(f, axis - 3, -1) @ matrix.T
+        return np.moveaxis(along, -1, axis - 3) / spacing[axis] ** degree
+
+    return np.asarray(
+        {
+            "gradient": lambda: [d(field, a) for a in range(3)],
+            "partials": lambda: [d(field[a], a) for a in range(3)],
+            "divergence": lambda: sum(d(field[a], a) for a in range(3)),
+            "laplacian": lambda: sum(d(field, a) for a in range(3)),
+            "curl": lambda: [d(field[b], a) - d(field[a], b) for a, b in [(1, 2), (2, 0), (0, 1)]],
+        }[op]()
+    )
+
+
+def check_stencil(got, field, op, block=None, order=2, spacing=1, **options):
+    """The one-sided weights of order 8 add up to about 80, or 600 for a second derivative."""
+    want = stencil(field, op, order, spacing, **options)
+    if block:
+        assert got.grid == want.shape[-3:]
+        padding = to_bricks(np.zeros_like(want, bool), block, True)
+        got, want = got.data, to_bricks(want, block)
+        assert not got[padding].any()
+    degree = 2 if op == "laplacian" else 1
+    size = abs(np.asarray(field, np.float64)).max() * 2.0**order * (4 / np.min(spacing)) ** degree
+    assert got.shape == want.shape
+    assert np.all(abs(got - want) <= np.finfo(got.dtype).eps * size)

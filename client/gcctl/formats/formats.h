@@ -10,6 +10,7 @@ struct read_options {
     int dtype;           /* -1 for the file's own, which for text is float64 */
     const char *columns; /* numbers, ranges and header names, with commas between; or NULL */
     uint64_t skip_rows;
+    bool components_last;    /* a file of four axes is [nx, ny, nz, 3] */
     char delimiter, decimal; /* 0 to work it out */
     struct gc_layout raw;    /* its shape, if ndim is not 0, says that files are raw bytes */
 };

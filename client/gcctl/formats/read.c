@@ -114,6 +114,30 @@ static int convert(struct file_array *array, enum gc_dtype dtype, struct gc_erro
     return 0;
 }
 
+/* [nx, ny, nz, 3] becomes [3, nx, ny, nz], in the same memory order. */
+static int move_components(struct file_array *array, struct gc_error *err)
+{
+    struct gc_layout *layout = &array->layout;
+    if (layout->ndim != 4 || layout->shape[3] != 3)
+        return gc_fail(err, GC_ERR_INVALID, "--components-last needs [nx, ny, nz, 3], not %s",
+                       gc_shape_text(layout).text);
+    const uint64_t cells = gc_layout_count(layout) / 3, size = gc_dtype_size(layout->dtype);
+    char *data = malloc(max_u64(gc_layout_bytes(layout), 1));
+    if (!data)
+        return gc_fail_memory(err);
+    for (uint64_t cell = 0; cell < cells; cell++)
+        for (uint64_t c = 0; c < 3; c++) {
+            const uint64_t apart = (c * cells + cell) * size, together = (cell * 3 + c) * size;
+            memcpy(data + (layout->column_major ? together : apart),
+                   array->data + (layout->column_major ? apart : together), size);
+        }
+    free(array->owned);
+    array->owned = array->data = data;
+    memmove(layout->shape + 1, layout->shape, 3 * sizeof *layout->shape);
+    layout->shape[0] = 3;
+    return 0;
+}
+
 int file_array_read(const char *path, const struct read_options *options, struct file_array *out,
                     struct gc_error *err)
 {
@@ -128,6 +152,8 @@ int file_array_read(const char *path, const struct read_options *options, struct
         close(fd);
     if (rc == 0 && options->dtype >= 0 && options->dtype != (int)out->layout.dtype)
         rc = convert(out, options->dtype, err);
+    if (rc == 0 && options->components_last)
+        rc = move_components(out, err);
     return rc < 0 ? gc_error_prefix(err, "%s", is_stdin ? "standard input" : path) : 0;
 }
 

@@ -84,6 +84,20 @@ class Client(Session):
         """`output`: bricks of size `block`, or without it the row-major grid."""
         return self.call("reblock", input=input, block=block, **options)
 
+    def stencil(
+        self,
+        input: Array,
+        op: str,
+        *,
+        order: int | None = None,
+        spacing: float | Sequence[float] | None = None,
+        boundary: str | Sequence[str] | None = None,
+        **options: Any,
+    ) -> Result:
+        """`output`: the gradient, divergence, curl, laplacian or partials of a 3D field."""
+        options |= {"order": order, "spacing": spacing, "boundary": boundary}
+        return self.call("stencil", input=input, op=op, **options)
+
     def put(self, name: str, array: Array, **options: Any) -> Resident:
         """Copies an array to a device, where jobs find it by name."""
         handle: Resident = from_description(

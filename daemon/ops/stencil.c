@@ -1,0 +1,215 @@
+/* What each operator, order and boundary means. */
+#include "daemon/ops/stencil.h"
+
+#include "daemon/ops/probe.h"
+
+#include <float.h>
+#include <inttypes.h>
+#include <math.h>
+
+/* Output component o gets the derivative of input component c along axis a. */
+#define TERM(o, c, a) (1U << (9 * (o) + 3 * (c) + (a)))
+
+static const struct operator_terms {
+    uint64_t inputs, outputs, degree;
+    unsigned plus, minus;
+} operators[] = {
+    [GC_GRADIENT] = {1, 3, 1, TERM(0, 0, 0) | TERM(1, 0, 1) | TERM(2, 0, 2)},
+    [GC_DIVERGENCE] = {3, 1, 1, TERM(0, 0, 0) | TERM(0, 1, 1) | TERM(0, 2, 2)},
+    [GC_CURL] = {3, 3, 1, TERM(0, 2, 1) | TERM(1, 0, 2) | TERM(2, 1, 0),
+                 TERM(0, 1, 2) | TERM(1, 2, 0) | TERM(2, 0, 1)},
+    [GC_LAPLACIAN] = {1, 1, 2, TERM(0, 0, 0) | TERM(0, 0, 1) | TERM(0, 0, 2)},
+    [GC_PARTIALS] = {3, 3, 1, TERM(0, 0, 0) | TERM(1, 1, 1) | TERM(2, 2, 2)},
+};
+
+static double scale_of(const struct gc_stencil_args *args, int axis)
+{
+    return pow(args->spacing[axis], -(double)operators[args->op].degree);
+}
+
+static int check_shape(const struct gc_stencil_args *args, const struct gc_layout *logical,
+                       struct gc_error *err)
+{
+    const bool takes_scalar = operators[args->op].inputs == 1;
+    const bool takes_vector = !takes_scalar || args->op == GC_LAPLACIAN;
+    if ((takes_scalar && logical->ndim == 3) ||
+        (takes_vector && logical->ndim == 4 && logical->shape[0] == 3))
+        return 0;
+    const char *hint = logical->ndim == 2 ? "; give a 2D grid a third axis of length 1"
+                       : takes_vector && logical->ndim == 4 && logical->shape[3] == 3
+                           ? "; move the components first, as gcctl's --components-last does"
+                           : "";
+    return gc_fail(err, GC_ERR_INVALID, "%s takes %s%s%s, but input's shape is %s%s",
+                   gc_operator_names[args->op], takes_scalar ? "a scalar field, [nx, ny, nz]" : "",
+                   takes_scalar && takes_vector ? ", or " : "",
+                   takes_vector ? "a vector field, [3, nx, ny, nz]" : "",
+                   gc_shape_text(logical).text, hint);
+}
+
+static int check_axis(const struct gc_stencil_args *args, int axis, uint64_t size,
+                      struct gc_error *err)
+{
+    const uint64_t window = (uint64_t)args->order + operators[args->op].degree;
+    const bool single = real_type_for(args->input.layout.dtype) == GC_FLOAT32;
+    const double scale = scale_of(args, axis);
+    if (args->spacing[axis] == 0)
+        return gc_fail(err, GC_ERR_INVALID, "spacing must be positive, but on axis %d it is 0",
+                       axis);
+    if (scale > (single ? FLT_MAX : DBL_MAX) || scale < (single ? FLT_MIN : DBL_MIN))
+        return gc_fail(err, GC_ERR_INVALID, "spacing %g on axis %d is out of range for float%d",
+                       args->spacing[axis], axis, single ? 32 : 64);
+    if (args->boundary[axis] == GC_ONE_SIDED && size > 1 && size < window)
+        return gc_fail(err, GC_ERR_INVALID,
+                       "axis %d has %" PRIu64 " points, but a one_sided %s of order %" PRId64
+                       " needs %" PRIu64,
+                       axis, size, gc_operator_names[args->op], args->order, window);
+    return 0;
+}
+
+static int stencil_check(struct plan *plan, struct gc_error *err)
+{
+    const struct gc_stencil_args *args = &plan->args->stencil;
+    const struct gc_layout *input = &args->input.layout, logical = gc_layout_logical(input);
+    const struct operator_terms *op = &operators[args->op];
+    if (args->order % 2 || args->order < 2 || args->order / 2 > MAX_RADIUS)
+        return gc_fail(err, GC_ERR_INVALID, "order must be 2, 4, 6 or 8, not %" PRId64,
+                       args->order);
+    if (check_shape(args, &logical, err) < 0)
+        return err->code;
+    const uint64_t *grid = logical.shape + logical.ndim - 3;
+    double live_axes = 0;
+    for (int axis = 0; axis < 3; axis++) {
+        if (check_axis(args, axis, grid[axis], err) < 0)
+            return err->code;
+        live_axes += grid[axis] > 1;
+    }
+
+    const bool gives_vector = op->outputs == 3 || (op->inputs == 1 && logical.ndim == 4);
+    const uint64_t shape[] = {3, grid[0], grid[1], grid[2]};
+    plan_output(plan, 0, real_type_for(input->dtype), 3 + gives_vector, shape + !gives_vector);
+    struct gc_layout *output = &plan->outputs[0].layout;
+    if (input->bricks)
+        *output = gc_layout_bricked(output, input->shape + input->ndim - 3);
+    plan->needs_fp64 = output->dtype == GC_FLOAT64;
+    plan->bytes = (double)gc_layout_bytes(&logical) + (double)gc_layout_bytes(output);
+    /* Every operator has as many terms along one axis as along another. */
+    const double terms = __builtin_popcount(op->plus | op->minus) * live_axes / 3;
+    const double term_flops = (double)((2 * op->degree + 1) * (uint64_t)args->order) / 2 + 2;
+    plan->flops = terms * term_flops * (double)gc_layout_count(&logical) / (double)op->inputs;
+    return 0;
+}
+
+/* The weight of cell j, of `count` at unit spacing, in the derivative at cell `at`: that derivative
+ * of the polynomial which is 1 at j and 0 at the others. */
+static double weight(uint64_t degree, uint64_t count, uint64_t at, uint64_t j)
+{
+    double terms[3] = {1}, divisor = 1; /* its first coefficients about `at`, all whole numbers */
+    for (uint64_t other = 0; other < count; other++) {
+        if (other == j)
+            continue;
+        for (int power = 2; power >= 0; power--)
+            terms[power] =
+                terms[power] * ((double)at - (double)other) + (power ? terms[power - 1] : 0);
+        divisor *= (double)j - (double)other;
+    }
+    return (double)degree * terms[degree] / divisor;
+}
+
+static void set_weights(struct stencil *s, enum gc_dtype real, uint64_t degree)
+{
+    for (uint64_t k = 0; k < s->radius; k++) {
+        gc_dtype_write(real, s->arg.weights, 3 + k,
+                       weight(degree, 2 * s->radius + 1, s->radius, s->radius + 1 + k));
+        for (uint64_t j = 0; j < 2 * s->radius + degree; j++)
+            gc_dtype_write(real, s->arg.weights, 3 + MAX_RADIUS + k * MAX_WINDOW + j,
+                           weight(degree, 2 * s->radius + degree, k, j));
+    }
+}
+
+static void define_for_axis(struct program *program, const char *name, int axis, uint64_t value)
+{
+    char numbered[16];
+    snprintf(numbered, sizeof numbered, "%s_%d", name, axis);
+    program_define(program, numbered, value);
+}
+
+struct stencil stencil_describe(const struct run *run, const struct kernel_source *source)
+{
+    const struct gc_stencil_args *args = &run->args->stencil;
+    const struct gc_layout *input = &args->input.layout, *output = &run->plan->outputs[0].layout;
+    const struct operator_terms *op = &operators[args->op];
+    const struct index_map map = index_map_of(input, &(struct program){0});
+    const uint64_t components = gc_layout_logical(input).ndim == 4 ? 3 : 1;
+    struct stencil s = {{source},
+                        .fields = components / op->inputs,
+                        .inputs = op->inputs,
+                        .radius = (uint64_t)args->order / 2,
+                        .real_bytes = gc_dtype_size(output->dtype)};
+
+    int order[3], placed = 0;
+    for (int pass = 0; pass < 2; pass++)
+        for (int axis = 0; axis < 3; axis++)
+            if ((map.axes[2 - axis].size.value * map.axes[2 - axis].block.value > 1) == pass)
+                order[placed++] = axis;
+
+    unsigned plus = 0, minus = 0;
+    s.arg.in_step = map.axes[3].stride;
+    s.arg.out_step = 1;
+    for (int a = 2; a >= 0; a--) {
+        const struct axis_map *axis = &map.axes[2 - order[a]];
+        const uint64_t size = axis->size.value, padded = round_up(size, axis->block.value);
+        s.arg.axes[a] =
+            (struct stencil_axis){size, padded, axis->stride, axis->block_stride, s.arg.out_step};
+        s.arg.out_step *= padded;
+        s.block[a] = axis->block.value;
+        gc_dtype_write(output->dtype, s.arg.weights, a, scale_of(args, order[a]));
+        define_for_axis(&s.program, "BOUNDARY", a, args->boundary[order[a]]);
+        define_for_axis(&s.program, "BLOCK", a, s.block[a]);
+        for (int pair = 0; pair < 9 && size > 1; pair++) {
+            const unsigned term = TERM(pair / 3, pair % 3, order[a]),
+                           moved = TERM(pair / 3, pair % 3, a);
+            plus |= op->plus & term ? moved : 0;
+            minus |= op->minus & term ? moved : 0;
+            s.uses[pair % 3][a] |= (op->plus | op->minus) & term;
+        }
+    }
+    set_weights(&s, output->dtype, op->degree);
+
+    define_dtype(&s.program, "IN", input->dtype);
+    program_define_text(&s.program, "REAL", s.real_bytes == 4 ? "float" : "double");
+    program_define(&s.program, "PLUS", plus);
+    program_define(&s.program, "MINUS", minus);
+    program_define(&s.program, "INPUTS", op->inputs);
+    program_define(&s.program, "OUTPUTS", op->outputs);
+    program_define(&s.program, "DEGREE", op->degree);
+    program_define(&s.program, "RADIUS", s.radius);
+    program_define(&s.program, "BRICKS", input->bricks);
+    program_define(&s.program, "F_ORDER", input->column_major);
+    program_define(&s.program, "NARROW", 3 * s.arg.out_step <= INT32_MAX);
+    return s;
+}
+
+/* The gradient of a quadratic, which order 2 gets exactly. Case 0 is row-major, and case 1 bricks.
+ */
+static bool stencil_probe(int index, struct probe *probe)
+{
+    enum { NX = 6, NY = 10, NZ = 20, CELLS = NX * NY * NZ };
+    struct gc_stencil_args *args = &probe->args.stencil;
+    *args = (struct gc_stencil_args){.op = GC_GRADIENT, .order = 2, .spacing = {0.5, 1, 2}};
+    const struct gc_layout grid = {.ndim = 3, .shape = {NX, NY, NZ}};
+    float *values = probe_input(probe, &args->input,
+                                index ? gc_layout_bricked(&grid, (uint64_t[]){NX, NY, 4}) : grid);
+    double *expected = probe_expect(probe, 0, UINT64_C(3) * CELLS);
+    for (int cell = 0; cell < CELLS; cell++) {
+        const int row = cell / NZ, i = row / NY, j = row % NY, k = cell % NZ;
+        const int stored = index ? (k / 4 * NX * NY + row) * 4 + k % 4 : cell;
+        const double x = 0.5 * i, y = j, z = 2.0 * k;
+        values[stored] = (float)(x * y - 0.25 * z * z + 1.5 * x * x + y * z);
+        expected[stored] = y + 3 * x;
+        expected[CELLS + stored] = x + z;
+        expected[2 * CELLS + stored] = y - 0.5 * z;
+    }
+    return index < 2;
+}
+
+const struct op op_stencil = {&gc_method_stencil, stencil_check, stencil_variants, stencil_probe};

@@ -1,0 +1,255 @@
+/* The one description of a stencil, which every variant shares. The host's half is
+ * daemon/ops/stencil.h.
+ *
+ * An operator is a sum of terms: out[o] = the sum of SIGN(o, c, a) times the derivative of in[c]
+ * along axis a. A derivative is of DEGREE 1 or 2, and reaches RADIUS cells to each side. A cell's
+ * offset is a sum of one part for each axis, in bricks as in C and F order. Work-items take VECTOR
+ * cells along the last axis at a time. IN is the input's tag, and REAL the type of the arithmetic.
+ */
+#include "kernels/addressing.h"
+
+#define TERM(mask, o, c, a) ((int)((mask) >> (9 * (o) + 3 * (c) + (a)) & 1))
+#define SIGN(o, c, a) (TERM(PLUS, o, c, a) - TERM(MINUS, o, c, a))
+#define USES(c, a) (SIGN(0, c, a) || SIGN(1, c, a) || SIGN(2, c, a))
+
+#define ONE_SIDED 0
+#define PERIODIC 1
+#define ZERO 2
+#define BY_AXIS(name, a) ((a) == 0 ? name##_0 : (a) == 1 ? name##_1 : name##_2)
+#define BOUNDARY(a) BY_AXIS(BOUNDARY, a)
+#define BLOCK(a) BY_AXIS(BLOCK, a)
+
+#define LINE (2 * RADIUS + 1)
+#define WINDOW (2 * RADIUS + DEGREE) /* the cells of a one-sided derivative */
+#define SIDE_VECTORS ((RADIUS + VECTOR - 1) / VECTOR)
+
+#if NARROW
+typedef int place_t;
+#else
+typedef long place_t;
+#endif
+typedef WIDE(REAL, VECTOR) vector;
+#if GPU
+#define FETCH FETCH_ALIGNED
+#else
+#define FETCH FETCH_UNALIGNED
+#endif
+DEFINE_LOAD(load_vector, IN, REAL, VECTOR, FETCH)
+DEFINE_LOAD(load_one, IN, REAL, 1, FETCH)
+
+struct stencil {
+    struct {
+        ulong size, padded, stride, block_stride, out_stride;
+        ulong tile;
+        struct divisor tiles;
+    } axes[3];
+    ulong in_step, out_step; /* from one component, or one field, to the next */
+    ulong first, end;        /* this launch's tiles */
+    /* For unit spacing: the cells 1 to 4 away, and the window as seen from each of its first 4. */
+    REAL scale[3], central[4], edge[4][10];
+    REAL unused[sizeof(REAL) == 4 ? 49 : 1]; /* so that the size does not depend on REAL */
+};
+
+struct fields {
+    global const STORED(IN) *restrict in;
+    global REAL *restrict out;
+};
+
+#define STENCIL_PARAMETERS                                                                         \
+    global const STORED(IN) *restrict in, global REAL *restrict out, struct stencil stencil
+#define SIZE(a) ((place_t)s->axes[a].size)
+#define PADDED(a) ((place_t)s->axes[a].padded)
+
+/* Sets `corner` to a tile's first cell. Tiles are numbered in row-major order, field by field. */
+INLINE struct fields find_tile(const struct stencil *s, struct fields f, index_t tile,
+                               place_t *corner)
+{
+    UNROLLED (i, 3)
+        corner[2 - i] = split_index(&tile, s->axes[2 - i].tiles) * (index_t)s->axes[2 - i].tile;
+    return (struct fields){f.in + tile * s->in_step, f.out + tile * s->out_step};
+}
+
+INLINE index_t offset_along(const struct stencil *s, int a, index_t i)
+{
+    const index_t stride = a == 2 && !F_ORDER ? 1 : s->axes[a].stride;
+    return BRICKS ? i / BLOCK(a) * (index_t)s->axes[a].block_stride + i % BLOCK(a) * stride
+                  : i * stride;
+}
+
+/* Finds the cell that is `shift` along axis `a` from `at`, which may be anywhere. False for one
+ * that lies outside and has no value: it counts as 0. */
+INLINE bool locate(const struct stencil *s, const place_t *at, int a, int shift, index_t *offset)
+{
+    bool present = true;
+    *offset = 0;
+    UNROLLED (b, 3) {
+        place_t i = at[b] + (b == a ? shift : 0);
+        if (BOUNDARY(b) != PERIODIC)
+            present &= (index_t)i < SIZE(b);
+        else if ((index_t)i >= SIZE(b))
+            i = (i % SIZE(b) + SIZE(b)) % SIZE(b);
+        *offset += offset_along(s, b, i);
+    }
+    return present;
+}
+
+#define DEFINE_READ(name, type, load)                                                              \
+    INLINE type name(const struct stencil *s, struct fields f, int c, const place_t *at, int a,    \
+                     int shift)                                                                    \
+    {                                                                                              \
+        index_t offset;                                                                            \
+        return locate(s, at, a, shift, &offset) ? load(f.in + c * s->in_step + offset) : (type)0;  \
+    }
+DEFINE_READ(read_vector, vector, load_vector)
+DEFINE_READ(read_one, REAL, load_one)
+
+/* Turns the cells of a row, from RADIUS before a vector to RADIUS after it, into its line. */
+INLINE void line_from_row(const REAL *row, vector *line)
+{
+    UNROLLED (k, LINE)
+        UNROLLED (lane, VECTOR)
+            LANE(REAL, line[k], lane) = row[k + lane];
+}
+
+/* Puts the vector that is `v` vectors from the middle one in its place in such a row. */
+INLINE void put_in_row(REAL *row, int v, vector cells)
+{
+    UNROLLED (lane, VECTOR) {
+        const int k = RADIUS + v * VECTOR + lane;
+        if (k >= 0 && k < VECTOR + 2 * RADIUS)
+            row[k] = LANE(REAL, cells, lane);
+    }
+}
+
+/* line[k] = the vector that is k - RADIUS cells along axis `a` from `middle`, the one at `at`. */
+INLINE void read_line(const struct stencil *s, struct fields f, int c, const place_t *at, int a,
+                      vector middle, vector *line)
+{
+    if (a < 2 || VECTOR == 1) {
+        UNROLLED (k, LINE)
+            line[k] = k == RADIUS ? middle : read_vector(s, f, c, at, a, k - RADIUS);
+        return;
+    }
+    REAL row[VECTOR + 2 * RADIUS];
+    put_in_row(row, 0, middle);
+    if (GPU && RADIUS > 1) {
+        UNROLLED (v, SIDE_VECTORS) {
+            put_in_row(row, -1 - v, read_vector(s, f, c, at, 2, (-1 - v) * VECTOR));
+            put_in_row(row, 1 + v, read_vector(s, f, c, at, 2, (1 + v) * VECTOR));
+        }
+    } else {
+        UNROLLED (k, RADIUS) {
+            row[k] = read_one(s, f, c, at, 2, k - RADIUS);
+            row[RADIUS + VECTOR + k] = read_one(s, f, c, at, 2, VECTOR + k);
+        }
+    }
+    line_from_row(row, line);
+}
+
+/* Both kinds of derivative weigh differences, so that a constant field gives exactly 0. */
+INLINE vector central(const struct stencil *s, const vector *line)
+{
+    vector total = 0;
+    UNROLLED (k, RADIUS) {
+        const vector before = line[RADIUS - 1 - k], after = line[RADIUS + 1 + k];
+        const vector gap = DEGREE == 1 ? after - before : fma(-2, line[RADIUS], after + before);
+        total = fma(s->central[k], gap, total);
+    }
+    return total;
+}
+
+/* The far edge is the near one in a mirror, which turns a first derivative round. */
+#define MIRRORED(far, derivative) (DEGREE == 1 && (far) ? -(derivative) : (derivative))
+#define FROM_EDGE(far, a, j) ((far) ? SIZE(a) - 1 - (j) : (j))
+
+/* Where every cell of the vector is equally near the edge. */
+INLINE vector one_sided_across(const struct stencil *s, struct fields f, int c, const place_t *at,
+                               int a, vector middle)
+{
+    const bool far = at[a] >= RADIUS;
+    vector total = 0;
+    UNROLLED (j, WINDOW) {
+        REAL weight = s->edge[0][j]; /* picked, as indexing would put the struct in slow memory */
+        UNROLLED (e, RADIUS)
+            weight = FROM_EDGE(far, a, e) == at[a] ? s->edge[e][j] : weight;
+        const vector cell = read_vector(s, f, c, at, a, FROM_EDGE(far, a, j) - at[a]);
+        total = fma(weight, cell - middle, total);
+    }
+    return MIRRORED(far, total);
+}
+
+/* Replaces those lanes of `derivative` that are near one end of the last axis. */
+INLINE vector one_sided_along(const struct stencil *s, struct fields f, int c, const place_t *at,
+                              bool far, vector derivative)
+{
+    REAL window[WINDOW];
+    UNROLLED (j, WINDOW) {
+        const place_t cell[] = {at[0], at[1], FROM_EDGE(far, 2, j)};
+        window[j] = read_one(s, f, c, cell, 2, 0);
+    }
+    UNROLLED (e, RADIUS) {
+        REAL total = 0;
+        UNROLLED (j, WINDOW)
+            total = fma(s->edge[e][j], window[j] - window[e], total);
+        UNROLLED (lane, VECTOR)
+            if (at[2] + lane == FROM_EDGE(far, 2, e))
+                LANE(REAL, derivative, lane) = MIRRORED(far, total);
+    }
+    return derivative;
+}
+
+/* Adds the terms in the derivative of in[c] along `a`, for a vector that is inside the grid. */
+INLINE void add_terms(const struct stencil *s, struct fields f, int c, const place_t *at, int a,
+                      const vector *line, vector *totals)
+{
+    vector derivative = central(s, line);
+    if (BOUNDARY(a) == ONE_SIDED && (a < 2 || VECTOR == 1)) {
+        if (at[a] < RADIUS || at[a] >= SIZE(a) - RADIUS)
+            derivative = one_sided_across(s, f, c, at, a, line[RADIUS]);
+    } else if (BOUNDARY(a) == ONE_SIDED) {
+        if (at[2] < RADIUS)
+            derivative = one_sided_along(s, f, c, at, false, derivative);
+        if (at[2] + VECTOR > SIZE(2) - RADIUS)
+            derivative = one_sided_along(s, f, c, at, true, derivative);
+    }
+    UNROLLED (o, OUTPUTS)
+        if (SIGN(o, c, a))
+            totals[o] = fma(SIGN(o, c, a) * s->scale[a], derivative, totals[o]);
+}
+
+INLINE bool is_inside(const struct stencil *s, const place_t *at)
+{
+    return at[0] < SIZE(0) && at[1] < SIZE(1) && at[2] < SIZE(2);
+}
+
+INLINE void write_totals(const struct stencil *s, struct fields f, const place_t *at,
+                         const vector *totals)
+{
+    index_t offset = 0;
+    UNROLLED (a, 3)
+        offset += F_ORDER ? at[a] * (index_t)s->axes[a].out_stride : offset_along(s, a, at[a]);
+    UNROLLED (o, OUTPUTS) {
+        global REAL *to = f.out + o * s->out_step + offset;
+        if (GPU || STREAMS)
+            STREAM(totals[o], (global vector *)to);
+        else
+            WIDE(vstore, VECTOR)(totals[o], 0, to);
+    }
+}
+
+/* The whole answer at one vector, with every cell read from the input. Padding gets 0. */
+INLINE void compute_at(const struct stencil *s, struct fields f, const place_t *at)
+{
+    vector totals[OUTPUTS] = {0};
+    if (!BRICKS || is_inside(s, at))
+        UNROLLED (c, INPUTS) {
+            const vector middle = read_vector(s, f, c, at, 0, 0);
+            UNROLLED (a, 3)
+                if (USES(c, a)) {
+                    vector line[LINE];
+                    read_line(s, f, c, at, a, middle, line);
+                    add_terms(s, f, c, at, a, line, totals);
+                }
+        }
+    write_totals(s, f, at, totals);
+}

@@ -1,0 +1,197 @@
+import numpy as np
+import pytest
+
+import gcompute
+from support.daemon import choose
+from support.oracle import check_stencil, random_array, to_bricks
+
+# Each variant with each layout that it takes.
+WAYS = [
+    ("pencil", None),
+    ("brick", (4, 3, 8)),
+    ("rows", None),
+    ("rows", (4, 3, 8)),
+    ("plain", (2, 5, 3)),
+]
+LAYOUTS = [None, (8, 8, 8)]
+OPS = ["gradient", "divergence", "curl", "laplacian", "partials"]
+BOUNDARIES = ["one_sided", "periodic", "zero"]
+
+
+def run(client, field, op, variant="auto", block=None, **options):
+    stored = field
+    if block:
+        stored = gcompute.Bricks(
+            to_bricks(field, block, np.nan if field.dtype.kind == "f" else 99), field.shape[-3:]
+        )
+    result = client.stencil(stored, op, **choose(variant), **options)
+    assert variant in ("auto", result.variant) and not result.warnings, result.warnings
+    return result.output
+
+
+def agree(client, field, op, variant="auto", block=None, **options):
+    output = run(client, field, op, variant, block, **options)
+    check_stencil(output, field, op, block, **options)
+    return output
+
+
+def as_grid(client, output):
+    return client.reblock(output).output if isinstance(output, gcompute.Bricks) else output
+
+
+@pytest.mark.parametrize(("variant", "block"), WAYS)
+def test_every_operator_order_and_boundary(stepping_client, rng, variant, block):
+    for turn, (op, order) in enumerate(zip(OPS, [4, 2, 8, 8, 6], strict=True)):
+        field = random_array(rng, (3, 21, 11, 36))
+        agree(
+            stepping_client,
+            field[0] if op == "gradient" else field,
+            op,
+            variant,
+            block,
+            order=order,
+            spacing=(0.5, 2, 0.1),
+            boundary=np.roll(BOUNDARIES, turn).tolist(),
+        )
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_random_requests(client, seed):
+    rng = np.random.default_rng(seed)
+    (variant, bricks), op, order = WAYS[seed % 5], rng.choice(OPS), int(rng.choice([2, 4, 6, 8]))
+    boundary = rng.choice(BOUNDARIES, 3).tolist()
+    grid = [
+        rng.choice([1, rng.integers(order + 2 if b == "one_sided" else 2, 40)], p=[0.2, 0.8])
+        for b in boundary
+    ]
+    shape = grid if op == "gradient" else [3, *grid]
+    dtype = rng.choice(["float64", "float32", "float16", "int16", "uint32", "int64"])
+    field = random_array(rng, shape, dtype, "C" if bricks else rng.choice(["C", "F"]))
+    block = bricks and tuple(rng.integers(1, 10, 3).tolist())
+    output = agree(client, field, op, variant, block, order=order, boundary=boundary)
+    assert (output.data if block else output).dtype == (
+        "f4" if dtype in ("float32", "float16", "int16") else "f8"
+    )
+
+
+@pytest.mark.parametrize("block", LAYOUTS)
+@pytest.mark.parametrize("order", [2, 4, 6, 8])
+def test_convergence(client, order, block):
+    """The error is the largest anywhere, which is at a one-sided edge."""
+    errors = []
+    for grid in [(17, 19, 21), (33, 37, 41)]:
+        x, y, z = np.meshgrid(
+            np.linspace(0, 1, grid[0]),
+            np.arange(grid[1]) / grid[1],
+            np.linspace(0, 1, grid[2]),
+            indexing="ij",
+        )
+        options = {
+            "order": order,
+            "spacing": (x[1, 0, 0], y[0, 1, 0], z[0, 0, 1]),
+            "boundary": ("one_sided", "periodic", "one_sided"),
+        }
+        growth, wave = np.exp(3 * x - 4 * z), 2 * np.pi * y
+        f = growth * np.sin(wave)
+        exact = {
+            "gradient": [3 * f, 2 * np.pi * growth * np.cos(wave), -4 * f],
+            "laplacian": (25 - 4 * np.pi**2) * f,
+        }
+        errors.append(
+            [
+                abs(as_grid(client, run(client, f, op, block=block, **options)) - want).max()
+                for op, want in exact.items()
+            ]
+        )
+    assert np.log2(np.divide(*errors)) == pytest.approx([order, order], rel=0.12)
+
+
+@pytest.mark.parametrize("block", LAYOUTS)
+def test_taylor_green_divergence_stays_on_the_device(client, block):
+    grid = (37, 29, 21)
+    x, y, z = np.meshgrid(*(2 * np.pi * np.arange(n) / n for n in grid), indexing="ij")
+    field = np.array([np.sin(x) * np.cos(y) * np.cos(z), -np.cos(x) * np.sin(y) * np.cos(z), 0 * x])
+    client.put("v", field)
+    if block:
+        client.submit("reblock", input="v", block=block, into={"output": "v"})
+    answers = []
+    for order in (2, 4):
+        client.submit(
+            "stencil",
+            input="v",
+            op="divergence",
+            order=order,
+            boundary="periodic",
+            spacing=[2 * np.pi / n for n in grid],
+            into={"output": "div"},
+        )
+        answers.append(client.submit("reduce", input="div", ops=["maxabs"]))
+    assert [a.result().maxabs for a in answers] == pytest.approx(
+        [0.00300605264135, 4.5418208e-5], rel=1e-7
+    )
+
+
+@pytest.mark.parametrize("block", LAYOUTS)
+def test_bytes_do_not_wrap_and_short_axes_give_zero(client, block):
+    field = np.array([200, 150, 51, 10, 0], "u1").reshape(5, 1, 1)
+    gradient = as_grid(client, run(client, field, "gradient", block=block))
+    assert gradient.reshape(3, 5).tolist() == [[-25.5, -74.5, -70, -25.5, 5.5], [0] * 5, [0] * 5]
+
+
+def test_order_2_is_numpys_gradient(client, rng):
+    field = random_array(rng, (3, 9, 50), "f8")
+    expected = np.gradient(field, 0.5, 2, 3, edge_order=2)
+    np.testing.assert_allclose(
+        run(client, field, "gradient", spacing=(0.5, 2, 3)), expected, 0, 1e-13
+    )
+
+
+@pytest.mark.parametrize("block", LAYOUTS)
+def test_a_nan_spreads_no_further_than_the_stencil(client, block):
+    field = np.ones((17, 19, 21))
+    field[8, 0, 10] = np.nan
+    options = {"order": 4, "boundary": ("one_sided", "periodic", "one_sided")}
+    gradient = as_grid(client, run(client, field, "gradient", block=block, **options))
+    assert np.argwhere(gradient != 0).tolist() == (
+        [[0, x, 0, 10] for x in (6, 7, 9, 10)]
+        + [[1, 8, y, 10] for y in (1, 2, 17, 18)]
+        + [[2, 8, 0, z] for z in (8, 9, 11, 12)]
+    )
+
+
+def test_refusals(client):
+    scalar, vector = np.ones((9, 5, 9), "f4"), np.ones((3, 9, 5, 9), "f4")
+    for field, op, options, message in [
+        (scalar, "curl", {}, r"curl takes a vector field, .* shape is \[9, 5, 9\]"),
+        (vector, "gradient", {}, "gradient takes a scalar field"),
+        (vector.T, "curl", {}, "--components-last"),
+        (scalar[0], "laplacian", {}, "third axis of length 1"),
+        (scalar, "laplacian", {"order": 4}, "axis 1 has 5 points, .* needs 6"),
+        (scalar, "gradient", {"order": 3}, "2, 4, 6 or 8"),
+        (scalar, "gradient", {"spacing": (1, 1, 0)}, "positive, but on axis 2"),
+        (scalar, "gradient", {"spacing": (1, -1, 1)}, "spacing: axis 1"),
+        (scalar, "gradient", {"spacing": np.nan}, "spacing: must be finite"),
+        (scalar, "laplacian", {"spacing": 1e-30}, "out of range for float32"),
+        (np.full((3, 3, 3, 3), -(2**53) - 1), "curl", {}, r"past 2\^53"),
+    ]:
+        with pytest.raises(gcompute.InvalidError, match=message):
+            client.stencil(field, op, **options)
+    assert client.stencil(vector[:, :0], "divergence").output.shape == (0, 5, 9)
+
+
+@pytest.mark.parametrize("order", "CF")
+def test_gcctl_takes_components_last(gcctl, rng, order):
+    field = random_array(rng, (3, 5, 6, 7))
+    np.save("v.npy", np.moveaxis(field, 0, -1).copy(order))
+    gcctl(
+        "stencil",
+        "v.npy",
+        "--components-last",
+        "--op",
+        "curl",
+        "--spacing",
+        "1,2,3",
+        "-o",
+        "curl.npy",
+    )
+    check_stencil(np.load("curl.npy"), field, "curl", spacing=(1, 2, 3))
