@@ -22,7 +22,7 @@ kernel void find_inexact(global const STORED(IN) *restrict in, global int *found
     place_t at[3];
     index_t offset;
     const struct fields f = find_tile(&stencil, (struct fields){in}, cell, at);
-    if (is_inside(&stencil, at) && locate(&stencil, at, 0, 0, &offset) &&
+    if (is_inside(&stencil, at) && locate(&stencil, f, at, 0, 0, &offset) &&
         abs(f.in[offset]) > 1UL << 53)
         atomic_or(found, 1);
 }

@@ -2,21 +2,79 @@
  * as keeps the planes before it in the core's cache. */
 #include "kernels/stencil/stencil.h"
 
+#define ROWS_UNROLLED (BLOCK_1 * BLOCK_2 <= 8 * VECTOR ? BLOCK_1 : 1)
+#define AHEAD (1024 / sizeof(STORED(IN)))
+
+/* Whether the cells from `from` up to `to` are out of reach of both ends of an axis. */
+INLINE bool is_clear(const struct stencil *s, int a, place_t from, place_t to)
+{
+    return !(USES(0, a) || USES(1, a) || USES(2, a)) ? to <= SIZE(a)
+                                                     : from >= RADIUS && to <= SIZE(a) - RADIUS;
+}
+
+/* Asks for the cells that lead the sweep, which the core's own prefetcher is slow to find. */
+INLINE void compute_clear(const struct stencil *s, struct fields f, const place_t *at)
+{
+    f.interior = true;
+    UNROLLED (c, INPUTS) {
+        index_t offset;
+        locate(s, f, at, USES(c, 0) ? 0 : 1, USES(c, 0) || USES(c, 1) ? RADIUS : 0, &offset);
+        PREFETCH(f.in + c * s->in_step + offset +
+                 (BRICKS ? 2 * BLOCK_0 * BLOCK_1 * BLOCK_2 : AHEAD));
+    }
+    compute_at(s, f, at);
+}
+
+INLINE void take_brick(const struct stencil *s, struct fields f, const place_t *corner)
+{
+    bool clear = true;
+    index_t start[3]; /* visibly a multiple of the block, which makes most offsets constants */
+    UNROLLED (a, 3) {
+        start[a] = (index_t)corner[a] / BLOCK(a) * BLOCK(a);
+        clear &= is_clear(s, a, corner[a], corner[a] + BLOCK(a));
+    }
+    for (int x = 0; x < BLOCK_0 && clear; x++)
+#pragma unroll ROWS_UNROLLED
+        for (int y = 0; y < BLOCK_1; y++)
+            for (int z = 0; z < BLOCK_2; z += VECTOR) {
+                const place_t at[] = {start[0] + x, start[1] + y, start[2] + z};
+                compute_clear(s, f, at);
+            }
+    for (int x = 0; x < BLOCK_0 && !clear; x++)
+        for (int y = 0; y < BLOCK_1; y++)
+            for (int z = 0; z < BLOCK_2; z += VECTOR) {
+                const place_t at[] = {start[0] + x, start[1] + y, start[2] + z};
+                compute_at(s, f, at);
+            }
+}
+
+INLINE void take_rows(const struct stencil *s, struct fields f, const place_t *corner)
+{
+    place_t end[3];
+    UNROLLED (a, 3)
+        end[a] = min(corner[a] + (place_t)s->axes[a].tile, SIZE(a));
+    for (place_t x = corner[0]; x < end[0]; x++)
+        for (place_t y = corner[1]; y < end[1]; y++) {
+            const bool clear = is_clear(s, 0, x, x + 1) && is_clear(s, 1, y, y + 1);
+            for (place_t at[] = {x, y, corner[2]}; at[2] < end[2]; at[2] += VECTOR) {
+                for (; clear && at[2] + VECTOR < end[2] && is_clear(s, 2, at[2], at[2] + VECTOR);
+                     at[2] += VECTOR)
+                    compute_clear(s, f, at);
+                at[2] = min(at[2], end[2] - VECTOR); /* the last steps back, and does some again */
+                compute_at(s, f, at);
+            }
+        }
+}
+
 kernel void stencil_rows(STENCIL_PARAMETERS, ulong each)
 {
-    const struct stencil *s = &stencil;
-    const ulong first = s->first + get_global_id(0) * each;
-    for (ulong tile = first; tile < min(first + each, s->end); tile++) {
-        place_t corner[3], end[3];
-        const struct fields f = find_tile(s, (struct fields){in, out}, tile, corner);
-        UNROLLED (a, 3)
-            end[a] = min(corner[a] + (place_t)s->axes[a].tile, PADDED(a));
-        for (place_t x = corner[0]; x < end[0]; x++)
-            for (place_t y = corner[1]; y < end[1]; y++)
-                for (place_t z = corner[2]; z < end[2]; z += VECTOR) {
-                    /* A row's last vector steps back to fit, and does some cells again. */
-                    const place_t at[] = {x, y, min(z, end[2] - VECTOR)};
-                    compute_at(s, f, at);
-                }
+    const ulong first = stencil.first + get_global_id(0) * each;
+    for (ulong tile = first; tile < min(first + each, stencil.end); tile++) {
+        place_t corner[3];
+        const struct fields f = find_tile(&stencil, (struct fields){in, out}, tile, corner);
+        if (BRICKS)
+            take_brick(&stencil, f, corner);
+        else
+            take_rows(&stencil, f, corner);
     }
 }

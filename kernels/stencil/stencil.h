@@ -53,6 +53,7 @@ struct stencil {
 struct fields {
     global const STORED(IN) *restrict in;
     global REAL *restrict out;
+    bool interior; /* no read will leave the grid; a constant, so that the checks compile away */
 };
 
 #define STENCIL_PARAMETERS                                                                         \
@@ -78,15 +79,17 @@ INLINE index_t offset_along(const struct stencil *s, int a, index_t i)
 
 /* Finds the cell that is `shift` along axis `a` from `at`, which may be anywhere. False for one
  * that lies outside and has no value: it counts as 0. */
-INLINE bool locate(const struct stencil *s, const place_t *at, int a, int shift, index_t *offset)
+INLINE bool locate(const struct stencil *s, struct fields f, const place_t *at, int a, int shift,
+                   index_t *offset)
 {
     bool present = true;
     *offset = 0;
     UNROLLED (b, 3) {
         place_t i = at[b] + (b == a ? shift : 0);
+        const bool outside = !f.interior && (index_t)i >= SIZE(b);
         if (BOUNDARY(b) != PERIODIC)
-            present &= (index_t)i < SIZE(b);
-        else if ((index_t)i >= SIZE(b))
+            present &= !outside;
+        else if (outside)
             i = (i % SIZE(b) + SIZE(b)) % SIZE(b);
         *offset += offset_along(s, b, i);
     }
@@ -98,7 +101,8 @@ INLINE bool locate(const struct stencil *s, const place_t *at, int a, int shift,
                      int shift)                                                                    \
     {                                                                                              \
         index_t offset;                                                                            \
-        return locate(s, at, a, shift, &offset) ? load(f.in + c * s->in_step + offset) : (type)0;  \
+        return locate(s, f, at, a, shift, &offset) ? load(f.in + c * s->in_step + offset)          \
+                                                   : (type)0;                                      \
     }
 DEFINE_READ(read_vector, vector, load_vector)
 DEFINE_READ(read_one, REAL, load_one)
@@ -203,10 +207,11 @@ INLINE void add_terms(const struct stencil *s, struct fields f, int c, const pla
                       const vector *line, vector *totals)
 {
     vector derivative = central(s, line);
-    if (BOUNDARY(a) == ONE_SIDED && (a < 2 || VECTOR == 1)) {
+    const bool may_lean = BOUNDARY(a) == ONE_SIDED && !f.interior;
+    if (may_lean && (a < 2 || VECTOR == 1)) {
         if (at[a] < RADIUS || at[a] >= SIZE(a) - RADIUS)
             derivative = one_sided_across(s, f, c, at, a, line[RADIUS]);
-    } else if (BOUNDARY(a) == ONE_SIDED) {
+    } else if (may_lean) {
         if (at[2] < RADIUS)
             derivative = one_sided_along(s, f, c, at, false, derivative);
         if (at[2] + VECTOR > SIZE(2) - RADIUS)
@@ -241,7 +246,7 @@ INLINE void write_totals(const struct stencil *s, struct fields f, const place_t
 INLINE void compute_at(const struct stencil *s, struct fields f, const place_t *at)
 {
     vector totals[OUTPUTS] = {0};
-    if (!BRICKS || is_inside(s, at))
+    if (!BRICKS || f.interior || is_inside(s, at))
         UNROLLED (c, INPUTS) {
             const vector middle = read_vector(s, f, c, at, 0, 0);
             UNROLLED (a, 3)

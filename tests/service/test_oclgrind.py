@@ -7,7 +7,16 @@ import pytest
 
 import gcompute
 from support.daemon import Daemon
-from support.oracle import REDUCE_OPS, check_distances, check_reduction, random_array, to_bricks
+from support.oracle import (
+    REDUCE_OPS,
+    check_distances,
+    check_neighbours,
+    check_reduction,
+    check_stencil,
+    distances,
+    random_array,
+    to_bricks,
+)
 
 pytestmark = pytest.mark.skipif(not shutil.which("oclgrind"), reason="needs oclgrind")
 
@@ -54,3 +63,35 @@ def test_reblock_and_get(simulated, rng):
         bricks = run(simulated, "reblock", variant, input=grid, block=(2, 4, 3)).output
         assert np.array_equal(run(simulated, "reblock", variant, input=bricks).output, grid)
     assert np.array_equal(simulated.get(simulated.put("x", grid.T)), grid.T)
+
+
+@pytest.mark.parametrize("variant", ["product", "direct", "plain"])
+def test_search(simulated, rng, variant):
+    queries, base = random_array(rng, (7, 11)), random_array(rng, (70, 11))
+    result = run(simulated, "knn", variant, queries=queries, points=base, k=3)
+    check_neighbours(result, queries, base)
+
+
+def test_kmeans(simulated, rng):
+    points = random_array(rng, (70, 3))
+    for start in ({"k": 3, "n_init": 1}, {"init": points[:3] * [[1], [1], [99]]}):
+        result = simulated.kmeans(points, weights=np.arange(70), max_iter=2, **start)
+        assert np.array_equal(result.labels, distances(points, result.centroids).argmin(1))
+
+
+@pytest.mark.parametrize(
+    ("variant", "block"),
+    [("pencil", None), ("brick", (2, 3, 4)), ("rows", None), ("rows", (2, 3, 4)), ("plain", None)],
+)
+def test_stencil(simulated, rng, variant, block):
+    field, options = (
+        random_array(rng, (3, 3, 7, 20)),
+        {"op": "curl", "order": 4, "boundary": ("zero", "periodic", "one_sided")},
+    )
+    stored = gcompute.Bricks(to_bricks(field, block), field.shape[1:]) if block else field
+    check_stencil(
+        run(simulated, "stencil", variant, input=stored, **options).output,
+        field,
+        block=block,
+        **options,
+    )

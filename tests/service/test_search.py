@@ -51,7 +51,7 @@ def hard_data(rng, d=36):
         "near ties": near_ties(rng, d),
         "all equal": (normal(9), np.ones((700, d), "f4")),
         **{
-            f"scale {s}": (normal(150) * s, normal(700) * s)
+            f"scale {s:.0e}": (normal(150) * s, normal(700) * s)
             for s in np.array([1e-30, 1e-15, 1e15, 1e30], "f4")
         },
     }
@@ -89,12 +89,9 @@ def test_metrics(client, rng, metric):
     agree(
         client, random_array(rng, (150, 36)), random_array(rng, (3000, 36)), ks=[5], metric=metric
     )
-    for name in ("tight", "outlier", "scale 1e-15"):
-        queries, base = next(
-            rows for key, rows in hard_data(rng).items() if key.startswith(name[:5])
-        )
-        if not (name == "tight" and metric == "cosine"):  # there float64 itself cannot tell
-            agree(client, queries, base, ks=[5], metric=metric)
+    # Between the cosines of a tight cluster, float64 itself cannot tell.
+    for name in ("outlier", "scale 1e-15", *["tight"] * (metric != "cosine")):
+        agree(client, *hard_data(rng)[name], ks=[5], metric=metric)
 
 
 @pytest.mark.parametrize(
