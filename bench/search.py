@@ -23,7 +23,7 @@ def rows(count: int, columns: int, data: str = "uniform", seed: int = 0) -> Rows
 
 
 def check_neighbours(index: Any, queries: Rows, base: Rows) -> None:
-    """Every row, by a float64 product about the mean, whose own error is far below a float32 gap."""
+    """Every row, by a float64 product about the mean, whose error is far below a float32 gap."""
     index, centre = index.reshape(len(queries), -1), base.mean(0, np.float64)
     try:
         import torch

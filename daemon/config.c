@@ -19,24 +19,38 @@ struct key {
     parser *parse;
     uint64_t initial, min, max;
     const char *const *names;
+    bool reloads;
 };
 
 #define KEY(member, ...) {#member, offsetof(struct config, member), .parse = __VA_ARGS__}
 
+static const char *const truths[] = {"false", "true", NULL};
+
 static const struct key keys[] = {
     KEY(socket, parse_path),
+    KEY(socket_group, parse_path),
     KEY(cache_dir, parse_path),
     KEY(state_dir, parse_path),
-    KEY(log_level, parse_choice, .initial = LOG_LEVEL_INFO, .names = log_level_names),
+    KEY(log_level, parse_choice, .initial = LOG_LEVEL_INFO, .names = log_level_names,
+        .reloads = true),
     KEY(queues, parse_count, .initial = 4, .min = 1, .max = 64),
-    KEY(max_jobs, parse_count, .initial = 16384, .min = 1, .max = 1000000),
-    KEY(max_connections, parse_count, .initial = 4096, .min = 1, .max = 1000000),
+    KEY(step_us, parse_count, .initial = CONFIG_AUTO, .min = 1, .max = 10000000),
+    KEY(spin_us, parse_count, .initial = CONFIG_AUTO, .max = 100000),
+    KEY(hang_timeout_s, parse_count, .initial = 120, .max = 1000000, .reloads = true),
+    KEY(idle_exit_s, parse_count, .max = 1000000000, .reloads = true),
+    KEY(max_jobs, parse_count, .initial = 16384, .min = 1, .max = 1000000, .reloads = true),
+    KEY(max_connections, parse_count, .initial = 4096, .min = 1, .max = 1000000, .reloads = true),
+    KEY(message_limit, parse_size, .initial = 4 * GIB, .min = MIB, .reloads = true),
     KEY(memory_budget, parse_size, .initial = CONFIG_AUTO, .min = MIB),
     KEY(pool_size, parse_size, .initial = CONFIG_AUTO),
-    KEY(region_limit, parse_size, .initial = CONFIG_AUTO),
+    KEY(spill_limit, parse_size, .initial = CONFIG_AUTO),
+    KEY(user_quota, parse_size, .initial = CONFIG_AUTO, .reloads = true),
+    KEY(region_limit, parse_size, .initial = CONFIG_AUTO, .reloads = true),
+    KEY(region_quota, parse_size, .initial = CONFIG_AUTO, .reloads = true),
     KEY(programs, parse_count, .initial = 512, .min = 1, .max = 100000),
-    KEY(step_us, parse_count, .initial = CONFIG_AUTO, .min = 1, .max = 10000000),
-    KEY(idle_exit_s, parse_count, .max = 1000000000),
+    KEY(cache_size, parse_size, .initial = GIB, .min = MIB),
+    KEY(cache_programs, parse_choice, .initial = true, .names = truths),
+    KEY(measure_ceilings, parse_choice, .initial = true, .names = truths),
 };
 
 static int parse_path(const struct key *key, const char *text, void *out, struct gc_error *err)
@@ -151,4 +165,17 @@ int config_load(struct config *config, const char *path, struct gc_error *err)
     const int rc = config_read(config, file, path, err);
     fclose(file);
     return rc;
+}
+
+void config_update(struct config *config, const struct config *fresh)
+{
+    for (const struct key *key = keys; key < keys + COUNT_OF(keys); key++) {
+        char *slot = (char *)config + key->offset;
+        const char *value = (const char *)fresh + key->offset;
+        if (key->reloads)
+            memcpy(slot, value, sizeof(uint64_t));
+        else if (key->parse == parse_path ? strcmp(slot, value)
+                                          : memcmp(slot, value, sizeof(uint64_t)))
+            log_warning("%s takes effect at the next start", key->name);
+    }
 }

@@ -9,17 +9,13 @@
 #define CONFIG_AUTO UINT64_MAX /* the value `auto`: worked out for each device */
 
 struct config {
-    char socket[PATH_MAX], cache_dir[PATH_MAX], state_dir[PATH_MAX];
+    char socket[PATH_MAX], socket_group[PATH_MAX], cache_dir[PATH_MAX], state_dir[PATH_MAX];
     uint64_t log_level;
-    uint64_t queues;
-    uint64_t max_jobs;
-    uint64_t max_connections;
-    uint64_t memory_budget;
-    uint64_t pool_size;
-    uint64_t region_limit;
-    uint64_t programs;
-    uint64_t step_us;
-    uint64_t idle_exit_s;
+    uint64_t queues, step_us, spin_us, hang_timeout_s, idle_exit_s;
+    uint64_t max_jobs, max_connections, message_limit;
+    uint64_t memory_budget, pool_size, spill_limit, user_quota;
+    uint64_t region_limit, region_quota;
+    uint64_t programs, cache_size, cache_programs, measure_ceilings;
 };
 
 void config_init(struct config *config);
@@ -30,3 +26,6 @@ int config_read(struct config *config, FILE *file, const char *path, struct gc_e
 
 /* Applies one key, as the command line does. */
 int config_set(struct config *config, const char *key, const char *value, struct gc_error *err);
+
+/* Takes from `fresh` the keys that a running daemon can change, and warns of any other change. */
+void config_update(struct config *config, const struct config *fresh);

@@ -7,6 +7,7 @@ enum log_level { LOG_LEVEL_ERROR, LOG_LEVEL_WARNING, LOG_LEVEL_INFO, LOG_LEVEL_D
 
 extern const char *const log_level_names[]; /* ends with NULL */
 
+void log_init(void); /* before any other thread starts */
 void log_set_level(enum log_level level);
 void log_write(enum log_level level, const char *format, ...) PRINTF_LIKE(2, 3);
 

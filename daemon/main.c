@@ -1,4 +1,5 @@
 /* gcomputed: reads its settings, takes the socket, opens the devices and serves. */
+#include "daemon/cache.h"
 #include "daemon/log.h"
 #include "daemon/server/server.h"
 
@@ -12,9 +13,9 @@ static const char usage[] =
     "Runs distance, reduction and grid jobs on this machine's OpenCL devices.\n\n"
     "  --socket PATH      where to listen; GCOMPUTE_SOCKET or your own socket without it\n"
     "  --config FILE      settings in YAML; none are required\n"
-    "  --state-dir DIR    where data that must last is kept\n"
-    "  --cache-dir DIR    where compiled programs are kept\n"
-    "  --idle-exit-s N    exit after N seconds with no clients and no arrays\n"
+    "  --state-dir DIR    where kept arrays and tuning are stored\n"
+    "  --cache-dir DIR    where compiled programs and measured ceilings are stored\n"
+    "  --idle-exit-s N    exit after N seconds with no clients, and no arrays to lose\n"
     "  --help, --version\n";
 
 /* An option with no letter sets the config key of the same name. */
@@ -50,10 +51,25 @@ static int parse_command_line(int argc, char **argv, struct command_line *line)
     return EXIT_USAGE;
 }
 
-static int settle_config(const struct command_line *line, struct config *config,
-                         struct gc_error *err)
+/* systemd's folder for the service, or else the user's own. With no home there is none. */
+static void find_folder(char folder[PATH_MAX], const char *of_service, const char *of_user,
+                        const char *in_home)
 {
+    const char *service = getenv(of_service), *user = getenv(of_user), *home = getenv("HOME");
+    if (service && *service == '/')
+        gc_append(folder, PATH_MAX / 2, "%.*s", (int)strcspn(service, ":"), service);
+    else if (user && *user == '/')
+        gc_append(folder, PATH_MAX / 2, "%s/gcompute", user);
+    else if (home && *home == '/')
+        gc_append(folder, PATH_MAX / 2, "%s/%s/gcompute", home, in_home);
+}
+
+static int settle_config(void *command_line, struct config *config, struct gc_error *err)
+{
+    const struct command_line *line = command_line;
     config_init(config);
+    find_folder(config->cache_dir, "CACHE_DIRECTORY", "XDG_CACHE_HOME", ".cache");
+    find_folder(config->state_dir, "STATE_DIRECTORY", "XDG_STATE_HOME", ".local/state");
     if (line->config_path && config_load(config, line->config_path, err) < 0)
         return err->code;
     for (size_t i = 0; i < COUNT_OF(options); i++) {
@@ -82,27 +98,18 @@ static void prepare_process(const struct config *config)
         files.rlim_cur = files.rlim_max;
         setrlimit(RLIMIT_NOFILE, &files);
     }
-    /* Drivers keep caches of their own, and PoCL offers no device if it cannot write to its one. */
-    static const char *const caches[][2] = {{"POCL_CACHE_DIR", "pocl"},
-                                            {"CUDA_CACHE_PATH", "nvidia"}};
-    for (size_t i = 0; config->cache_dir[0] && i < COUNT_OF(caches); i++) {
-        char path[PATH_MAX] = "";
-        gc_append(path, sizeof path, "%s/%s", config->cache_dir, caches[i][1]);
-        setenv(caches[i][0], path, 0);
-    }
+    cache_prepare(config);
 }
 
 /* Returns an exit status. */
-static int serve(const struct config *config, struct gc_error *err)
+static int serve(const struct config *config, struct command_line *line, struct gc_error *err)
 {
     /* The socket comes first, so that clients queue up while the devices open. */
     struct listener listener;
     struct devices devices = {0};
-    int rc = listener_open(&listener, config->socket, err);
-    if (rc == 0 && (rc = devices_open(&devices, config, err)) == 0) {
-        log_info("listening on %s", config->socket);
-        rc = server_run(config, &devices, &listener, err);
-    }
+    int rc = listener_open(&listener, config, err);
+    if (rc == 0 && (rc = devices_open(&devices, config, err)) == 0)
+        rc = server_run((struct setting){config, &devices, &listener, settle_config, line}, err);
     if (rc < 0) /* before the socket closes, which is when a client looks for the reason */
         log_error("%s", err->message);
     listener_close(&listener);
@@ -112,6 +119,7 @@ static int serve(const struct config *config, struct gc_error *err)
 
 int main(int argc, char **argv)
 {
+    log_init();
     struct command_line line = {0};
     const int status = parse_command_line(argc, argv, &line);
     if (status >= 0)
@@ -123,5 +131,5 @@ int main(int argc, char **argv)
         return EXIT_USAGE;
     }
     prepare_process(&config);
-    return serve(&config, &err);
+    return serve(&config, &line, &err);
 }

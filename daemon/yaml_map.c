@@ -84,6 +84,12 @@ int yaml_map_read(FILE *file, const char *path, yaml_pair_fn *on_pair, void *con
     const size_t size = fread(text, 1, YAML_MAP_MAX_BYTES + 1, file);
     if (ferror(file))
         return gc_fail(err, GC_ERR_INVALID, "%s: %s", path, strerror(errno));
+    return yaml_map_parse(text, size, path, on_pair, context, err);
+}
+
+int yaml_map_parse(const void *text, size_t size, const char *path, yaml_pair_fn *on_pair,
+                   void *context, struct gc_error *err)
+{
     if (size > YAML_MAP_MAX_BYTES)
         return gc_fail(err, GC_ERR_TOO_LARGE, "%s: the file is larger than 256 KiB", path);
 
@@ -107,4 +113,26 @@ int yaml_map_read(FILE *file, const char *path, yaml_pair_fn *on_pair, void *con
     tdestroy(reader.seen, free);
     yaml_parser_delete(&parser);
     return rc;
+}
+
+size_t yaml_map_write(const char *const *texts, size_t count, char *out, size_t size)
+{
+    yaml_emitter_t emitter;
+    yaml_event_t event;
+    size_t written = 0;
+    if (!yaml_emitter_initialize(&emitter))
+        return 0;
+    yaml_emitter_set_output_string(&emitter, (unsigned char *)out, size, &written);
+    yaml_emitter_set_width(&emitter, -1);
+#define EMIT(kind, ...)                                                                            \
+    (yaml_##kind##_event_initialize(&event, ##__VA_ARGS__) && yaml_emitter_emit(&emitter, &event))
+    bool ok = EMIT(stream_start, YAML_UTF8_ENCODING) &&
+              EMIT(document_start, NULL, NULL, NULL, true) &&
+              EMIT(mapping_start, NULL, NULL, true, YAML_BLOCK_MAPPING_STYLE);
+    for (size_t i = 0; i < count && ok; i++)
+        ok = EMIT(scalar, NULL, NULL, (const yaml_char_t *)texts[i], -1, true, true,
+                  YAML_ANY_SCALAR_STYLE);
+    ok = ok && EMIT(mapping_end) && EMIT(document_end, true) && EMIT(stream_end);
+    yaml_emitter_delete(&emitter);
+    return ok ? written : 0;
 }

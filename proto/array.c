@@ -6,8 +6,29 @@
 
 #define NAME_START "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_"
 
+bool gc_is_login(const char *text, size_t length)
+{
+    for (size_t i = 0; i < length; i++)
+        if (!text[i] || !strchr(NAME_START ".-@$", text[i]))
+            return false;
+    return length > 0 && length < GC_LOGIN_SIZE;
+}
+
+/* The length of the `user` of user:name, or 0. */
+static uint32_t login_length(const msgpack_object *text)
+{
+    const msgpack_object_str whole = text->via.str;
+    const char *colon = gc_is_text(text) && whole.size ? memchr(whole.ptr, ':', whole.size) : NULL;
+    const uint32_t length = colon ? (uint32_t)(colon - whole.ptr) : 0;
+    return gc_is_login(whole.ptr, length) ? length : 0;
+}
+
 int gc_name_decode(const msgpack_object *object, char name[GC_NAME_SIZE], struct gc_error *err)
 {
+    if (login_length(object))
+        return gc_fail(err, GC_ERR_DENIED,
+                       "'%.*s' is read-only; name an array of your own, with no 'user:'",
+                       GC_QUOTED(object));
     const int rc = gc_expect_text(object, name, GC_NAME_SIZE, err);
     if (rc < 0)
         return rc;
@@ -101,8 +122,16 @@ int gc_array_decode(const msgpack_object *object, struct gc_array *array, struct
 {
     static const char *const keys[] = {"dtype", "shape",  "order",  "grid",
                                        "data",  "region", "offset", NULL};
-    if (gc_is_text(object))
-        return gc_destination_decode(object, &array->place, err);
+    if (gc_is_text(object)) {
+        const uint32_t length = login_length(object);
+        msgpack_object name = *object;
+        if (length) {
+            memcpy(array->place.owner, object->via.str.ptr, length);
+            name.via.str =
+                (msgpack_object_str){name.via.str.size - length - 1, name.via.str.ptr + length + 1};
+        }
+        return gc_destination_decode(&name, &array->place, err);
+    }
     if (object->type != MSGPACK_OBJECT_MAP)
         return gc_fail_type(object, "an array's name, or a map with dtype, shape and data", err);
     if (expect_keys(object, keys, err) < 0 || gc_layout_decode(object, &array->layout, err) < 0)

@@ -6,6 +6,7 @@
 
 #define GC_MAX_NAME 128
 #define GC_NAME_SIZE (GC_MAX_NAME + 1)
+#define GC_LOGIN_SIZE 65
 
 enum gc_form { GC_ABSENT, GC_NAMED, GC_INLINE, GC_IN_REGION };
 
@@ -13,7 +14,8 @@ enum gc_form { GC_ABSENT, GC_NAMED, GC_INLINE, GC_IN_REGION };
 struct gc_place {
     enum gc_form form;
     char name[GC_NAME_SIZE];
-    const void *data; /* points into the message, at any alignment */
+    char owner[GC_LOGIN_SIZE]; /* of an input that is named user:name */
+    const void *data;          /* points into the message, at any alignment */
     uint64_t region, offset;
 };
 
@@ -22,6 +24,9 @@ struct gc_array {
     struct gc_layout layout; /* unknown while the array is only a name */
 };
 
+bool gc_is_login(const char *text, size_t length);
+
+/* A name of the caller's own. */
 int gc_name_decode(const msgpack_object *object, char name[GC_NAME_SIZE], struct gc_error *err);
 int gc_layout_decode(const msgpack_object *map, struct gc_layout *layout, struct gc_error *err);
 int gc_array_decode(const msgpack_object *object, struct gc_array *array, struct gc_error *err);

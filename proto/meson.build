@@ -7,6 +7,7 @@ proto_sources = files(
   'frame.c',
   'layout.c',
   'methods.c',
+  'npy.c',
   'pack.c',
   'unpack.c',
 )

@@ -26,6 +26,8 @@ const struct gc_field gc_job_fields[] = {
              .initial = "normal", .help = "the job's place in the queue"),
     GC_FIELD(BOOL, gc_job_args, progress, .help = "report progress while the job runs"),
     GC_FIELD(BOOL, gc_job_args, dry_run, .help = "only check the request and describe its outputs"),
+    GC_FIELD(BOOL, gc_job_args, await_ceilings,
+             .help = "let the device be measured first, if it has not been"),
     {0},
 };
 
@@ -135,12 +137,49 @@ const struct gc_method gc_method_stencil = {
     .is_job = true,
 };
 
+#define TRIAL_FIELDS                                                                               \
+    GC_FIELD(WORD, gc_trial_args, method, .required = true, .help = "the job to run"),             \
+        GC_FIELD(MAP, gc_trial_args, args, .required = true, .help = "that job's arguments"),      \
+        GC_FIELD(INT, gc_trial_args, runs, .min = 1, .max = GC_MAX_RUNS, .initial = "15",          \
+                 .help = "timed runs of each")
+
+const struct gc_method gc_method_compare = {
+    .name = "compare",
+    .help = "time and check every variant of a job, on your data",
+    .fields = FIELDS(TRIAL_FIELDS),
+    .outputs = no_outputs,
+    .is_job = true,
+    .is_trial = true,
+};
+
+const struct gc_method gc_method_tune = {
+    .name = "tune",
+    .help = "find and remember the best launch parameters for jobs of this shape",
+    .fields = FIELDS(TRIAL_FIELDS, GC_FIELD(INT, gc_trial_args, budget_ms, .min = 1,
+                                            .max = INT32_MAX, .initial = "10000",
+                                            .help = "start no new candidate after this long")),
+    .outputs = no_outputs,
+    .is_job = true,
+    .is_trial = true,
+    .for_operators = true,
+};
+
+const struct gc_method gc_method_check = {
+    .name = "check",
+    .help = "run every variant's known-answer check on a device",
+    .fields = no_fields,
+    .outputs = no_outputs,
+    .is_job = true,
+};
+
 const struct gc_method gc_method_put = {
     .name = "put",
     .help = "make an array resident under a name",
-    .fields =
-        FIELDS(GC_FIELD(NAME, gc_put_args, name, .required = true, .help = "what to call it"),
-               GC_FIELD(ARRAY, gc_put_args, array, .required = true, .help = "the array to copy")),
+    .fields = FIELDS(
+        GC_FIELD(NAME, gc_put_args, name, .required = true, .help = "what to call it"),
+        GC_FIELD(ARRAY, gc_put_args, array, .required = true, .help = "the array to copy"),
+        GC_FIELD(BOOL, gc_put_args, keep, .help = "also store it on disk, to outlast restarts"),
+        GC_FIELD(BOOL, gc_put_args, shared, .help = "let other users read it, as user:name")),
     .outputs = no_outputs,
     .is_job = true,
 };
@@ -188,15 +227,16 @@ const struct gc_method gc_method_cancel = {
     .per_connection = true,
 };
 
-#define BARE_METHOD(word, text)                                                                    \
+#define BARE_METHOD(word, text, ...)                                                               \
     const struct gc_method gc_method_##word = {                                                    \
-        .name = #word, .help = (text), .fields = no_fields, .outputs = no_outputs}
+        .name = #word, .help = (text), .fields = no_fields, .outputs = no_outputs, __VA_ARGS__}
 
 BARE_METHOD(list, "the resident arrays");
 BARE_METHOD(hello, "the daemon's protocol and version");
 BARE_METHOD(describe, "every method, with its arguments, outputs and variants");
 BARE_METHOD(devices, "the OpenCL devices, and the variants set aside on each");
-BARE_METHOD(shutdown, "finish the jobs under way, then exit");
+BARE_METHOD(stats, "queues, memory, caches and latencies");
+BARE_METHOD(shutdown, "finish the jobs under way, then exit", .for_operators = true);
 
 const struct gc_method *const gc_methods[] = {
     &gc_method_distance,
@@ -206,6 +246,9 @@ const struct gc_method *const gc_methods[] = {
     &gc_method_reduce,
     &gc_method_reblock,
     &gc_method_stencil,
+    &gc_method_compare,
+    &gc_method_tune,
+    &gc_method_check,
     &gc_method_put,
     &gc_method_get,
     &gc_method_drop,
@@ -216,6 +259,7 @@ const struct gc_method *const gc_methods[] = {
     &gc_method_hello,
     &gc_method_describe,
     &gc_method_devices,
+    &gc_method_stats,
     &gc_method_shutdown,
     NULL,
 };

@@ -5,6 +5,7 @@
 
 #define GC_MAX_INPUTS 3
 #define GC_MAX_OUTPUTS 11
+#define GC_MAX_RUNS 1000
 
 enum gc_priority { GC_LOW, GC_NORMAL, GC_HIGH };
 
@@ -13,7 +14,7 @@ struct gc_job_args {
     const msgpack_object *into, *knobs;
     int64_t timeout_ms, priority;
     char device[GC_WORD_SIZE], variant[GC_WORD_SIZE];
-    bool progress, dry_run;
+    bool progress, dry_run, await_ceilings;
 };
 
 enum gc_metric { GC_SQEUCLIDEAN, GC_EUCLIDEAN, GC_COSINE, GC_DOT, GC_MANHATTAN, GC_CHEBYSHEV };
@@ -74,6 +75,14 @@ struct gc_stencil_args {
 struct gc_put_args {
     char name[GC_NAME_SIZE];
     struct gc_array array;
+    bool keep, shared;
+};
+
+/* For compare and tune. */
+struct gc_trial_args {
+    char method[GC_WORD_SIZE];
+    const msgpack_object *args;
+    int64_t runs, budget_ms;
 };
 
 struct gc_get_args {
@@ -100,6 +109,7 @@ union gc_args {
     struct gc_reblock_args reblock;
     struct gc_stencil_args stencil;
     struct gc_put_args put;
+    struct gc_trial_args trial;
     struct gc_get_args get;
     struct gc_drop_args drop;
     struct gc_detach_args detach;
@@ -111,15 +121,19 @@ struct gc_method {
     const struct gc_field *fields;
     const char *const *outputs; /* the arrays that it can give; ends with NULL */
     bool is_job;                /* runs on a device, and takes gc_job_fields too */
+    bool is_trial;              /* its arguments name another job, and hold that one's */
+    bool for_operators;         /* root and the daemon's own user */
     bool per_connection;        /* means nothing to a client that makes one request */
 };
 
 extern const struct gc_method gc_method_distance, gc_method_nearest, gc_method_knn,
     gc_method_kmeans, gc_method_reduce, gc_method_reblock, gc_method_stencil, gc_method_put,
     gc_method_get, gc_method_drop, gc_method_list, gc_method_attach, gc_method_detach,
-    gc_method_cancel, gc_method_hello, gc_method_describe, gc_method_devices, gc_method_shutdown;
+    gc_method_cancel, gc_method_hello, gc_method_describe, gc_method_devices, gc_method_shutdown,
+    gc_method_compare, gc_method_tune, gc_method_check, gc_method_stats;
 
-extern const struct gc_method *const gc_methods[]; /* ends with NULL */
+#define GC_METHOD_COUNT 22
+extern const struct gc_method *const gc_methods[GC_METHOD_COUNT + 1]; /* ends with NULL */
 extern const struct gc_field gc_job_fields[];
 extern const char *const gc_metric_names[], *const gc_operator_names[];
 

@@ -88,6 +88,14 @@ void gc_pack_real(struct gc_pack *pack, const char *key, double value)
     msgpack_pack_double(&packer, value);
 }
 
+void gc_pack_figure(struct gc_pack *pack, const char *key, double value)
+{
+    if (value == value)
+        gc_pack_real(pack, key, value);
+    else
+        gc_pack_nil(pack, key);
+}
+
 void gc_pack_text(struct gc_pack *pack, const char *key, const char *text)
 {
     msgpack_packer packer = member(pack, key);

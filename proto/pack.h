@@ -29,6 +29,7 @@ void gc_pack_bool(struct gc_pack *pack, const char *key, bool value);
 void gc_pack_int(struct gc_pack *pack, const char *key, int64_t value);
 void gc_pack_uint(struct gc_pack *pack, const char *key, uint64_t value);
 void gc_pack_real(struct gc_pack *pack, const char *key, double value);
+void gc_pack_figure(struct gc_pack *pack, const char *key, double value);   /* nil for NaN */
 void gc_pack_text(struct gc_pack *pack, const char *key, const char *text); /* nil for NULL */
 void gc_pack_bytes(struct gc_pack *pack, const char *key, const void *data, size_t size);
 void gc_pack_uints(struct gc_pack *pack, const char *key, const uint64_t *values, int count);

@@ -31,7 +31,7 @@ def main() -> None:
     root, source, header, *files = (Path(argument).resolve() for argument in sys.argv[1:])
     declarations = ['#pragma once\n#include "daemon/device/program.h"']
     definitions = [f'#include "{header.name}"']
-    for path in (path for path in files if path.suffix == ".cl"):
+    for path in (path for path in files if path.suffix != ".h"):
         name = "_".join(path.relative_to(root / "kernels").with_suffix("").parts)
         text = ",".join(map(str, expand(root, path, set()).encode("ascii") + b"\n\0"))
         declared = f"const struct kernel_source kernel_{name}"

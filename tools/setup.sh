@@ -26,7 +26,7 @@ need_packages() {
 
 need_build_tools() {
     need_packages build-essential meson ninja-build pkg-config ocl-icd-opencl-dev libuv1-dev \
-        libmsgpack-dev libyaml-dev libjansson-dev libcsv-dev libcmocka-dev
+        libmsgpack-dev libyaml-dev libjansson-dev libcsv-dev libcmocka-dev libsystemd-dev
 }
 
 need_runtime() {

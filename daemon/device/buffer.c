@@ -12,6 +12,8 @@ struct pool {
     TAILQ_HEAD(buffer_list, buffer) idle; /* most recently used first */
     uint64_t idle_count, idle_limit_bytes;
     struct pool_usage usage;
+    bool (*reclaim)(void *context, struct device *device);
+    void *context;
 };
 
 struct host_memory {
@@ -134,7 +136,10 @@ static uint64_t capacity_for(const struct device *device, uint64_t size_bytes)
     if (device->driver_state->pool->idle_limit_bytes == 0)
         return max_u64(size_bytes, 1);
     const uint64_t step = max_u64(floor_pow2(size_bytes) / 16, 1024);
-    return min_u64(round_up(max_u64(size_bytes, 1), step), device->max_buffer_bytes);
+    /* One that is large beside the budget gets no slack, so that what should fit does. */
+    return size_bytes > device->budget_bytes / 16
+               ? size_bytes
+               : min_u64(round_up(max_u64(size_bytes, 1), step), device->max_buffer_bytes);
 }
 
 /* Charges the budget, and finds an idle buffer if there is one. Returns the bytes in use before. */
@@ -151,6 +156,7 @@ static uint64_t reserve(const struct device *device, uint64_t capacity_bytes, st
                 break;
         if (*idle)
             take_idle(pool, *idle);
+        ++*(*idle ? &pool->usage.hits : &pool->usage.misses);
     }
     pthread_mutex_unlock(&pool->lock);
     return used_bytes;
@@ -166,11 +172,16 @@ int buffer_new(struct device *device, uint64_t size_bytes, struct buffer **out,
     struct pool *pool = device->driver_state->pool;
     const uint64_t capacity_bytes = capacity_for(device, size_bytes);
     struct buffer *buffer = NULL;
-    const uint64_t used_bytes = reserve(device, capacity_bytes, &buffer);
+    uint64_t used_bytes = reserve(device, capacity_bytes, &buffer);
+    for (bool freed = capacity_bytes <= device->budget_bytes;
+         freed && used_bytes + capacity_bytes > device->budget_bytes;) {
+        freed = pool->reclaim && pool->reclaim(pool->context, device);
+        used_bytes = reserve(device, capacity_bytes, &buffer);
+    }
     if (used_bytes + capacity_bytes > device->budget_bytes)
         return gc_fail(err, GC_ERR_TOO_LARGE,
-                       "%s more does not fit on %s, where %s of the memory_budget of %s is in use; "
-                       "drop arrays that you no longer need",
+                       "%s more does not fit on %s, where %s of the memory_budget of %s is in use "
+                       "and cannot move to host memory; drop arrays, or raise spill_limit",
                        gc_size_text(size_bytes).text, device->id, gc_size_text(used_bytes).text,
                        gc_size_text(device->budget_bytes).text);
     if (!buffer) {
@@ -191,20 +202,45 @@ int buffer_new(struct device *device, uint64_t size_bytes, struct buffer **out,
     return 0;
 }
 
+/* Takes charge of memory that is not the pool's. */
+static int adopt(struct device *device, cl_mem mem, struct buffer *buffer, struct buffer **out)
+{
+    *buffer = (struct buffer){.refs = 1, .device = device, .mem = mem};
+    *out = buffer;
+    return 0;
+}
+
 int buffer_view(struct device *device, void *host, uint64_t size_bytes, void (*release)(void *),
                 void *owner, struct buffer **out, struct gc_error *err)
 {
-    AUTO_FREE struct buffer *buffer = calloc(1, sizeof *buffer);
+    cl_mem mem = NULL;
+    AUTO_FREE struct buffer *buffer = malloc(sizeof *buffer);
+    const int rc =
+        buffer ? wrap(device, host, size_bytes, (struct host_memory){release, owner}, &mem, err)
+               : gc_fail_memory(err);
+    return rc < 0 ? rc : adopt(device, mem, MOVE(buffer), out);
+}
+
+int buffer_outside_budget(struct device *device, uint64_t size_bytes, struct buffer **out,
+                          struct gc_error *err)
+{
+    cl_mem mem = NULL;
+    AUTO_FREE struct buffer *buffer = malloc(sizeof *buffer);
+    const int rc = buffer ? allocate(device, size_bytes, &mem, err) : gc_fail_memory(err);
+    return rc < 0 ? rc : adopt(device, mem, MOVE(buffer), out);
+}
+
+int buffer_part(const struct buffer *whole, uint64_t offset, uint64_t size_bytes,
+                struct buffer **out, struct gc_error *err)
+{
+    AUTO_FREE struct buffer *buffer = malloc(sizeof *buffer);
     if (!buffer)
         return gc_fail_memory(err);
-    const int rc =
-        wrap(device, host, size_bytes, (struct host_memory){release, owner}, &buffer->mem, err);
-    if (rc < 0)
-        return rc;
-    buffer->refs = 1;
-    buffer->device = device;
-    *out = MOVE(buffer);
-    return 0;
+    cl_int status;
+    cl_mem mem = clCreateSubBuffer(whole->mem, 0, CL_BUFFER_CREATE_TYPE_REGION,
+                                   &(cl_buffer_region){offset, size_bytes}, &status);
+    return mem ? adopt(whole->device, mem, MOVE(buffer), out)
+               : driver_fail("clCreateSubBuffer", status, err);
 }
 
 struct buffer *buffer_ref(struct buffer *buffer)
@@ -234,4 +270,16 @@ void buffer_unref(struct buffer *buffer)
 struct device *buffer_device(const struct buffer *buffer)
 {
     return buffer->device;
+}
+
+bool buffer_has_one_holder(const struct buffer *buffer)
+{
+    return buffer->refs == 1;
+}
+
+void pool_set_reclaimer(struct device *device,
+                        bool (*reclaim)(void *context, struct device *device), void *context)
+{
+    device->driver_state->pool->reclaim = reclaim;
+    device->driver_state->pool->context = context;
 }

@@ -1,4 +1,5 @@
 #include "daemon/device/driver.h"
+#include "daemon/disk.h"
 #include "daemon/log.h"
 
 #include <CL/cl_ext.h>
@@ -35,6 +36,8 @@ static void describe(struct device *device, cl_platform_id platform, const struc
     clGetPlatformInfo(platform, CL_PLATFORM_NAME, sizeof device->platform, device->platform, NULL);
     gc_make_printable(device->platform);
 
+    device->identity = checksum_text(
+        checksum_text(checksum_text(0, device->name), device->platform), device->driver);
     device->is_gpu = !(query_number(id, CL_DEVICE_TYPE) & CL_DEVICE_TYPE_CPU);
     device->shares_host_memory = !device->is_gpu;
     device->has_fp64 = strstr(extensions, "cl_khr_fp64") != NULL;
@@ -94,7 +97,7 @@ static int device_init(struct device *device, cl_platform_id platform, cl_device
         return driver_fail("clCreateCommandQueue", status, err);
     driver->pool =
         pool_new(config->pool_size == CONFIG_AUTO ? device->budget_bytes / 4 : config->pool_size);
-    driver->programs = program_cache_new(config->programs);
+    driver->programs = program_cache_new(config);
     return driver->pool && driver->programs ? 0 : gc_fail_memory(err);
 }
 

@@ -12,6 +12,7 @@ struct device {
     int index;
     char id[16]; /* gpu0, cpu0, ... */
     char name[128], platform[128], driver[128];
+    uint64_t identity; /* a hash of those three */
     bool is_gpu;
     bool shares_host_memory; /* kernels can work on host memory in place */
     bool has_fp64;
@@ -28,9 +29,17 @@ struct devices {
     struct device *list[MAX_DEVICES]; /* GPUs first */
 };
 
-/* Opens every device that works, and fails only when none does. */
+/* Opens every device that works, and fails only when none does. They go on using `config`. */
 int devices_open(struct devices *devices, const struct config *config, struct gc_error *err);
 void devices_close(struct devices *devices);
 
 /* True once a command has ended abnormally, after which the context cannot be trusted. */
 bool device_is_lost(const struct device *device);
+
+struct program_counts {
+    uint64_t hits, loaded, compiled; /* found in memory, found on disk, and neither */
+};
+struct program_counts device_program_counts(const struct device *device);
+
+/* Writes one compiled program to the cache folder, which takes a while. False if all are there. */
+bool device_save_program(struct device *device);

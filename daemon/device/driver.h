@@ -17,6 +17,7 @@ struct driver {
     const char *newest_language;   /* a -cl-std option, or "" */
     struct pool *pool;
     struct program_cache *programs;
+    _Atomic uint64_t program_hits, programs_loaded, programs_compiled;
     atomic_bool lost;
 };
 
@@ -24,7 +25,7 @@ struct buffer {
     atomic_uint refs;
     struct device *device;
     cl_mem mem;
-    uint64_t capacity_bytes; /* 0 for a view of someone else's memory */
+    uint64_t capacity_bytes; /* 0 for one that is not the pool's */
     TAILQ_ENTRY(buffer) link;
 };
 
@@ -34,9 +35,16 @@ int driver_fail(const char *call, cl_int status, struct gc_error *err);
 struct pool *pool_new(uint64_t idle_limit_bytes);
 void pool_free(struct pool *pool); /* accepts NULL */
 
-struct program_cache *program_cache_new(uint64_t capacity);
+struct program_cache *program_cache_new(const struct config *config);
 void program_cache_free(struct program_cache *cache); /* accepts NULL */
 
 /* Compiles on a miss. The caller releases *out, which keeps its program alive past eviction. */
 int program_make_kernel(struct device *device, const struct program *program, const char *name,
                         cl_kernel *out, struct gc_error *err);
+
+/* Builds a program, from its binary on disk if there is one. If not, and it should be saved there,
+ * *unsaved_key is not 0. */
+int program_build(const struct device *device, const struct config *config,
+                  const struct program *program, cl_program *out, uint64_t *unsaved_key,
+                  struct gc_error *err);
+void program_save(const struct config *config, cl_program built, uint64_t key);

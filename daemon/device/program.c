@@ -1,5 +1,4 @@
 #include "daemon/device/driver.h"
-#include "daemon/log.h"
 
 #include <assert.h>
 #include <inttypes.h>
@@ -9,6 +8,7 @@
 struct entry {
     struct program key;
     cl_program built; /* NULL while some thread is compiling it */
+    uint64_t unsaved_key;
     TAILQ_ENTRY(entry) link;
 };
 
@@ -17,7 +17,8 @@ struct program_cache {
     pthread_mutex_t lock;
     pthread_cond_t compiled;
     TAILQ_HEAD(entry_list, entry) entries; /* most recently used first */
-    uint64_t count, capacity;
+    uint64_t count;
+    const struct config *config;
 };
 
 void program_define_text(struct program *program, const char *name, const char *text)
@@ -39,12 +40,12 @@ bool program_equals(const struct program *a, const struct program *b)
            strcmp(a->options, b->options) == 0;
 }
 
-struct program_cache *program_cache_new(uint64_t capacity)
+struct program_cache *program_cache_new(const struct config *config)
 {
     struct program_cache *cache = malloc(sizeof *cache);
     if (cache) {
         *cache = (struct program_cache){PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER,
-                                        .capacity = capacity};
+                                        .config = config};
         TAILQ_INIT(&cache->entries);
     }
     return cache;
@@ -67,45 +68,6 @@ void program_cache_free(struct program_cache *cache)
         drop(cache, entry);
     }
     free(cache);
-}
-
-static int fail_build(const struct device *device, cl_program built, cl_int status,
-                      struct gc_error *err)
-{
-    size_t size = 0;
-    cl_device_id id = device->driver_state->id;
-    clGetProgramBuildInfo(built, id, CL_PROGRAM_BUILD_LOG, 0, NULL, &size);
-    AUTO_FREE char *log = calloc(size + 1, 1);
-    if (log)
-        clGetProgramBuildInfo(built, id, CL_PROGRAM_BUILD_LOG, size, log, NULL);
-    driver_fail("clBuildProgram", status, err);
-    gc_append(err->message, sizeof err->message, ": %s", log ? log : "");
-    return GC_ERR_DEVICE;
-}
-
-static int compile(const struct device *device, const struct program *program, cl_program *out,
-                   struct gc_error *err)
-{
-    const struct driver *driver = device->driver_state;
-    const char *text = program->source->text;
-    cl_int status;
-    cl_program built = clCreateProgramWithSource(driver->context, 1, &text, NULL, &status);
-    if (!built)
-        return driver_fail("clCreateProgramWithSource", status, err);
-
-    char options[sizeof program->options + 128];
-    snprintf(options, sizeof options, "-w %s -DPTX=%u -DFP64=%d -DGPU=%d%s",
-             program->newest_language ? driver->newest_language : "", device->ptx_level,
-             device->has_fp64, device->is_gpu, program->options);
-    log_debug("%s: compiling %s %s", device->id, program->source->name, options);
-    status = clBuildProgram(built, 1, &driver->id, options, NULL, NULL);
-    if (status != CL_SUCCESS) {
-        fail_build(device, built, status, err);
-        clReleaseProgram(built);
-        return GC_ERR_DEVICE;
-    }
-    *out = built;
-    return 0;
 }
 
 /* Waits out another thread's compilation of the same program. */
@@ -135,15 +97,17 @@ static struct entry *add(const struct device *device, const struct program *prog
     }
     entry->key = *program;
     TAILQ_INSERT_HEAD(&cache->entries, entry, link);
-    if (++cache->count > cache->capacity && oldest->built)
+    if (++cache->count > cache->config->programs && oldest->built)
         drop(cache, oldest);
 
     cl_program built = NULL;
+    uint64_t unsaved_key = 0;
     pthread_mutex_unlock(&cache->lock);
-    compile(device, program, &built, err);
+    program_build(device, cache->config, program, &built, &unsaved_key, err);
     pthread_mutex_lock(&cache->lock);
     pthread_cond_broadcast(&cache->compiled);
     entry->built = built;
+    entry->unsaved_key = unsaved_key;
     if (built)
         return entry;
     drop(cache, entry);
@@ -156,7 +120,9 @@ int program_make_kernel(struct device *device, const struct program *program, co
     struct program_cache *cache = device->driver_state->programs;
     pthread_mutex_lock(&cache->lock);
     struct entry *entry = find(cache, program);
-    if (!entry)
+    if (entry)
+        device->driver_state->program_hits++;
+    else
         entry = add(device, program, err);
     cl_kernel kernel = NULL;
     if (entry) {
@@ -170,4 +136,31 @@ int program_make_kernel(struct device *device, const struct program *program, co
     pthread_mutex_unlock(&cache->lock);
     *out = kernel;
     return kernel ? 0 : err->code;
+}
+
+bool device_save_program(struct device *device)
+{
+    struct program_cache *cache = device->driver_state->programs;
+    struct entry *entry, taken = {0};
+    pthread_mutex_lock(&cache->lock);
+    TAILQ_FOREACH (entry, &cache->entries, link)
+        if (entry->unsaved_key) {
+            taken = *entry;
+            entry->unsaved_key = 0;
+            clRetainProgram(entry->built);
+            break;
+        }
+    pthread_mutex_unlock(&cache->lock);
+    if (!taken.built)
+        return false;
+    program_save(cache->config, taken.built, taken.unsaved_key);
+    clReleaseProgram(taken.built);
+    return true;
+}
+
+struct program_counts device_program_counts(const struct device *device)
+{
+    const struct driver *driver = device->driver_state;
+    return (struct program_counts){driver->program_hits, driver->programs_loaded,
+                                   driver->programs_compiled};
 }

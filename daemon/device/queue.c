@@ -29,6 +29,7 @@ struct queue {
     uint64_t launches;
     struct cached_kernel kernels[MAX_KERNELS];
     struct timing timing;
+    _Atomic uint64_t busy_since_ns; /* 0 unless its thread is waiting for the device */
 };
 
 int queue_new(struct device *device, struct queue **out, struct gc_error *err)
@@ -79,6 +80,38 @@ static uint64_t elapsed(uint64_t from_ns, uint64_t to_ns)
     return to_ns > from_ns ? to_ns - from_ns : 0;
 }
 
+static void add_event(struct timing *timing, struct event event)
+{
+    if (timing->event_count < MAX_EVENTS)
+        timing->events[timing->event_count++] = event;
+}
+
+void timing_clear(struct timing *timing)
+{
+    memset(timing->phase_ns, 0, sizeof timing->phase_ns);
+    timing->event_count = 0;
+}
+
+void timing_take(struct timing *to, struct timing *from)
+{
+    for (int phase = 0; phase < PHASE_COUNT; phase++)
+        to->phase_ns[phase] += from->phase_ns[phase];
+    for (int i = 0; i < from->event_count; i++)
+        add_event(to, from->events[i]);
+    timing_clear(from);
+}
+
+uint64_t queue_stalled_ns(const struct queue *queue)
+{
+    const uint64_t since_ns = queue->busy_since_ns;
+    return since_ns ? elapsed(since_ns, now_ns()) : 0;
+}
+
+void queue_flush(struct queue *queue)
+{
+    clFlush(queue->commands);
+}
+
 static void record(struct timing *timing, const struct pending *pending)
 {
     const struct event event = {
@@ -91,8 +124,7 @@ static void record(struct timing *timing, const struct pending *pending)
     timing->phase_ns[pending->phase] += elapsed(event.start_ns, event.end_ns);
     if (pending->may_compile)
         timing->phase_ns[PHASE_BUILD] += elapsed(event.submit_ns, event.start_ns);
-    if (timing->event_count < MAX_EVENTS)
-        timing->events[timing->event_count++] = event;
+    add_event(timing, event);
 }
 
 int queue_wait(struct queue *queue, struct gc_error *err)
@@ -100,7 +132,9 @@ int queue_wait(struct queue *queue, struct gc_error *err)
     if (queue->pending_count == 0)
         return 0;
     const char *culprit = "clFinish";
+    queue->busy_since_ns = now_ns();
     cl_int status = clFinish(queue->commands);
+    queue->busy_since_ns = 0;
     for (int i = 0; i < queue->pending_count; i++) {
         const struct pending *pending = &queue->pending[i];
         cl_int outcome = CL_COMPLETE;
@@ -138,8 +172,10 @@ static int find_kernel(struct queue *queue, const struct launch *launch, struct 
     struct cached_kernel *oldest = queue->kernels;
     for (*out = queue->kernels; *out < queue->kernels + MAX_KERNELS; ++*out) {
         if (program_equals(&(*out)->program, launch->program) &&
-            strcmp((*out)->name, launch->kernel) == 0)
+            strcmp((*out)->name, launch->kernel) == 0) {
+            queue->device->driver_state->program_hits++;
             return 0;
+        }
         if ((*out)->last_use < oldest->last_use)
             oldest = *out;
     }
@@ -201,8 +237,10 @@ int queue_read(struct queue *queue, void *to, const struct buffer *from, uint64_
     if (size_bytes == 0)
         return 0;
     struct pending pending = {.name = "download", .phase = PHASE_DOWNLOAD};
+    queue->busy_since_ns = now_ns(); /* NVIDIA's driver waits here unless `to` is pinned */
     const cl_int status = clEnqueueReadBuffer(queue->commands, from->mem, CL_FALSE, offset,
                                               size_bytes, to, 0, NULL, &pending.event);
+    queue->busy_since_ns = 0;
     return track(queue, "clEnqueueReadBuffer", status, pending, err);
 }
 

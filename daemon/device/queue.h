@@ -20,6 +20,9 @@ struct timing {
     } events[MAX_EVENTS];
 };
 
+void timing_clear(struct timing *timing);
+void timing_take(struct timing *to, struct timing *from); /* and clears `from` */
+
 struct kernel_arg {
     size_t size; /* 0 ends the list */
     const void *value;
@@ -60,6 +63,12 @@ int queue_copy(struct queue *queue, struct buffer *to, const struct buffer *from
 /* Sets every byte from `offset` on, for `size_bytes`, to `byte`. */
 int queue_fill(struct queue *queue, struct buffer *to, uint64_t offset, uint8_t byte,
                uint64_t size_bytes, struct gc_error *err);
+
+/* Starts the commands, without waiting for them. */
+void queue_flush(struct queue *queue);
+
+/* How long its thread has been waiting for the device. Any thread. */
+uint64_t queue_stalled_ns(const struct queue *queue);
 
 /* Waits for every command, and adds their times to the queue's timing. */
 int queue_wait(struct queue *queue, struct gc_error *err);

@@ -2,6 +2,9 @@
 
 #include "daemon/jobs/result.h"
 #include "daemon/jobs/stage.h"
+#include "daemon/jobs/trial.h"
+
+#include <math.h>
 
 static bool is_candidate(const struct job *job, const struct variant *variant)
 {
@@ -30,37 +33,69 @@ static bool try_variant(struct job *job, struct run *run, struct trust *trust,
     return verdict->status == VERDICT_OK;
 }
 
-static int choose_variant(struct job *job, struct run *run, struct trust *trust)
+static int choose_variant(struct job *job, struct run *run, struct profile *profile)
 {
     const struct variant *named = job->named_variant;
-    if (named && try_variant(job, run, trust, named))
-        return variant_knobs(named, job->options.knobs, run->knobs, &job->err);
-    for (const struct variant *const *next = job->op->variants; *next && run_ok(run); next++)
-        if (*next != named && is_candidate(job, *next) && try_variant(job, run, trust, *next))
-            return variant_knobs(*next, NULL, run->knobs, &job->err);
-    run_fail(run, GC_ERR_DEVICE, "no variant of %s gives right answers on %s: %s",
-             job->op->method->name, job->device->id, run->remarks->warnings[0]);
-    return job->err.code;
+    bool found = named && try_variant(job, run, &profile->trust, named);
+    for (const struct variant *const *next = job->op->variants; !found && *next && run_ok(run);
+         next++)
+        found = *next != named && is_candidate(job, *next) &&
+                try_variant(job, run, &profile->trust, *next);
+    if (!found) {
+        run_fail(run, GC_ERR_DEVICE, "no variant of %s gives right answers on %s: %s",
+                 job->op->method->name, job->device->id, run->remarks->warnings[0]);
+        return job->err.code;
+    }
+    tuning_knobs(&profile->tuning, job->op, &job->plan, run->variant, run->knobs);
+    return variant_knobs(run->variant, run->variant == named ? job->options.knobs : NULL,
+                         run->knobs, &job->err);
 }
 
-void execute_job(struct job *job, struct run *run, struct trust *trust)
+static void check_variants(struct job *job, struct run *run, struct trust *trust)
 {
-    struct account account = {.started_ns = now_ns(), .timing = queue_timing(run->queue)};
+    const struct verdict *verdict;
+    while (all_ops[run->total])
+        run->total++;
+    for (const struct op *op; (op = all_ops[run->done]); run->done++)
+        for (int i = 0; op->make_probe && op->variants[i] && run_ok(run); i++)
+            if (trust_verdict(trust, run->queue, op, op->variants[i], &verdict, &job->err) == 0)
+                run_pause(run);
+    trust_pack(trust, &job->reply);
+}
+
+static void run_once(struct job *job, struct run *run, struct account *account)
+{
+    const uint64_t *phase_ns = account->timing->phase_ns;
+    stage_and_run(job, run);
+    account->took_us =
+        (double)(job->plan.passes_through ? phase_ns[PHASE_UPLOAD] + phase_ns[PHASE_DOWNLOAD]
+                                          : phase_ns[PHASE_KERNEL]) /
+        1e3;
+}
+
+void execute_job(struct job *job, struct run *run, struct profile *profile)
+{
+    struct timing *timing = queue_timing(run->queue);
+    struct account account = {.started_ns = now_ns(), .timing = timing, .took_us = NAN};
     run->remarks = &account.remarks;
     run->err = &job->err;
-    if (choose_variant(job, run, trust) == 0) {
-        /* A first use's probes count as building, and their events are not this job's. */
-        struct timing *timing = queue_timing(run->queue);
-        memset(timing->phase_ns, 0, sizeof timing->phase_ns);
-        timing->event_count = 0;
-        timing->phase_ns[PHASE_BUILD] = now_ns() - account.started_ns;
-        account.variant = run->variant;
-        if (run->between_steps(run->context, 0, 0, &job->err) == 0 &&
-            stage_and_run(job, run) == 0) {
-            gc_pack_reply(&job->reply, job->id);
-            result_pack(&job->reply, job, &account);
-            gc_pack_reply_end(&job->reply);
-        }
-    }
-    job_release_memory(job);
+    gc_pack_reply(&job->reply, job->id);
+    if (job->op == &op_check)
+        check_variants(job, run, &profile->trust);
+    else
+        choose_variant(job, run, profile);
+
+    /* A first use's probes count as building, and their events are not this job's. */
+    timing_clear(timing);
+    timing_clear(queue_timing(run->feed_queue));
+    timing->phase_ns[PHASE_BUILD] = now_ns() - account.started_ns;
+    account.variant = run->variant;
+    run_pause(run);
+    if (run_ok(run) && job->method->is_trial)
+        trial_run(job, run, profile, &account);
+    else if (run_ok(run) && run->variant)
+        run_once(job, run, &account);
+    if (run_ok(run))
+        result_pack(&job->reply, job, &profile->ceilings, &account);
+    gc_pack_reply_end(&job->reply);
 }

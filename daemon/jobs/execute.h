@@ -2,8 +2,8 @@
 #pragma once
 
 #include "daemon/jobs/job.h"
-#include "daemon/jobs/trust.h"
+#include "daemon/profile/profile.h"
 
-/* `run` comes with its queue and the scheduler's part filled in. Leaves either job->err or
+/* `run` comes with its queues and the scheduler's part filled in. Leaves either job->err or
  * job->reply. */
-void execute_job(struct job *job, struct run *run, struct trust *trust);
+void execute_job(struct job *job, struct run *run, struct profile *profile);

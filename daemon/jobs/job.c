@@ -12,11 +12,21 @@ bool operands_overlap(const struct operand *a, const struct operand *b)
 
 void job_init(struct job *job, const struct op *op, union gc_args *args)
 {
-    *job = (struct job){.op = op, .plan.args = args};
+    *job = (struct job){.method = op->method, .op = op, .plan.args = args};
     struct gc_input inputs[GC_MAX_INPUTS];
     const int count = gc_method_inputs(op->method, args, inputs);
     for (int i = 0; i < count; i++)
         job->inputs[i].wire = *inputs[i].array;
+}
+
+void job_reset(struct job *job)
+{
+    for (int i = 0; i < GC_MAX_OUTPUTS; i++) {
+        array_unref(MOVE(job->outputs[i].array));
+        free(MOVE(job->outputs[i].bytes));
+    }
+    gc_pack_fini(&job->reply);
+    job->err.code = 0;
 }
 
 void job_release_memory(struct job *job)

@@ -13,6 +13,7 @@ struct operand {
     struct array *array;   /* for a name */
     struct region *region; /* for a place in a region */
     void *bytes;           /* for an inline output */
+    uint64_t piece_bytes;  /* not 0 for an input that passes through the device in pieces */
 };
 
 /* Whether two operands share bytes of a region. */
@@ -24,7 +25,10 @@ struct job {
     uid_t user;
     void *owner;
     uint64_t received_ns;
+    const struct gc_method *method; /* the op's, unless this is a trial of it */
     const struct op *op;
+    struct gc_trial_args trial;
+    struct store *store;
     struct gc_job_args options;
     struct plan plan;
     struct device *device;
@@ -45,6 +49,9 @@ struct job {
 
 /* The plan refers to `args`, which must outlive the job. */
 void job_init(struct job *job, const struct op *op, union gc_args *args);
+
+/* Forgets a failed attempt, so that the job can run again. */
+void job_reset(struct job *job);
 
 /* Lets go of the inputs, the regions and the inline outputs. Resident outputs stay for job_fini. */
 void job_release_memory(struct job *job);

@@ -1,5 +1,7 @@
 #include "daemon/jobs/result.h"
 
+#include "daemon/profile/roofline.h"
+
 #include <math.h>
 
 static void pack_scalar(struct gc_pack *pack, const char *key, const struct gc_array *array)
@@ -68,28 +70,21 @@ static void pack_remarks(struct gc_pack *pack, const struct remarks *remarks)
     gc_pack_end(pack);
 }
 
-static void pack_roofline(struct gc_pack *pack, const struct plan *plan, uint64_t passes)
+void result_pack(struct gc_pack *pack, const struct job *job, const struct ceilings *ceilings,
+                 const struct account *account)
 {
-    const double times = (double)max_u64(passes, 1);
-    gc_pack_map(pack, "roofline");
-    gc_pack_uint(pack, "bytes", (uint64_t)(plan->bytes * times));
-    gc_pack_uint(pack, "flops", (uint64_t)fmin(plan->flops * times, 0x1p63));
-    gc_pack_nil(pack, "bound");
-    gc_pack_nil(pack, "share");
-    gc_pack_end(pack);
-}
-
-void result_pack(struct gc_pack *pack, const struct job *job, const struct account *account)
-{
-    for (int i = 0; i < GC_MAX_OUTPUTS; i++)
+    for (int i = 0; i < GC_MAX_OUTPUTS && !job->method->is_trial; i++)
         if (job->plan.outputs[i].made)
             pack_output(pack, job->op->method->outputs[i], job->outputs[i].wire, account != NULL);
+    const struct variant *variant = account ? account->variant : NULL;
     gc_pack_text(pack, "device", job->device->id);
     gc_pack_text(pack, "device_name", job->device->name);
     if (account) {
-        gc_pack_text(pack, "variant", account->variant->name);
+        gc_pack_text(pack, "variant", variant ? variant->name : NULL);
         pack_remarks(pack, &account->remarks);
         pack_timing(pack, job, account);
     }
-    pack_roofline(pack, &job->plan, account ? account->remarks.passes : 0);
+    const struct roofline roofline =
+        roofline_of(ceilings, &job->plan, variant, account ? account->remarks.passes : 0);
+    roofline_pack(pack, &roofline, account ? account->took_us : NAN);
 }

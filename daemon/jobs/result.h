@@ -2,6 +2,7 @@
 #pragma once
 
 #include "daemon/jobs/job.h"
+#include "daemon/profile/ceilings.h"
 
 /* A reply's room for everything but its inline arrays. */
 #define RESULT_OVERHEAD_BYTES (64 * KIB)
@@ -11,7 +12,9 @@ struct account {
     const struct variant *variant;
     const struct timing *timing;
     struct remarks remarks;
+    double took_us; /* what the roofline judges */
 };
 
 /* Adds the result's members. With no account it is a dry run's, which only describes outputs. */
-void result_pack(struct gc_pack *pack, const struct job *job, const struct account *account);
+void result_pack(struct gc_pack *pack, const struct job *job, const struct ceilings *ceilings,
+                 const struct account *account);

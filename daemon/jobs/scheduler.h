@@ -2,17 +2,19 @@
 #pragma once
 
 #include "daemon/jobs/job.h"
-#include "daemon/jobs/trust.h"
+#include "daemon/profile/profile.h"
 
 struct scheduler;
 
 /* wake(context) is called from any thread, and means that there is something to collect. */
-int scheduler_new(const struct devices *devices, const struct config *config,
+int scheduler_new(const struct devices *devices, const struct config *config, struct store *store,
                   void (*wake)(void *context), void *context, struct scheduler **out,
                   struct gc_error *err);
 void scheduler_free(struct scheduler *scheduler); /* accepts NULL; every job must be back */
 
-int scheduler_submit(struct scheduler *scheduler, struct job *job, struct gc_error *err);
+/* `busy` if the device has `max_jobs` already. */
+int scheduler_submit(struct scheduler *scheduler, struct job *job, uint64_t max_jobs,
+                     struct gc_error *err);
 
 /* Ends a waiting job now, and a running one after its step. Either way it is then collected. */
 void scheduler_stop(struct scheduler *scheduler, struct job *job, int code);
@@ -23,9 +25,18 @@ struct job *scheduler_collect(struct scheduler *scheduler);
 /* The next running job with progress to report, or NULL. */
 struct job *scheduler_progress(struct scheduler *scheduler, uint64_t *done, uint64_t *total);
 
-/* Has each device give back the idle memory that is past its pool's size. */
+/* Has the memory of arrays that have gone given back, which is too slow for the loop thread. */
 void scheduler_tidy(struct scheduler *scheduler);
 
-/* Jobs waiting for the device, or running on it. */
-uint64_t scheduler_load(struct scheduler *scheduler, const struct device *device);
-const struct trust *scheduler_trust(const struct scheduler *scheduler, const struct device *device);
+struct load {
+    uint64_t waiting, running;
+};
+struct load scheduler_load(struct scheduler *scheduler, const struct device *device);
+const struct profile *scheduler_profile(const struct scheduler *scheduler,
+                                        const struct device *device);
+
+/* A device that has kept some queue waiting for longer than this, or NULL. */
+const struct device *scheduler_find_hung(const struct scheduler *scheduler, uint64_t limit_ns);
+
+/* How long a thread stays awake for more work, since waking costs as much as a small job. */
+uint64_t scheduler_spin_ns(const struct scheduler *scheduler);

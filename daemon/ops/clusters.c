@@ -9,19 +9,26 @@
     ARG_BUFFER((c)->points.buffer), ARG_STRUCT((c)->points.rows), ARG_U64((c)->points.columns)
 #define EACH(count) ceil_div(count, ITEM_GROUP), ITEM_GROUP
 
+/* Sizes the sort for c->n points, and returns the most runs that any number could take. */
+static uint64_t cut_runs(const struct run *run, struct clusters *c)
+{
+    const uint64_t runs = clamp_u64(MOST_TALLIES / c->k, 1, 4 * run->device->compute_units);
+    c->run_rows = round_up(ceil_div(c->n, runs), c->sort_group);
+    c->runs = ceil_div(c->n, c->run_rows);
+    c->most_pieces = c->n / PIECE + c->k;
+    return min_u64(runs, ceil_div(c->n, c->sort_group));
+}
+
 void clusters_begin(struct run *run, struct clusters *c)
 {
     const bool on_gpu = run->device->is_gpu;
     const uint64_t columns = c->points.columns;
     const uint64_t vector =
-        c->points.rows.column_stride == 1 ? pow2_dividing(columns, on_gpu ? 4 : 8) : 1;
+        c->points.layout->column_major ? 1 : pow2_dividing(columns, on_gpu ? 4 : 8);
     const uint64_t across = on_gpu ? 1 : 16;
     c->sort_group = on_gpu ? 256 : 1;
-    const uint64_t runs = clamp_u64(MOST_TALLIES / c->k, 1, 4 * run->device->compute_units);
-    c->run_rows = round_up(ceil_div(c->n, runs), c->sort_group);
-    c->runs = ceil_div(c->n, c->run_rows);
     c->piece_items = ceil_div(columns / vector, across);
-    c->most_pieces = c->n / PIECE + c->k;
+    const uint64_t runs = cut_runs(run, c);
 
     c->program = rows_program(&kernel_kmeans_update, (struct measure){GC_SQEUCLIDEAN, c->real},
                               &c->points, &c->points);
@@ -32,14 +39,30 @@ void clusters_begin(struct run *run, struct clusters *c)
     program_define(&c->program, "DEPTH", on_gpu ? 8 : 1);
     program_define(&c->program, "WEIGHTED", c->weights != NULL);
 
-    c->tallies = run_scratch(run, c->runs * c->k * sizeof(uint32_t));
-    c->offsets = run_scratch(run, c->runs * c->k * sizeof(uint32_t));
+    c->tallies = run_scratch(run, runs * c->k * sizeof(uint32_t));
+    c->offsets = run_scratch(run, runs * c->k * sizeof(uint32_t));
     c->ranks = run_scratch(run, c->n * sizeof(uint32_t));
     c->order = run_scratch(run, c->n * sizeof(uint32_t));
     c->starts = run_scratch(run, (c->k + 1) * 2 * sizeof(uint32_t));
     c->sums = run_scratch(run, c->most_pieces * (columns + 1) * sizeof(double));
     c->changes = run_scratch(run, c->k * sizeof *c->host_changes);
     c->host_changes = run_host(run, c->k * sizeof *c->host_changes);
+    c->carried = run->is_fed ? run_scratch(run, c->k * columns * 2 * sizeof(double)) : NULL;
+}
+
+struct clusters clusters_of_piece(struct run *run, const struct clusters *c,
+                                  const struct feed_piece *piece)
+{
+    const uint64_t offset = piece->first * sizeof(double),
+                   size_bytes = piece->count * sizeof(double);
+    struct clusters part = *c;
+    part.points = rows_of_piece(&c->points, piece);
+    part.n = piece->count;
+    part.weights = run_part(run, c->weights, offset, size_bytes);
+    part.labels = run_part(run, c->labels, offset, size_bytes);
+    part.costs = run_part(run, c->costs, offset, size_bytes);
+    cut_runs(run, &part);
+    return part;
 }
 
 void clusters_count(struct run *run, const struct clusters *c)
@@ -65,16 +88,22 @@ void clusters_move(struct run *run, const struct clusters *c, const struct buffe
                 ARG_BUFFER(c->offsets), ARG_BUFFER(c->ranks), ARG_BUFFER(c->starts),
                 ARG_BUFFER(c->order)});
     FOR_STEPS (step, run, .total = c->most_pieces, .granule = ITEM_GROUP,
-               .bytes = (double)gc_layout_bytes(c->points.layout) / (double)c->most_pieces)
+               .bytes = (double)rows_bytes(&c->points) / (double)c->most_pieces)
         RUN_LAUNCH(run, &c->program, "sum_pieces", EACH(step.count * c->piece_items),
                    {POINT_ARGS(c), ARG_BUFFER(c->weights), ARG_BUFFER(c->order),
                     ARG_BUFFER(c->starts), ARG_U64(c->k), ARG_U64(step.first),
                     ARG_U64(step.first + step.count), ARG_BUFFER(c->sums)});
     RUN_LAUNCH(run, &c->program, "move_centroids", EACH(c->k * columns),
                {ARG_BUFFER(c->sums), ARG_BUFFER(c->starts), ARG_U64(c->k), ARG_U64(columns),
-                ARG_BUFFER(old), ARG_BUFFER(moved), ARG_BUFFER(c->changes)});
+                ARG_BUFFER(old), ARG_BUFFER(moved), ARG_BUFFER(c->changes), ARG_BUFFER(c->carried),
+                ARG_U32(c->points.first_row == 0)});
+}
+
+void clusters_measure(struct run *run, const struct clusters *c, const struct buffer *old,
+                      const struct buffer *moved)
+{
     RUN_LAUNCH(run, &c->program, "measure_moves", EACH(c->k),
-               {ARG_U64(c->k), ARG_U64(columns), ARG_BUFFER(old), ARG_BUFFER(moved),
+               {ARG_U64(c->k), ARG_U64(c->points.columns), ARG_BUFFER(old), ARG_BUFFER(moved),
                 ARG_BUFFER(c->changes)});
     if (run_ok(run))
         run_read(run, c->host_changes, c->changes, 0, c->k * sizeof *c->host_changes);
@@ -95,30 +124,45 @@ double clusters_total_cost(struct run *run, const struct clusters *c)
     return total;
 }
 
+/* Adds to each column's two totals the piece's sum, and sum of squares, about `origins`. */
+static void add_moments(struct run *run, const struct row_set *points, const struct clusters *c,
+                        const struct buffer *origins, double (*totals)[2])
+{
+    const uint64_t columns = points->columns, n = points->rows.count;
+    /* A CPU's blocks are short, since each is walked a column at a time. */
+    const uint64_t most_blocks = ceil_div((run->device->is_gpu ? 1 : 8) * MIB / 16, columns);
+    const uint64_t block_rows = max_u64(ceil_div(n, most_blocks), 64);
+    const uint64_t blocks = ceil_div(n, block_rows), size = blocks * columns * 2 * sizeof(double);
+    struct buffer *moments = run_scratch(run, size);
+    double(*sums)[2] = run_host(run, size);
+    FOR_STEPS (step, run, .total = blocks, .bytes = 8.0 * (double)(block_rows * columns))
+        RUN_LAUNCH(run, &c->program, "sum_moments", EACH(step.count * columns),
+                   {ARG_BUFFER(points->buffer), ARG_STRUCT(points->rows), ARG_U64(columns),
+                    ARG_BUFFER(origins), ARG_U64(block_rows), ARG_U64(step.first),
+                    ARG_U64(step.first + step.count), ARG_BUFFER(moments)});
+    if (!run_ok(run))
+        return;
+    run_read(run, sums, moments, 0, size);
+    for (uint64_t cell = 0; cell < blocks * columns; cell++) {
+        totals[cell % columns][0] += sums[cell][0];
+        totals[cell % columns][1] += sums[cell][1];
+    }
+}
+
 double clusters_variance(struct run *run, const struct clusters *c)
 {
     const uint64_t columns = c->points.columns;
-    /* A CPU's blocks are short, since each is walked a column at a time. */
-    const uint64_t most_blocks = ceil_div((run->device->is_gpu ? 1 : 8) * MIB / 16, columns);
-    const uint64_t block_rows = max_u64(ceil_div(c->n, most_blocks), 64);
-    const uint64_t blocks = ceil_div(c->n, block_rows),
-                   size = blocks * columns * 2 * sizeof(double);
     const int mark = run->scratch_count;
-    struct buffer *moments = run_scratch(run, size);
-    double(*sums)[2] = run_host(run, size), variance = 0;
-    FOR_STEPS (step, run, .total = blocks, .bytes = 8.0 * (double)(block_rows * columns))
-        RUN_LAUNCH(run, &c->program, "sum_moments", EACH(step.count * columns),
-                   {POINT_ARGS(c), ARG_U64(block_rows), ARG_U64(step.first),
-                    ARG_U64(step.first + step.count), ARG_BUFFER(moments)});
-    if (!run_ok(run))
-        return 0;
-    run_read(run, sums, moments, 0, size);
-    for (uint64_t column = 0; column < columns; column++) {
-        double mean = 0, square = 0;
-        for (uint64_t cell = column; cell < blocks * columns; cell += columns) {
-            mean += sums[cell][0] / (double)c->n;
-            square += sums[cell][1] / (double)c->n;
-        }
+    struct buffer *origins = run_scratch(run, columns * gc_dtype_size(c->real));
+    double(*totals)[2] = run_host(run, columns * sizeof *totals), variance = 0;
+    clusters_copy_rows(run, c, (uint64_t[]){0}, 1, origins);
+    FOR_PIECES (piece, run, rows_in_pieces(run, IN_POINTS, &c->points, 1)) {
+        const struct row_set points = rows_of_piece(&c->points, &piece);
+        add_moments(run, &points, c, origins, totals);
+    }
+    for (uint64_t column = 0; column < columns && run_ok(run); column++) {
+        const double mean = totals[column][0] / (double)c->n,
+                     square = totals[column][1] / (double)c->n;
         variance += square > mean * mean ? (square - mean * mean) / (double)columns : 0;
     }
     run_release(run, mark);

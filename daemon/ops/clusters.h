@@ -6,6 +6,7 @@
 #include "daemon/ops/search.h"
 
 #define ITEM_GROUP 64
+#define IN_POINTS 0
 
 struct clusters {
     struct row_set points;
@@ -19,7 +20,7 @@ struct clusters {
 
     struct program program;
     uint64_t sort_group, run_rows, runs, piece_items, most_pieces;
-    struct buffer *tallies, *offsets, *ranks, *starts, *order, *sums, *changes;
+    struct buffer *tallies, *offsets, *ranks, *starts, *order, *sums, *changes, *carried;
     struct change {
         double moved, weight;
     } *host_changes;
@@ -28,18 +29,30 @@ struct clusters {
 /* Fills in all from `program` on. */
 void clusters_begin(struct run *run, struct clusters *c);
 
+/* The same, for the points of one piece of the input. */
+struct clusters clusters_of_piece(struct run *run, const struct clusters *c,
+                                  const struct feed_piece *piece);
+
 /* Sets `counts` from `labels`. */
 void clusters_count(struct run *run, const struct clusters *c);
 
-/* Writes the means by `labels` to `moved`, and fills in host_changes. */
-void clusters_move(struct run *run, const struct clusters *c, const struct buffer *old,
+/* Writes to `moved` the means by `labels`, over this piece and those before it. */
+void clusters_move(struct run *run, const struct clusters *piece, const struct buffer *old,
                    struct buffer *moved);
+
+/* Fills in host_changes, once every piece has been through clusters_move. */
+void clusters_measure(struct run *run, const struct clusters *c, const struct buffer *old,
+                      const struct buffer *moved);
 
 /* The weighted sum of `costs`. */
 double clusters_total_cost(struct run *run, const struct clusters *c);
 
 /* The mean over columns of the points' variance. */
 double clusters_variance(struct run *run, const struct clusters *c);
+
+/* Writes the points with these indices to `to`, as the real type. It uses up `rows`. */
+void clusters_copy_rows(struct run *run, const struct clusters *c, uint64_t *rows, uint64_t count,
+                        struct buffer *to);
 
 /* Greedy k-means++. `random` is erand48's state. */
 void clusters_seed(struct run *run, const struct clusters *c, unsigned short random[3],

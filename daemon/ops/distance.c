@@ -34,10 +34,11 @@ static int distance_check(struct plan *plan, struct gc_error *err)
     if (rows_check("points", points, "centroids", centroids, err) < 0)
         return err->code;
     const enum gc_dtype real = rows_real_type(points, centroids);
+    snprintf(plan->flavour, sizeof plan->flavour, "%s", gc_metric_names[args->metric]);
     plan->needs_fp64 = real == GC_FLOAT64;
     plan->bytes = (double)(gc_layout_bytes(points) + gc_layout_bytes(centroids));
-    plan->flops =
-        metric_flops(args->metric) * (double)gc_layout_count(points) * (double)centroids->shape[0];
+    plan->product_flops = 2 * (double)gc_layout_count(points) * (double)centroids->shape[0];
+    plan->flops = metric_flops(args->metric) / 2 * plan->product_flops;
     plan_output(plan, 0, real, 2, (uint64_t[]){points->shape[0], centroids->shape[0]});
     return 0;
 }
@@ -150,32 +151,83 @@ static void run_tiled(struct run *run)
     }
 }
 
+#define TENSOR_GROUP 128
+enum { TENSOR_DOWN, TENSOR_ACROSS };
+
+static void run_tensor(struct run *run)
+{
+    struct work work = begin(run, false);
+    const uint64_t down = run->knobs[TENSOR_DOWN], across = run->knobs[TENSOR_ACROSS];
+    struct program program = rows_program(&kernel_distance_tensor, work.measure, &work.a, &work.b);
+    program_define(&program, "DOWN", down);
+    program_define(&program, "ACROSS", across);
+    program_define(&program, "IN_FOURS",
+                   work.a.rows.column_stride == 1 && work.b.rows.column_stride == 1 &&
+                       work.table.columns % 4 == 0);
+    struct buffer *squares[2] = {0};
+    for (int of_b = 0; of_b < 2 && work.measure.metric != GC_DOT; of_b++) {
+        const uint64_t count = (of_b ? work.b : work.a).rows.count;
+        squares[of_b] = run_scratch(run, count * sizeof(double));
+        FOR_STEPS (step, run, .total = count, .granule = TENSOR_GROUP, .bytes = work.a_row_bytes) {
+            set_range(&work, &step);
+            RUN_LAUNCH(run, &program, "square_rows", ceil_div(4 * step.count, TENSOR_GROUP),
+                       TENSOR_GROUP,
+                       {TABLE_ARGS(run, work), ARG_U32(of_b), ARG_BUFFER(squares[of_b])});
+        }
+    }
+    const double cells = (double)(32 * down * 16 * across);
+    FOR_STEPS (step, run,
+               .total = ceil_div(work.a.rows.count, 32 * down) *
+                        ceil_div(work.b.rows.count, 16 * across),
+               .bytes = cells * work.real_bytes, .flops = cells * 2 * (double)work.table.columns,
+               .is_progress = true) {
+        set_range(&work, &step);
+        RUN_LAUNCH(run, &program, "distance_tensor", step.count, TENSOR_GROUP,
+                   {TABLE_ARGS(run, work), ARG_BUFFER(squares[0]), ARG_BUFFER(squares[1])});
+    }
+}
+
+static const char *tensor_lacks(const struct plan *plan, const struct device *device)
+{
+    const enum gc_metric metric = plan->args->distance.metric;
+    return device->ptx_level != 90 ? "it needs an NVIDIA GPU of compute capability 9.0"
+           : plan->needs_fp64      ? "the distances are in float64"
+           : metric == GC_MANHATTAN || metric == GC_CHEBYSHEV ? "the metric is not a product"
+                                                              : NULL;
+}
+
+/* With fewer columns, writing the table is what takes the time. */
+static bool tensor_suits(const struct plan *plan, const struct device *device)
+{
+    return plan->args->distance.points.layout.shape[1] >= 16;
+}
+
 static void run_lanes(struct run *run)
 {
-    enum { BLOCK = 1024 };
+    const uint64_t block = run->knobs[0];
     const uint64_t *shape = run->plan->outputs[0].layout.shape;
     const bool few = min_u64(shape[0], shape[1]) <= FEW_ON_CPU;
     struct work work = begin(run, few);
     const uint64_t lanes = 64 / (uint64_t)work.real_bytes, k = work.b.rows.count;
     struct program program = rows_program(&kernel_distance_lanes, work.measure, &work.a, &work.b);
     program_define(&program, "LANES", lanes);
-    program_define(&program, "BLOCK", BLOCK);
+    program_define(&program, "BLOCK", block);
     const uint64_t cores = run->device->compute_units;
 
     if (few) {
         const struct buffer *packed = rows_packed(run, work.measure, &work.b);
         const char *kernel = work.a.layout->column_major ? "distance_across" : "distance_along";
-        FOR_STEPS (step, run, .total = work.a.rows.count, .granule = BLOCK * cores,
+        FOR_STEPS (step, run, .total = work.a.rows.count, .granule = block * cores,
                    .bytes = work.a_row_bytes, .flops = work.pair_flops * (double)k,
                    .is_progress = true) {
             set_range(&work, &step);
-            RUN_LAUNCH(run, &program, kernel, ceil_div(step.count, BLOCK), 1,
+            RUN_LAUNCH(run, &program, kernel, ceil_div(step.count, block), 1,
                        {TABLE_ARGS(run, work), ARG_BUFFER(packed)});
         }
         return;
     }
-    const double pairs = (double)(min_u64(work.a.rows.count, BLOCK) * 2 * lanes);
-    FOR_STEPS (step, run, .total = ceil_div(work.a.rows.count, BLOCK) * ceil_div(k, 2 * lanes),
+    const double pairs = (double)(min_u64(work.a.rows.count, block) * 2 * lanes);
+    FOR_STEPS (step, run, .total = ceil_div(work.a.rows.count, block) * ceil_div(k, 2 * lanes),
                .granule = cores, .bytes = pairs * work.real_bytes, .flops = pairs * work.pair_flops,
                .is_progress = true) {
         set_range(&work, &step);
@@ -222,6 +274,16 @@ static const struct variant *const variants[] = {
         .group_size = GPU_GROUP,
     },
     &(const struct variant){
+        .name = "tensor",
+        .help = "for an H100 and many centroids: a float64 product on its tensor cores",
+        .run = run_tensor,
+        .knobs = {[TENSOR_DOWN] = {"down", {2, 1}}, [TENSOR_ACROSS] = {"across", {4, 8, 6}}},
+        .automatic = AUTO_ON_GPU,
+        .suits = tensor_suits,
+        .lacks = tensor_lacks,
+        .arithmetic = ON_FLOAT64_TENSOR_CORES,
+    },
+    &(const struct variant){
         .name = "tiled",
         .help = "for GPUs and many centroids: tiles of the table held in registers",
         .run = run_tiled,
@@ -234,6 +296,7 @@ static const struct variant *const variants[] = {
         .name = "lanes",
         .help = "for CPUs: a block of points to each core, in vectors",
         .run = run_lanes,
+        .knobs = {{"block", {1024, 256, 512, 4096}}},
         .automatic = AUTO_ON_CPU,
         .lacks = needs_cpu,
     },

@@ -7,7 +7,8 @@
 
 #define USUAL_STARTS 10
 
-enum { IN_POINTS, IN_INIT, IN_WEIGHTS };
+enum { IN_INIT = IN_POINTS + 1, IN_WEIGHTS };
+enum { ASSIGN = 1, WITH_COSTS = 2, MOVE_CENTROIDS = 4 };
 enum { OUT_CENTROIDS, OUT_LABELS, OUT_COUNTS, OUT_INERTIA, OUT_ITERATIONS, OUT_CONVERGED };
 
 struct fit {
@@ -15,6 +16,7 @@ struct fit {
     struct search search;
     struct buffer *centroids, *moved;
     double tolerance;
+    bool is_quiet; /* it is one round of a trial, which reports its own progress */
 };
 
 struct outcome {
@@ -61,6 +63,7 @@ static int kmeans_check(struct plan *plan, struct gc_error *err)
     search_plan(plan, GC_SQEUCLIDEAN, points, k, 1);
     plan->bytes = (double)gc_layout_bytes(points);
     plan->repeats = true;
+    plan->streamable = 1U << IN_POINTS;
     plan_output(plan, OUT_CENTROIDS, rows_real_type(points, init), 2,
                 (uint64_t[]){k, points->shape[1]});
     plan_output(plan, OUT_LABELS, GC_INT64, 1, &n);
@@ -91,10 +94,24 @@ static void take_weights(struct run *run, struct clusters *c)
     run_write(run, c->weights, 0, weights, c->n * sizeof *weights);
 }
 
-static void assign(struct run *run, struct fit *fit, bool with_costs)
+/* One pass over the points. Those that stay on the device are made ready for the search once. */
+static void sweep(struct run *run, struct fit *fit, unsigned tasks)
 {
+    const struct clusters *c = &fit->clusters;
     fit->search.base.buffer = fit->centroids;
-    search_run(run, &fit->search, fit->clusters.labels, with_costs ? fit->clusters.costs : NULL);
+    FOR_PIECES (piece, run, rows_in_pieces(run, IN_POINTS, &c->points, 0)) {
+        const struct clusters part = clusters_of_piece(run, c, &piece);
+        struct search search = fit->search;
+        search.queries = part.points;
+        if ((tasks & ASSIGN) && run->is_fed)
+            search_begin(run, &search);
+        if (tasks & ASSIGN)
+            search_run(run, &search, part.labels, tasks & WITH_COSTS ? part.costs : NULL);
+        if (tasks & MOVE_CENTROIDS)
+            clusters_move(run, &part, fit->centroids, fit->moved);
+    }
+    if (tasks & MOVE_CENTROIDS)
+        clusters_measure(run, c, fit->centroids, fit->moved);
 }
 
 struct far_point {
@@ -109,7 +126,7 @@ static void fill_empty(struct run *run, struct fit *fit, uint64_t empty)
     const int mark = run->scratch_count;
     double *distances = run_host(run, c->n * sizeof *distances);
     struct far_point *farthest = run_host(run, (empty + 1) * sizeof *farthest);
-    assign(run, fit, true);
+    sweep(run, fit, ASSIGN | WITH_COSTS);
     if (!run_ok(run))
         return;
     run_read(run, distances, c->costs, 0, c->n * sizeof *distances);
@@ -125,15 +142,14 @@ static void fill_empty(struct run *run, struct fit *fit, uint64_t empty)
         if (c->host_changes[label].weight == 0 && farthest->distance > 0)
             run_write(run, c->labels, farthest++->row * sizeof label, &label, sizeof label);
     run_release(run, mark);
-    clusters_move(run, c, fit->centroids, fit->moved);
+    sweep(run, fit, MOVE_CENTROIDS);
 }
 
 /* Returns how far the centroids moved: the sum of the squares. */
 static double iterate(struct run *run, struct fit *fit)
 {
     const struct clusters *c = &fit->clusters;
-    assign(run, fit, false);
-    clusters_move(run, c, fit->centroids, fit->moved);
+    sweep(run, fit, ASSIGN | MOVE_CENTROIDS);
     uint64_t empty = 0;
     for (uint64_t label = 0; label < c->k && run_ok(run); label++)
         empty += c->host_changes[label].weight == 0;
@@ -155,9 +171,9 @@ static struct outcome converge(struct run *run, struct fit *fit)
     while (outcome.iterations < run->args->kmeans.max_iter && !outcome.converged && run_ok(run)) {
         outcome.converged = iterate(run, fit) <= fit->tolerance;
         outcome.iterations++;
-        run->done++;
+        run->done += !fit->is_quiet;
     }
-    assign(run, fit, true);
+    sweep(run, fit, ASSIGN | WITH_COSTS);
     outcome.inertia = clusters_total_cost(run, &fit->clusters);
     run->remarks->passes += (uint64_t)outcome.iterations + 1;
     return outcome;
@@ -175,22 +191,28 @@ static void begin(struct run *run, struct fit *fit)
     c->costs = run_scratch(run, c->n * sizeof(double));
     fit->centroids = run_scratch(run, gc_layout_bytes(shape));
     fit->moved = run_scratch(run, gc_layout_bytes(shape));
-    fit->search = (struct search){c->points,          row_set_of("centroids", shape, NULL),
-                                  GC_SQEUCLIDEAN,     .k = 1,
-                                  .base_moves = true, .distance_dtype = GC_FLOAT64};
+    fit->search = (struct search){
+        c->points, row_set_of("centroids", shape, NULL), GC_SQEUCLIDEAN,
+        .k = 1,    .base_moves = !run->is_fed,           .distance_dtype = GC_FLOAT64};
     if (run->in[IN_WEIGHTS])
         take_weights(run, c);
-    search_begin(run, &fit->search);
+    if (!run->is_fed)
+        search_begin(run, &fit->search);
     clusters_begin(run, c);
     fit->tolerance = args->tol > 0 ? args->tol * clusters_variance(run, c) : 0;
 
-    /* Seeding is slow enough that a NaN should be found first. */
     const struct measure measure = {GC_SQEUCLIDEAN, c->real, .finite_only = true};
-    struct row_set given =
-        run->in[IN_INIT] ? row_set_of("init", &args->init.layout, run->in[IN_INIT]) : c->points;
-    rows_inspect(run, measure, &given);
-    if (run->in[IN_INIT])
-        run_copy(run, fit->centroids, rows_packed(run, measure, &given), gc_layout_bytes(shape));
+    if (run->in[IN_INIT]) {
+        struct row_set init = row_set_of("init", &args->init.layout, run->in[IN_INIT]);
+        rows_inspect(run, measure, &init);
+        run_copy(run, fit->centroids, rows_packed(run, measure, &init), gc_layout_bytes(shape));
+        return;
+    }
+    /* Seeding is slow enough that a NaN should be found first. */
+    FOR_PIECES (piece, run, rows_in_pieces(run, IN_POINTS, &c->points, 1)) {
+        struct row_set points = rows_of_piece(&c->points, &piece);
+        rows_inspect(run, measure, &points);
+    }
 }
 
 static void warn_of_empty_clusters(struct run *run, const struct clusters *c)
@@ -224,9 +246,12 @@ static void run_kmeans(struct run *run)
     unsigned short random[3] = {mixed >> 16, mixed >> 32, mixed >> 48};
 
     struct outcome best = {0};
-    run->total = (uint64_t)(starts * args->max_iter);
+    fit.is_quiet = run->counts_rounds && !run->is_fed;
     for (int64_t start = 0; start < starts && run_ok(run); start++) {
-        run->done = (uint64_t)(start * args->max_iter);
+        if (!fit.is_quiet) {
+            run->done = (uint64_t)(start * args->max_iter);
+            run->total = (uint64_t)(starts * args->max_iter);
+        }
         if (!run->in[IN_INIT])
             clusters_seed(run, c, random, fit.centroids);
         const struct outcome outcome = converge(run, &fit);

@@ -1,9 +1,14 @@
-/* nearest and knn: one search each. */
+/* nearest and knn: one search, or one for each pair of pieces. */
+#include "daemon/ops/addressing.h"
 #include "daemon/ops/probe.h"
 #include "daemon/ops/search.h"
+#include "kernels.h"
 
 #include <inttypes.h>
 
+#define COMBINE_GROUP 64
+
+enum { IN_QUERIES, IN_BASE };
 enum { OUT_INDEX, OUT_DISTANCE };
 
 static void plan_search(struct plan *plan, enum gc_metric metric, const struct gc_layout *queries,
@@ -12,6 +17,7 @@ static void plan_search(struct plan *plan, enum gc_metric metric, const struct g
     const uint64_t shape[] = {queries->shape[0], k};
     search_plan(plan, metric, queries, base->shape[0], k);
     plan->bytes = (double)(gc_layout_bytes(queries) + gc_layout_bytes(base));
+    plan->streamable = 1U << IN_QUERIES | 1U << IN_BASE;
     plan_output(plan, OUT_INDEX, GC_INT64, ndim, shape);
     plan_output(plan, OUT_DISTANCE, rows_real_type(queries, base), ndim, shape);
 }
@@ -41,11 +47,52 @@ static int knn_check(struct plan *plan, struct gc_error *err)
     return 0;
 }
 
-static void run_search(struct run *run, struct search search)
+/* Searches each piece of the base for one more than it must, in case that is the query itself. */
+static void search_and_combine(struct run *run, const struct search *whole)
 {
-    search.distance_dtype = run->plan->outputs[OUT_DISTANCE].layout.dtype;
-    search_begin(run, &search);
-    search_run(run, &search, run->out[OUT_INDEX], run->out[OUT_DISTANCE]);
+    const uint64_t queries = whole->queries.rows.count, most = whole->k + whole->exclude_self;
+    struct buffer *found = run_scratch(run, queries * most * sizeof(int64_t));
+    struct buffer *distances = run_scratch(run, queries * most * sizeof(double));
+    struct buffer *best = run_scratch(run, queries * whole->k * sizeof(double));
+    struct program program;
+    exact_program(run->device, &kernel_search_combine, whole->metric, &whole->queries, &whole->base,
+                  1, &program);
+    define_dtype(&program, "OUT", whole->distance_dtype);
+    FOR_PIECES (piece, run, rows_in_pieces(run, IN_BASE, &whole->base, 1)) {
+        struct search part = {whole->queries,     rows_of_piece(&whole->base, &piece),
+                              whole->metric,      min_u64(most, piece.count),
+                              .is_partial = true, .distance_dtype = GC_FLOAT64};
+        search_begin(run, &part);
+        search_run(run, &part, found, distances);
+        RUN_LAUNCH(
+            run, &program, "combine_neighbours", ceil_div(queries, COMBINE_GROUP), COMBINE_GROUP,
+            {ARG_BUFFER(found), ARG_BUFFER(distances), ARG_U64(part.k), ARG_U64(queries),
+             ARG_U64(whole->queries.first_row), ARG_U64(piece.first), ARG_U32(whole->exclude_self),
+             ARG_U64(whole->k), ARG_BUFFER(run->out[OUT_INDEX]), ARG_BUFFER(best),
+             ARG_BUFFER(run->out[OUT_DISTANCE])});
+    }
+}
+
+static struct buffer *output_part(struct run *run, int output, const struct feed_piece *piece)
+{
+    const uint64_t row_bytes = gc_layout_bytes(&run->plan->outputs[output].layout) / piece->total;
+    return run_part(run, run->out[output], piece->first * row_bytes, piece->count * row_bytes);
+}
+
+static void run_search(struct run *run, struct search whole)
+{
+    whole.distance_dtype = run->plan->outputs[OUT_DISTANCE].layout.dtype;
+    FOR_PIECES (piece, run, rows_in_pieces(run, IN_QUERIES, &whole.queries, 0)) {
+        struct search search = whole;
+        search.queries = rows_of_piece(&whole.queries, &piece);
+        if (feed_bytes(run, IN_BASE) || (search.exclude_self && piece.first > 0)) {
+            search_and_combine(run, &search);
+            continue;
+        }
+        search_begin(run, &search);
+        search_run(run, &search, output_part(run, OUT_INDEX, &piece),
+                   output_part(run, OUT_DISTANCE, &piece));
+    }
 }
 
 static void run_nearest(struct run *run)

@@ -4,16 +4,26 @@
 
 #include <inttypes.h>
 
-static const struct op *const ops[] = {&op_distance, &op_nearest, &op_knn, &op_kmeans, &op_reduce,
-                                       &op_reblock,  &op_stencil, &op_put, &op_get};
+const struct op *const all_ops[] = {&op_distance, &op_nearest, &op_knn,     &op_kmeans,
+                                    &op_reduce,   &op_reblock, &op_stencil, &op_put,
+                                    &op_get,      &op_check,   NULL};
 
 const struct op *op_for(const struct gc_method *method)
 {
-    for (size_t i = 0; i < COUNT_OF(ops); i++)
-        if (ops[i]->method == method)
-            return ops[i];
-    return NULL;
+    const struct op *const *op = all_ops;
+    while (*op && (*op)->method != method)
+        op++;
+    return *op;
 }
+
+static int plan_checks(struct plan *plan, struct gc_error *err)
+{
+    plan->repeats = true;
+    return 0;
+}
+
+/* It has no kernels of its own: the job runs the other ops' probes. */
+const struct op op_check = {&gc_method_check, plan_checks, (const struct variant *const[]){NULL}};
 
 void plan_output(struct plan *plan, int index, enum gc_dtype dtype, int ndim, const uint64_t *shape)
 {
@@ -23,6 +33,14 @@ void plan_output(struct plan *plan, int index, enum gc_dtype dtype, int ndim, co
         layout->shape[axis] = shape[axis];
     plan->outputs[index].made = true;
     plan->bytes += (double)gc_layout_bytes(layout);
+}
+
+uint64_t plan_output_bytes(const struct plan *plan)
+{
+    uint64_t bytes = 0;
+    for (int i = 0; i < GC_MAX_OUTPUTS; i++)
+        bytes += plan->outputs[i].made ? gc_layout_bytes(&plan->outputs[i].layout) : 0;
+    return bytes;
 }
 
 const char *variant_obstacle(const struct variant *variant, const struct plan *plan,
@@ -63,10 +81,8 @@ int variant_knobs(const struct variant *variant, const msgpack_object *given,
                   uint64_t values[MAX_KNOBS], struct gc_error *err)
 {
     const char *names[MAX_KNOBS + 1] = {0};
-    for (int i = 0; i < MAX_KNOBS; i++) {
+    for (int i = 0; i < MAX_KNOBS; i++)
         names[i] = variant->knobs[i].name;
-        values[i] = variant->knobs[i].values[0];
-    }
     for (uint32_t i = 0; given && i < given->via.map.size; i++) {
         const msgpack_object_kv *pair = &given->via.map.ptr[i];
         if (!names[0])

@@ -16,8 +16,11 @@ struct plan {
         struct gc_layout layout;
     } outputs[GC_MAX_OUTPUTS]; /* in the order of the method's outputs */
     double bytes, flops;       /* the least traffic and arithmetic that the answer takes */
-    bool repeats;      /* those two are for one pass, and the data decides how many it takes */
-    uint64_t facts[4]; /* whatever else its variants need in order to say where they apply */
+    double product_flops;      /* the same, for a variant that makes it a matrix product */
+    bool repeats;        /* those two are for one pass, and the data decides how many it takes */
+    uint64_t facts[4];   /* whatever else its variants need in order to say where they apply */
+    char flavour[32];    /* what, besides shapes, decides which knobs suit it */
+    unsigned streamable; /* a bit for each input that the op can take in pieces */
     bool needs_fp64;
     bool passes_through; /* the first output is the first input, and nothing runs */
 };
@@ -30,6 +33,9 @@ struct knob {
 
 enum { AUTO_ON_GPU = 1, AUTO_ON_CPU = 2 };
 
+/* Which ceiling its arithmetic is under. */
+enum arithmetic { IN_JOBS_TYPE, IN_FLOAT32, ON_TENSOR_CORES, ON_FLOAT64_TENSOR_CORES };
+
 struct run;
 
 struct variant {
@@ -37,6 +43,7 @@ struct variant {
     void (*run)(struct run *run);
     const void *detail; /* for variants that share `run` */
     struct knob knobs[MAX_KNOBS];
+    enum arithmetic arithmetic;
 
     unsigned automatic; /* the kinds of device on which `auto` may pick it */
     bool (*suits)(const struct plan *plan, const struct device *device); /* narrows `automatic` */
@@ -68,7 +75,8 @@ struct op {
 };
 
 extern const struct op op_distance, op_nearest, op_knn, op_kmeans, op_reduce, op_reblock,
-    op_stencil, op_put, op_get;
+    op_stencil, op_put, op_get, op_check;
+extern const struct op *const all_ops[]; /* ends with NULL */
 
 /* NULL for a method that is not a job. */
 const struct op *op_for(const struct gc_method *method);
@@ -76,6 +84,8 @@ const struct op *op_for(const struct gc_method *method);
 /* Declares a row-major output, and counts its bytes. */
 void plan_output(struct plan *plan, int index, enum gc_dtype dtype, int ndim,
                  const uint64_t *shape);
+
+uint64_t plan_output_bytes(const struct plan *plan);
 
 /* Why the variant cannot run this plan on this device, or NULL. */
 const char *variant_obstacle(const struct variant *variant, const struct plan *plan,
@@ -85,6 +95,6 @@ const char *variant_obstacle(const struct variant *variant, const struct plan *p
  */
 const char *needs_cpu(const struct plan *plan, const struct device *device);
 
-/* Fills `values` with the defaults, then with those in the map `given`, which may be NULL. */
+/* Overrides `values` with those in the map `given`, which may be NULL. */
 int variant_knobs(const struct variant *variant, const msgpack_object *given,
                   uint64_t values[MAX_KNOBS], struct gc_error *err);

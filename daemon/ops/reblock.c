@@ -5,7 +5,6 @@
 
 #define PLAIN_GROUP 64
 #define GPU_GROUP 256
-#define CPU_ITEM_BYTES (128 * KIB)
 #define STREAM_FROM_BYTES (8 * MIB) /* a smaller output is better left in the cache */
 
 /* The kernels' half is in kernels/reblock/bricks.h. */
@@ -37,6 +36,8 @@ static int reblock_check(struct plan *plan, struct gc_error *err)
     plan->outputs[0].made = true;
     plan->outputs[0].layout =
         to_bricks ? gc_layout_bricked(&logical, (const uint64_t *)args->block) : logical;
+    snprintf(plan->flavour, sizeof plan->flavour, "%s",
+             plan->args->reblock.input.layout.bricks ? "join" : "cut");
     plan->bytes =
         (double)gc_layout_bytes(&logical) + (double)gc_layout_bytes(&plan->outputs[0].layout);
     return 0;
@@ -107,7 +108,7 @@ static void run_rows(struct run *run)
     const struct bricks *bricks = &work.bricks;
     const uint64_t plane_bytes = bricks->block[1].value * bricks->block[2].value * work.unit_bytes;
     const uint64_t slab_bytes = plane_bytes * bricks->counts[2].value;
-    const uint64_t item_slabs = ceil_div(CPU_ITEM_BYTES, slab_bytes);
+    const uint64_t item_slabs = ceil_div(run->knobs[0] * KIB, slab_bytes);
     const bool whole_lines = run->args->reblock.input.layout.bricks || plane_bytes % 64 == 0;
     program_define(&work.program, "ONE_UNIT_RUNS", bricks->block[2].value == 1);
     program_define(&work.program, "STREAMS",
@@ -162,6 +163,7 @@ static const struct variant *const variants[] = {
         .name = "rows",
         .help = "for CPUs: a run of rows to each core, with streaming stores",
         .run = run_rows,
+        .knobs = {{"item_kib", {128, 32, 512, 2048}}},
         .automatic = AUTO_ON_CPU,
         .lacks = needs_rows,
     },

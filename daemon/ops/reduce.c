@@ -1,4 +1,5 @@
 #include "daemon/ops/probe.h"
+#include "daemon/ops/reduce_pass.h"
 #include "daemon/ops/reduce_variants.h"
 
 #include <inttypes.h>
@@ -49,6 +50,9 @@ static int reduce_check(struct plan *plan, struct gc_error *err)
                 input.shape[axis];
     }
 
+    snprintf(plan->flavour, sizeof plan->flavour, args->axis == GC_UNSET ? "whole" : "axis%d",
+             input.ndim ? (int)((args->axis % input.ndim + input.ndim) % input.ndim) : 0);
+    plan->streamable = !reduce_view_of(args).maps_input;
     plan->needs_fp64 = true;
     plan->bytes = (double)gc_layout_bytes(&input);
     for (int op = 0; op < GC_REDUCE_OP_COUNT; op++) {
@@ -94,8 +98,12 @@ static bool reduce_probe(int index, struct probe *probe)
     const uint64_t rows = cases[index][0], columns = cases[index][1];
     struct gc_reduce_args *args = &probe->args.reduce;
     args->ops = (1U << GC_REDUCE_OP_COUNT) - 1;
-    const float *values =
+    float *values =
         probe_input(probe, &args->input, (struct gc_layout){.ndim = 2, .shape = {rows, columns}});
+    for (uint64_t i = 1; i < rows * columns && columns > 1; i += columns) {
+        values[i] -= 4; /* one column is all negative, and the next all positive */
+        values[i + 1] += 4;
+    }
     for (int op = 0; op < GC_REDUCE_OP_COUNT; op++)
         probe_expect(probe, op, columns);
     for (uint64_t column = 0; column < columns; column++)

@@ -1,6 +1,10 @@
 #include "daemon/ops/reduce_pass.h"
 
+#include "daemon/ops/feed.h"
+
 #include <inttypes.h>
+
+#define ABSORB_GROUP 64
 
 #define OP(name) (1U << GC_##name)
 #define WHERE_OPS (OP(ARGMIN) | OP(ARGMAX))
@@ -47,7 +51,7 @@ static struct gc_layout reversed_output(const struct plan *plan)
     return reversed;
 }
 
-struct reduction reduction_begin(const struct run *run, const struct kernel_source *source)
+static struct reduction reduction_begin(const struct run *run, const struct kernel_source *source)
 {
     const struct gc_reduce_args *args = &run->args->reduce;
     const struct gc_layout *input = &args->input.layout;
@@ -91,24 +95,34 @@ static struct buffer *overflow_flag(struct run *run, const struct reduction *r)
     return flag;
 }
 
+/* Sets the arguments that every kernel of reduce begins with, and returns the next one's place. */
+static struct kernel_arg *set_arguments(const struct run *run, const struct reduction *r,
+                                        struct launch *launch, const struct pass *pass,
+                                        const struct buffer *in, const struct buffer *partials)
+{
+    const struct kernel_arg head[] = {ARG_BUFFER(in), ARG_STRUCT(*pass), ARG_STRUCT(r->map),
+                                      ARG_BUFFER(partials), ARG_BUFFER(r->overflowed)};
+    struct kernel_arg *next = mempcpy(launch->args, head, sizeof head);
+    for (int op = 0; op < GC_REDUCE_OP_COUNT; op++)
+        *next++ = (struct kernel_arg)ARG_BUFFER(run->out[op]);
+    return next;
+}
+
 /* Returns the summaries that it wrote, or NULL if it wrote the answers. */
 static struct buffer *run_pass(struct run *run, const struct reduction *r, struct pass pass,
-                               struct launch launch, uint64_t group_teams, const struct buffer *in,
-                               const struct buffer *overflowed)
+                               struct launch launch, uint64_t group_teams, const struct buffer *in)
 {
-    const bool is_first = in == run->in[0];
+    const bool is_first = in == r->in;
     const uint64_t parts = pass.parts.value;
     struct buffer *partials =
-        parts > 1 ? run_scratch(run, pass.outer * pass.inner * parts * r->summary_bytes) : NULL;
-    const struct kernel_arg head[] = {ARG_BUFFER(in), ARG_STRUCT(pass), ARG_STRUCT(r->map),
-                                      ARG_BUFFER(partials), ARG_BUFFER(overflowed)};
-    memcpy(launch.args, head, sizeof head);
-    for (int op = 0; op < GC_REDUCE_OP_COUNT; op++)
-        launch.args[COUNT_OF(head) + op] = (struct kernel_arg)ARG_BUFFER(run->out[op]);
+        parts > 1 || r->totals
+            ? run_scratch(run, pass.outer * pass.inner * parts * r->summary_bytes)
+            : NULL;
+    set_arguments(run, r, &launch, &pass, in, partials);
 
     const uint64_t teams = pass.outer * parts * pass.tiles.value;
     const double bytes =
-        is_first ? run->plan->bytes : (double)(pass.outer * pass.length * r->summary_bytes);
+        is_first ? r->bytes : (double)(pass.outer * pass.length * r->summary_bytes);
     FOR_STEPS (step, run, .total = teams, .granule = group_teams, .bytes = bytes / (double)teams,
                .most = group_teams << 22, .is_progress = is_first) {
         pass.first_team = step.first;
@@ -121,9 +135,14 @@ static struct buffer *run_pass(struct run *run, const struct reduction *r, struc
 
 static struct pass merging_pass(const struct reduction *r, const struct pass *before)
 {
-    struct pass pass = {
-        before->outer * before->inner, before->parts.value, 1,        .ddof = before->ddof,
-        .tiles = divisor_of(1),        .across = 1,         .down = 1};
+    struct pass pass = {before->outer * before->inner,
+                        before->parts.value,
+                        1,
+                        .ddof = before->ddof,
+                        .first_slice = before->first_slice,
+                        .tiles = divisor_of(1),
+                        .across = 1,
+                        .down = 1};
     if (r->merge >= MERGE_SUB_GROUP)
         pass.down = (uint32_t)r->group_size;
     else if (r->merge != MERGE_NONE)
@@ -134,37 +153,82 @@ static struct pass merging_pass(const struct reduction *r, const struct pass *be
     return pass;
 }
 
+static void absorb(struct run *run, const struct reduction *r, const struct buffer *summaries)
+{
+    struct launch launch = {&r->program, "absorb_piece", ceil_div(r->pass.inner, ABSORB_GROUP),
+                            ABSORB_GROUP};
+    const struct kernel_arg tail[] = {ARG_BUFFER(r->totals), ARG_U64(r->first_row),
+                                      ARG_U32(r->is_last)};
+    memcpy(set_arguments(run, r, &launch, &r->pass, summaries, NULL), tail, sizeof tail);
+    run_launch(run, &launch);
+}
+
 void reduction_finish(struct run *run, struct reduction *r, const char *kernel, uint64_t group_size,
                       uint64_t group_teams)
 {
-    if (r->pass.length == 0) { /* the check lets only sum and count through */
+    program_define(&r->program, "MERGE", r->merge);
+    program_define(&r->program, "GROUP", r->group_size);
+    r->program.newest_language = r->merge >= MERGE_SUB_GROUP;
+
+    struct pass pass = r->pass;
+    struct launch launch = {&r->program, kernel, .group_size = group_size};
+    const struct buffer *partials = run_pass(run, r, pass, launch, group_teams, r->in);
+    while (pass.parts.value > 1) {
+        pass = merging_pass(r, &pass);
+        launch = (struct launch){&r->program, "reduce_summaries", .group_size = r->group_size};
+        partials = run_pass(run, r, pass, launch, r->group_size / pass.down, partials);
+    }
+    if (r->totals)
+        absorb(run, r, partials);
+}
+
+/* A piece is some whole slabs, [length][inner], if one fits; otherwise it is some rows of one. */
+static void reduce_pieces(struct run *run, const struct reduction *whole,
+                          void (*first_pass)(struct run *, struct reduction *))
+{
+    const uint64_t length = whole->pass.length, inner = whole->pass.inner,
+                   rows = whole->pass.outer * length;
+    const uint64_t row_bytes = inner * whole->element_bytes;
+    const bool cuts_axis = run->is_fed && length * row_bytes > run->feeds[0].piece_bytes;
+    struct buffer *totals = cuts_axis ? run_scratch(run, inner * whole->summary_bytes) : NULL;
+    FOR_PIECES (piece, run,
+                {.total = rows,
+                 .item_bytes = row_bytes,
+                 .granule = cuts_axis ? 1 : length,
+                 .boundary = cuts_axis ? length : 0}) {
+        struct reduction r = *whole;
+        r.in = piece.buffer;
+        r.bytes = run->plan->bytes * (double)piece.count / (double)rows;
+        r.pass.outer = ceil_div(piece.count, length);
+        r.pass.length = min_u64(piece.count, length);
+        r.pass.first_slice = piece.first / length * inner;
+        r.totals = totals;
+        r.first_row = piece.first % length;
+        r.is_last = r.first_row + piece.count == length;
+        first_pass(run, &r);
+    }
+}
+
+void reduction_run(struct run *run, const struct kernel_source *source,
+                   void (*first_pass)(struct run *run, struct reduction *reduction))
+{
+    struct reduction r = reduction_begin(run, source);
+    if (r.pass.length == 0) { /* the check lets only sum and count through */
         for (int op = 0; op < GC_REDUCE_OP_COUNT; op++)
             if (run->out[op])
                 run_fill(run, run->out[op], 0, 0, gc_layout_bytes(&run->plan->outputs[op].layout));
         return;
     }
-    if ((run->out[GC_VAR] || run->out[GC_STD]) && r->pass.ddof >= r->pass.length)
+    if ((run->out[GC_VAR] || run->out[GC_STD]) && r.pass.ddof >= r.pass.length)
         run_warn(run,
                  "ddof is %" PRIu64 " and there are %" PRIu64 " values, so the variance is NaN",
-                 r->pass.ddof, r->pass.length);
-    program_define(&r->program, "MERGE", r->merge);
-    program_define(&r->program, "GROUP", r->group_size);
-    r->program.newest_language = r->merge >= MERGE_SUB_GROUP;
-    const struct buffer *overflowed = overflow_flag(run, r);
-
-    struct pass pass = r->pass;
-    struct launch launch = {&r->program, kernel, .group_size = group_size};
-    const struct buffer *partials =
-        run_pass(run, r, pass, launch, group_teams, run->in[0], overflowed);
-    while (partials) {
-        pass = merging_pass(r, &pass);
-        launch = (struct launch){&r->program, "reduce_summaries", .group_size = r->group_size};
-        partials = run_pass(run, r, pass, launch, r->group_size / pass.down, partials, overflowed);
-    }
+                 r.pass.ddof, r.pass.length);
+    r.overflowed = overflow_flag(run, &r);
+    reduce_pieces(run, &r, first_pass);
 
     int32_t raised = 0;
-    if (overflowed)
-        run_read(run, &raised, overflowed, 0, sizeof raised);
+    if (r.overflowed)
+        run_read(run, &raised, r.overflowed, 0, sizeof raised);
     if (raised)
         run_fail(run, GC_ERR_INVALID, "the sum does not fit in %s; convert the input to float64",
                  gc_dtype_names[run->plan->outputs[GC_SUM].layout.dtype]);

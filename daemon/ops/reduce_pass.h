@@ -22,7 +22,7 @@ struct pass {
     uint64_t part_rows;
     struct divisor parts, tiles;
     uint64_t first_team, team_end;
-    uint64_t ddof;
+    uint64_t ddof, first_slice;
     uint32_t across, down;
 };
 
@@ -34,6 +34,12 @@ struct reduction {
     size_t element_bytes, summary_bytes;
     enum merge merge;
     uint64_t group_size;
+
+    const struct buffer *in, *overflowed;
+    double bytes;
+    struct buffer *totals; /* if the axis comes in pieces: the summaries of those before */
+    uint64_t first_row;
+    bool is_last;
 };
 
 /* The input as [outer][length][inner], in the order in which it is stored if that will do. */
@@ -43,8 +49,10 @@ struct reduce_view {
 };
 struct reduce_view reduce_view_of(const struct gc_reduce_args *args);
 
-/* Fills in all but the first pass's teams and parts, `merge` and `group_size`. */
-struct reduction reduction_begin(const struct run *run, const struct kernel_source *source);
+/* Calls `first_pass` for each piece of the input, with all filled in but the pass's teams and
+ * parts, `merge` and `group_size`. It sets those, and calls reduction_finish. */
+void reduction_run(struct run *run, const struct kernel_source *source,
+                   void (*first_pass)(struct run *run, struct reduction *reduction));
 
 /* Runs the first pass with `kernel`, in groups of `group_size` that hold `group_teams` teams each,
  * and then merges its parts. */

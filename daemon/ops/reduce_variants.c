@@ -8,6 +8,7 @@
 #define PLAIN_GROUP 64
 #define TEAM_GROUP 256
 #define TEAM_LOCAL_BYTES (UINT64_C(88) * TEAM_GROUP) /* the largest summary, for each work-item */
+#define SHORT_ROW 6
 #define CPU_LANES 16
 #define CPU_TILE_VECTORS 64
 
@@ -23,7 +24,7 @@ static void cut_parts(struct pass *pass, uint64_t granule, uint64_t per_granule,
     pass->parts = divisor_of(ceil_div(pass->length, pass->part_rows));
 }
 
-static void finish_teams(struct run *run, struct reduction *r, uint64_t vector, uint64_t depth)
+static void define_loads(struct reduction *r, uint64_t vector, uint64_t depth)
 {
     program_define(&r->program, "VECTOR", vector);
     program_define(&r->program, "ALONG", vector > 1 && r->pass.inner == 1);
@@ -31,41 +32,50 @@ static void finish_teams(struct run *run, struct reduction *r, uint64_t vector, 
     program_define(&r->program, "TRADES",
                    r->merge == MERGE_WARP && r->pass.inner > 1 && vector > 1 &&
                        r->pass.down >= vector && r->pass.across * vector <= 32);
+}
+
+static void finish_teams(struct run *run, struct reduction *r, uint64_t vector, uint64_t depth)
+{
+    define_loads(r, vector, depth);
     reduction_finish(run, r, "reduce_teams", r->group_size,
                      r->group_size / ((uint64_t)r->pass.across * r->pass.down));
 }
 
 /* The textbook layout: a whole group, or with no merge one work-item, to each part of a slice. */
+static void textbook_pass(struct run *run, struct reduction *r)
+{
+    r->merge = *(const enum merge *)run->variant->detail;
+    if (r->merge == MERGE_SUB_GROUP && run->device->ptx_level)
+        r->merge = MERGE_WARP;
+    r->group_size = r->merge == MERGE_NONE ? PLAIN_GROUP : TEAM_GROUP;
+    r->pass.across = 1;
+    r->pass.down = r->merge == MERGE_NONE ? 1 : TEAM_GROUP;
+    r->pass.tiles = divisor_of(r->pass.inner);
+    cut_parts(&r->pass, r->pass.down, 1, r->merge == MERGE_NONE ? TALLY_LIMIT : 4,
+              8 * run->device->compute_units);
+    finish_teams(run, r, 1, 2);
+}
+
 static void run_textbook(struct run *run)
 {
-    struct reduction r = reduction_begin(run, &kernel_reduce_teams);
-    r.merge = *(const enum merge *)run->variant->detail;
-    if (r.merge == MERGE_SUB_GROUP && run->device->ptx_level)
-        r.merge = MERGE_WARP;
-    r.group_size = r.merge == MERGE_NONE ? PLAIN_GROUP : TEAM_GROUP;
-    r.pass.across = 1;
-    r.pass.down = r.merge == MERGE_NONE ? 1 : TEAM_GROUP;
-    r.pass.tiles = divisor_of(r.pass.inner);
-    cut_parts(&r.pass, r.pass.down, 1, r.merge == MERGE_NONE ? TALLY_LIMIT : 4,
-              8 * run->device->compute_units);
-    finish_teams(run, &r, 1, 2);
+    reduction_run(run, &kernel_reduce_teams, textbook_pass);
 }
 
 enum { WIDE_GROUPS, WIDE_DEPTH, WIDE_LEAST };
 
-static void run_wide(struct run *run)
+static void wide_pass(struct run *run, struct reduction *r)
 {
-    struct reduction r = reduction_begin(run, &kernel_reduce_teams);
-    struct pass *pass = &r.pass;
+    struct pass *pass = &r->pass;
     const bool along = pass->inner == 1;
     /* Across columns every lane needs a tally of its own, and more than four spill. */
-    const uint64_t widest = min_u64(min_u64(16 / r.element_bytes, along ? 16 : 4), r.run_elements);
+    const uint64_t widest =
+        min_u64(min_u64(16 / r->element_bytes, along ? 16 : 4), r->run_elements);
     const uint64_t vector = along && pass->outer == 1
                                 ? widest
                                 : pow2_dividing(along ? pass->length : pass->inner, widest);
     const uint64_t columns = along ? 1 : pass->inner / vector;
     const uint64_t rows_a_load = along ? vector : 1, loads = pass->length / rows_a_load;
-    const uint64_t depth = run->knobs[WIDE_DEPTH] * (vector * r.element_bytes < 16 ? 2 : 1);
+    const uint64_t depth = run->knobs[WIDE_DEPTH] * (vector * r->element_bytes < 16 ? 2 : 1);
 
     /* A short axis gets fewer work-items, so that merging does not outweigh reading. */
     const uint64_t across = columns <= 64 ? columns : 32;
@@ -75,13 +85,26 @@ static void run_wide(struct run *run)
     pass->across = down == 1 ? 1 : (uint32_t)across;
     pass->tiles = divisor_of(ceil_div(columns, pass->across));
     const bool fits_warps = run->device->ptx_level && across <= 32 && across == floor_pow2(across);
-    r.merge = down == 1 ? MERGE_NONE : fits_warps ? MERGE_WARP : MERGE_TREE;
-    r.group_size = TEAM_GROUP;
+    r->merge = down == 1 ? MERGE_NONE : fits_warps ? MERGE_WARP : MERGE_TREE;
+    r->group_size = TEAM_GROUP;
 
     const uint64_t group_teams = TEAM_GROUP / (pass->across * down);
     cut_parts(pass, down * rows_a_load, rows_a_load, 64,
               group_teams * run->knobs[WIDE_GROUPS] * run->device->compute_units);
-    finish_teams(run, &r, vector, depth);
+    const struct reduce_view view = reduce_view_of(&run->args->reduce);
+    if (!along || pass->outer == 1 || pass->length > SHORT_ROW || view.maps_input ||
+        view.maps_output) {
+        finish_teams(run, r, vector, depth);
+        return;
+    }
+    define_loads(r, vector, run->knobs[WIDE_DEPTH]);
+    program_define(&r->program, "LENGTH", pass->length);
+    reduction_finish(run, r, "reduce_short_rows", TEAM_GROUP, TEAM_GROUP * run->knobs[WIDE_DEPTH]);
+}
+
+static void run_wide(struct run *run)
+{
+    reduction_run(run, &kernel_reduce_teams, wide_pass);
 }
 
 /* How many rows make one long row that is a whole number of vectors. */
@@ -90,17 +113,21 @@ static uint64_t rows_folded(uint64_t inner)
     return inner > CPU_TILE_VECTORS ? 1 : CPU_LANES / pow2_dividing(inner, CPU_LANES);
 }
 
+static void lanes_pass(struct run *run, struct reduction *r)
+{
+    r->merge = MERGE_NONE;
+    r->group_size = PLAIN_GROUP;
+    r->pass.down = (uint32_t)rows_folded(r->pass.inner);
+    r->pass.tiles =
+        divisor_of(ceil_div(r->pass.inner * r->pass.down, (uint64_t)CPU_TILE_VECTORS * CPU_LANES));
+    cut_parts(&r->pass, r->pass.down, 1, 256, run->knobs[0] * run->device->compute_units);
+    program_define(&r->program, "TILE_VECTORS", CPU_TILE_VECTORS);
+    reduction_finish(run, r, "reduce_lanes", 1, 1);
+}
+
 static void run_lanes(struct run *run)
 {
-    struct reduction r = reduction_begin(run, &kernel_reduce_lanes);
-    r.merge = MERGE_NONE;
-    r.group_size = PLAIN_GROUP;
-    r.pass.down = (uint32_t)rows_folded(r.pass.inner);
-    r.pass.tiles =
-        divisor_of(ceil_div(r.pass.inner * r.pass.down, (uint64_t)CPU_TILE_VECTORS * CPU_LANES));
-    cut_parts(&r.pass, r.pass.down, 1, 256, 8 * run->device->compute_units);
-    program_define(&r.program, "TILE_VECTORS", CPU_TILE_VECTORS);
-    reduction_finish(run, &r, "reduce_lanes", 1, 1);
+    reduction_run(run, &kernel_reduce_lanes, lanes_pass);
 }
 
 /* With only a few values to each lane, merging the lanes costs more than the lanes save. */
@@ -151,6 +178,7 @@ const struct variant *const reduce_variants[] = {
         .name = "lanes",
         .help = "for CPUs: one run of memory to each core, in vectors of 16",
         .run = run_lanes,
+        .knobs = {{"parts", {8, 2, 32, 128}}},
         .automatic = AUTO_ON_CPU,
         .suits = lanes_suit,
         .lacks = needs_cpu,

@@ -58,6 +58,25 @@ struct row_set row_set_of(const char *name, const struct gc_layout *layout, stru
     };
 }
 
+struct feed_piece rows_in_pieces(const struct run *run, int input, const struct row_set *set,
+                                 uint64_t granule)
+{
+    const uint64_t planes = set->layout->column_major ? set->columns : 1;
+    return (struct feed_piece){input, set->rows.count,
+                               set->columns / planes * gc_dtype_size(set->layout->dtype), planes,
+                               granule ? granule : run->device->alignment_bytes / sizeof(float)};
+}
+
+struct row_set rows_of_piece(const struct row_set *set, const struct feed_piece *piece)
+{
+    struct row_set part = *set;
+    part.rows.count = piece->count;
+    part.rows.column_stride = set->layout->column_major ? piece->count : 1;
+    part.first_row = piece->first;
+    part.buffer = piece->buffer;
+    return part;
+}
+
 struct program rows_program(const struct kernel_source *source, struct measure measure,
                             const struct row_set *a, const struct row_set *b)
 {
@@ -88,7 +107,7 @@ static void refuse_row(struct run *run, const struct program *program, const str
     run_read(run, &column, found, 0, sizeof column);
     if (column == set->columns) {
         run_fail(run, GC_ERR_INVALID, "%s row %" PRIu64 " is all zeros, so it has no cosine",
-                 set->name, row);
+                 set->name, set->first_row + row);
         return;
     }
     const size_t size = gc_dtype_size(set->layout->dtype);
@@ -99,10 +118,10 @@ static void refuse_row(struct run *run, const struct program *program, const str
         run_fail(run, GC_ERR_INVALID,
                  "%s has %.0Lf at row %" PRIu64 ", column %" PRIu64
                  ", and float64 is exact only up to 2^53",
-                 set->name, value, row, column);
+                 set->name, value, set->first_row + row, column);
     else
         run_fail(run, GC_ERR_INVALID, "%s has %s at row %" PRIu64 ", column %" PRIu64, set->name,
-                 isnan(value) ? "NaN" : "infinity", row, column);
+                 isnan(value) ? "NaN" : "infinity", set->first_row + row, column);
 }
 
 void rows_inspect(struct run *run, struct measure measure, struct row_set *set)

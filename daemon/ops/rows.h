@@ -2,7 +2,7 @@
  * kernels/distance/metric.h. */
 #pragma once
 
-#include "daemon/ops/run.h"
+#include "daemon/ops/feed.h"
 
 #define MAX_COLUMNS (UINT64_C(1) << 30)
 
@@ -16,6 +16,7 @@ struct row_set {
     const struct gc_layout *layout;
     struct rows rows;
     uint64_t columns;
+    uint64_t first_row; /* of the input, if this is a piece of it */
     struct buffer *buffer;
     struct buffer *scales; /* under cosine, once inspected: 1 / each row's length */
 };
@@ -38,6 +39,17 @@ enum gc_dtype rows_real_type(const struct gc_layout *a, const struct gc_layout *
 double metric_flops(enum gc_metric metric);
 
 struct row_set row_set_of(const char *name, const struct gc_layout *layout, struct buffer *buffer);
+
+static inline uint64_t rows_bytes(const struct row_set *set)
+{
+    return set->rows.count * set->columns * gc_dtype_size(set->layout->dtype);
+}
+
+/* For FOR_PIECES over the rows of an input. Each piece begins at a multiple of `granule`; or if
+ * that is 0, at a row whose results are aligned. */
+struct feed_piece rows_in_pieces(const struct run *run, int input, const struct row_set *set,
+                                 uint64_t granule);
+struct row_set rows_of_piece(const struct row_set *set, const struct feed_piece *piece);
 
 struct program rows_program(const struct kernel_source *source, struct measure measure,
                             const struct row_set *a, const struct row_set *b);

@@ -14,10 +14,18 @@ double estimate_ns(const struct device *device, double bytes, double flops)
     return fmax(bytes / byte_rate, flops / flop_rate) / (double)device->compute_units;
 }
 
+void run_pause(struct run *run)
+{
+    run->unchecked_ns = 0;
+    run_wait(run);
+    if (run_ok(run) && run->between_steps)
+        run->between_steps(run->context, run->done, run->total, run->err);
+}
+
 bool run_next_step(struct run *run, struct step *step)
 {
     step->first += step->count;
-    if (step->is_progress) {
+    if (step->is_progress && !run->counts_rounds) {
         run->done = step->first;
         run->total = step->total;
     }
@@ -34,12 +42,8 @@ bool run_next_step(struct run *run, struct step *step)
         step->count = min_u64(step->count, step->most);
 
     const double cost_ns = item_ns * (double)step->count;
-    if (run->unchecked_ns > 0 && run->unchecked_ns + cost_ns > run->step_ns) {
-        run->unchecked_ns = 0;
-        run_wait(run);
-        if (run_ok(run) && run->between_steps)
-            run->between_steps(run->context, run->done, run->total, run->err);
-    }
+    if (run->unchecked_ns > 0 && run->unchecked_ns + cost_ns > run->step_ns)
+        run_pause(run);
     run->unchecked_ns += cost_ns;
     return run_ok(run);
 }
@@ -88,6 +92,18 @@ struct buffer *run_scratch(struct run *run, uint64_t size_bytes)
         return NULL;
     run->scratch[run->scratch_count++] = (struct scratch){.buffer = buffer};
     return buffer;
+}
+
+struct buffer *run_part(struct run *run, struct buffer *whole, uint64_t offset, uint64_t size_bytes)
+{
+    assert(run->scratch_count < MAX_SCRATCH);
+    struct buffer *part;
+    if (!whole || offset == 0)
+        return whole;
+    if (!run_ok(run) || buffer_part(whole, offset, size_bytes, &part, run->err) < 0)
+        return NULL;
+    run->scratch[run->scratch_count++] = (struct scratch){.buffer = part};
+    return part;
 }
 
 void *run_host(struct run *run, uint64_t size_bytes)
@@ -157,8 +173,13 @@ void run_wait(struct run *run)
 void run_fini(struct run *run)
 {
     run_release(run, 0);
-    for (int i = 0; i < GC_MAX_INPUTS; i++)
+    if (run->is_fed) /* one that failed may have left an upload under way */
+        queue_wait(run->feed_queue, &(struct gc_error){0});
+    for (int i = 0; i < GC_MAX_INPUTS; i++) {
         buffer_unref(MOVE(run->in[i]));
+        buffer_unref(MOVE(run->feeds[i].buffers[0]));
+        buffer_unref(MOVE(run->feeds[i].buffers[1]));
+    }
     for (int i = 0; i < GC_MAX_OUTPUTS; i++)
         buffer_unref(MOVE(run->out[i]));
 }

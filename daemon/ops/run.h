@@ -8,7 +8,7 @@
 #include "daemon/device/queue.h"
 #include "daemon/ops/op.h"
 
-#define MAX_SCRATCH 48
+#define MAX_SCRATCH 64
 #define MAX_NOTES 4
 
 /* What a run has to say besides its outputs. */
@@ -22,14 +22,23 @@ struct remarks {
     } counters[MAX_NOTES];
 };
 
+/* An input that stays in a client's region, and passes through two buffers in turn. */
+struct feed {
+    struct region *region; /* NULL for an input that is on the device whole */
+    uint64_t offset, piece_bytes;
+    struct buffer *buffers[2];
+};
+
 struct run {
     const struct plan *plan;
     const union gc_args *args;
     const struct variant *variant;
     uint64_t knobs[MAX_KNOBS];
     struct device *device;
-    struct queue *queue;
+    struct queue *queue, *feed_queue;
     struct buffer *in[GC_MAX_INPUTS], *out[GC_MAX_OUTPUTS]; /* NULL where there is none */
+    struct feed feeds[GC_MAX_INPUTS];
+    bool is_fed;
     struct remarks *remarks;
     struct gc_error *err;
 
@@ -38,6 +47,7 @@ struct run {
     void *context;
     double step_ns, unchecked_ns;
     uint64_t done, total;
+    bool counts_rounds; /* so its steps are not its progress */
 
     int scratch_count;
     struct scratch {
@@ -60,6 +70,9 @@ struct step {
     for (struct step name = {__VA_ARGS__}; run_next_step(run, &(name));)
 bool run_next_step(struct run *run, struct step *step);
 
+/* Waits for the device, and lets the scheduler report progress or stop the run. */
+void run_pause(struct run *run);
+
 /* A rough time from the device's size, good enough to cut steps and to tell long jobs. */
 double estimate_ns(const struct device *device, double bytes, double flops);
 
@@ -77,6 +90,9 @@ void run_count(struct run *run, const char *name, uint64_t amount);
 /* Memory that lasts until run_fini, or until run_release is given an earlier scratch_count. */
 struct buffer *run_scratch(struct run *run, uint64_t size_bytes);
 void *run_host(struct run *run, uint64_t size_bytes); /* zeroed; NULL once the run has failed */
+/* `size_bytes` of a buffer, from a multiple of the device's alignment. NULL for NULL. */
+struct buffer *run_part(struct run *run, struct buffer *whole, uint64_t offset,
+                        uint64_t size_bytes);
 void run_release(struct run *run, int scratch_count);
 
 #define RUN_LAUNCH(run, ...) run_launch(run, &(struct launch){__VA_ARGS__})

@@ -1,12 +1,20 @@
 #include "daemon/ops/search_setup.h"
 #include "kernels.h"
 
-#define READ_AHEAD_ROWS                                                                            \
-    64                   /* the tensor screen loads this far past the base's end, and ignores it */
+/* The tensor screen loads this far past the end of the base, and ignores it. */
+#define READ_AHEAD_ROWS 64
 #define TENSOR_SPEEDUP 8 /* over estimate_ns's arithmetic */
 #define EXACT_COST 8     /* of judging a pair in float64, beside screening it */
 
-enum { FACT_EXTENT, FACT_NOT_FINITE, FACT_SETTLED, FACT_LENGTH, FACT_RESIDUE, FACT_COUNT };
+enum {
+    FACT_EXTENT,
+    FACT_NOT_FINITE,
+    FACT_SETTLED,
+    FACT_LENGTH,
+    FACT_RESIDUE,
+    FACT_DOUBTS,
+    FACT_COUNT
+};
 
 #define SET_ARGS(s, set)                                                                           \
     ARG_BUFFER((set)->buffer), ARG_BUFFER((set)->scales), ARG_STRUCT((set)->rows),                 \
@@ -22,10 +30,8 @@ static struct packer packer_for(const struct run *run, const struct search *s,
 {
     const bool on_gpu = run->device->is_gpu;
     const uint64_t rows_each = on_gpu ? 1 : 64;
-    struct measure measure = s->packing;
-    if (measure.metric != GC_COSINE && measure.metric != GC_DOT) /* the rest are packed alike */
-        measure.metric = GC_SQEUCLIDEAN;
-    struct packer packer = {rows_program(&kernel_search_pack, measure, set, set), on_gpu ? 256 : 1};
+    struct packer packer = {frame_program(run->device, &kernel_search_pack, s, set),
+                            on_gpu ? 256 : 1};
     packer.group_rows = packer.group_size * rows_each / (s->kind == SCREEN_TENSOR ? 4 : 1);
     program_define(&packer.program, "SCREEN", s->kind);
     program_define(&packer.program, "GROUP", packer.group_size);
@@ -87,12 +93,17 @@ void search_begin(struct run *run, struct search *s)
         s->holds_queries ? round_up(s->queries.rows.count, s->query_block) : s->chunk_queries;
     const uint64_t base_rows = s->piece_segments * s->screen.segment_rows + READ_AHEAD_ROWS;
     s->centre = run_scratch(run, s->screen.padded_columns * sizeof(double));
-    s->packed_queries = run_scratch(run, queries * s->row_bytes);
-    s->query_sizes = run_scratch(run, queries * 2 * sizeof(float));
     s->packed_base = run_scratch(run, base_rows * s->row_bytes);
     s->starts = run_scratch(run, base_rows * sizeof(float));
-    s->marks =
-        run_scratch(run, s->chunk_queries * s->screen.segments * s->lanes * 2 * sizeof(float));
+    if (s->assigns) {
+        s->doubts = run_scratch(run, s->chunk_queries * 2 * sizeof(float));
+        s->candidates = run_scratch(run, s->chunk_queries * s->screen.segment_rows / 8);
+    } else {
+        s->packed_queries = run_scratch(run, queries * s->row_bytes);
+        s->query_sizes = run_scratch(run, queries * 2 * sizeof(float));
+        s->marks =
+            run_scratch(run, s->chunk_queries * s->screen.segments * s->lanes * 2 * sizeof(float));
+    }
     if (s->kind != SCREEN_DIRECT)
         find_frame(run, s, s->base_moves ? &s->queries : &s->base);
     if (s->holds_queries)
@@ -130,6 +141,35 @@ static void screen_chunk(struct run *run, struct search *s, const struct step *c
     }
 }
 
+static void assign_chunk(struct run *run, struct search *s, const struct step *chunk,
+                         struct buffer *index, struct buffer *distance)
+{
+    const struct pair_of_sets pair = {s->queries.rows, s->base.rows, s->queries.columns};
+    const uint64_t groups = ceil_div(ceil_div(chunk->count, s->query_block) * 32, s->group_size);
+    const uint64_t team_groups = ceil_div(chunk->count * s->team, s->settle_group);
+    s->screen.first_query = chunk->first;
+    if (chunk->first == 0)
+        pack(run, s, &s->base, 0, s->screen.segment_rows);
+    else
+        run_fill(run, s->facts, FACT_DOUBTS * sizeof(uint32_t), 0, sizeof(uint32_t));
+#define ASSIGN_ARGS                                                                                \
+    SET_ARGS(s, &s->queries), ARG_BUFFER(s->packed_base), ARG_BUFFER(s->starts),                   \
+        ARG_STRUCT(s->screen), ARG_BUFFER(s->doubts)
+#define JUDGE_ARGS                                                                                 \
+    ARG_BUFFER(s->queries.buffer), ARG_BUFFER(s->base.buffer), ARG_STRUCT(pair),                   \
+        ARG_BUFFER(s->facts), ARG_STRUCT(s->screen), ARG_BUFFER(index)
+    RUN_LAUNCH(run, &s->screening, "assign_tensor", groups, s->group_size,
+               {ASSIGN_ARGS, ARG_BUFFER(index)});
+    RUN_LAUNCH(run, &s->screening, "list_candidates", groups, s->group_size,
+               {ASSIGN_ARGS, ARG_BUFFER(s->candidates)});
+    RUN_LAUNCH(run, &s->settling, "judge_candidates",
+               min_u64(team_groups, 64 * run->device->compute_units), s->settle_group,
+               {JUDGE_ARGS, ARG_BUFFER(s->doubts), ARG_BUFFER(s->candidates)});
+    if (distance)
+        RUN_LAUNCH(run, &s->settling, "measure_nearest", team_groups, s->settle_group,
+                   {JUDGE_ARGS, ARG_BUFFER(distance)});
+}
+
 void search_run(struct run *run, struct search *s, struct buffer *index, struct buffer *distance)
 {
     const struct pair_of_sets pair = {s->queries.rows, s->base.rows, s->queries.columns};
@@ -138,11 +178,17 @@ void search_run(struct run *run, struct search *s, struct buffer *index, struct 
                            : s->piece_segments < s->screen.segments ? s->chunk_queries
                                                                     : s->query_block;
     if (s->base_moves)
-        run_fill(run, s->facts, FACT_SETTLED * sizeof(uint32_t), 0, 3 * sizeof(uint32_t));
+        run_fill(run, s->facts, FACT_SETTLED * sizeof(uint32_t), 0,
+                 (FACT_COUNT - FACT_SETTLED) * sizeof(uint32_t));
     FOR_STEPS (chunk, run, .total = s->queries.rows.count,
                .granule = min_u64(least, s->chunk_queries), .most = s->chunk_queries,
-               .flops = pair_flops(s) * (double)s->base.rows.count, .is_progress = !s->base_moves) {
+               .flops = pair_flops(s) * (double)s->base.rows.count,
+               .is_progress = !run->plan->repeats) {
         s->screen.queries = chunk.count;
+        if (s->assigns) {
+            assign_chunk(run, s, &chunk, index, distance);
+            continue;
+        }
         if (s->kind != SCREEN_NONE)
             screen_chunk(run, s, &chunk);
         RUN_LAUNCH(run, &s->settling, "settle", ceil_div(chunk.count * s->team, s->settle_group),

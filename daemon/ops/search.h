@@ -23,6 +23,8 @@ struct search {
     uint64_t k;
     bool exclude_self;
     bool base_moves; /* so the queries give the centre and the scale */
+    bool
+        is_partial; /* its distances will meet another search's, so must be added up the same way */
     enum gc_dtype distance_dtype;
 
     enum screen_kind kind;
@@ -33,6 +35,8 @@ struct search {
     uint64_t row_bytes;                     /* packed */
     uint64_t chunk_queries, piece_segments; /* the most that are in hand at once */
     bool holds_queries;                     /* all of them stay packed */
+    bool assigns;                           /* by kernels/search/assign.cl, with no marks */
+    struct buffer *doubts, *candidates;     /* for that */
     struct buffer *facts, *centre, *packed_queries, *query_sizes, *packed_base, *starts, *marks,
         *keys;
 };
@@ -77,18 +81,19 @@ const char *search_lacks_direct(const struct plan *plan, const struct device *de
 #define SEARCH_VARIANTS(function)                                                                  \
     {                                                                                              \
         SEARCH_VARIANT(function, "tensor", SCREEN_TENSOR, "screens on NVIDIA's tensor cores",      \
-                       .suits = search_suits_tensor, .lacks = search_lacks_tensor,                 \
+                       .arithmetic = ON_TENSOR_CORES, .suits = search_suits_tensor,                \
+                       .lacks = search_lacks_tensor,                                               \
                        .knobs = {{"segment", {1024, 256, 512, 2048}},                              \
                                  {"tiles", {4, 2, 3}},                                             \
-                                 {"width", {1, 2}},                                                \
+                                 {"width", {2, 1, 4}},                                             \
                                  {"warps", {4, 2, 8}},                                             \
                                  {"settle_group", {64, 32, 128, 256}}}),                           \
         SEARCH_VARIANT(function, "product", SCREEN_PRODUCT, "screens with a float32 product",      \
-                       .suits = search_suits_product, .lacks = search_lacks_product,               \
-                       .knobs = {{"segment", {1024, 512, 2048}}}),                                 \
+                       .arithmetic = IN_FLOAT32, .suits = search_suits_product,                    \
+                       .lacks = search_lacks_product, .knobs = {{"segment", {1024, 512, 2048}}}),  \
         SEARCH_VARIANT(function, "direct", SCREEN_DIRECT, "screens with the metric itself",        \
-                       .suits = search_suits_direct, .lacks = search_lacks_direct,                 \
-                       .knobs = {{"segment", {1024, 512, 2048}}}),                                 \
+                       .arithmetic = IN_FLOAT32, .suits = search_suits_direct,                     \
+                       .lacks = search_lacks_direct, .knobs = {{"segment", {1024, 512, 2048}}}),   \
         SEARCH_VARIANT(function, "plain", SCREEN_NONE, "judges every pair in float64"),            \
         NULL,                                                                                      \
     }

@@ -12,6 +12,7 @@
 #define MARKS_BYTES (136 * MIB)
 #define PACKED_BYTES (48 * MIB) /* for each set, beyond its own size */
 #define QUERY_TILE 6
+#define MOST_RESIDENT_COLUMNS 256
 
 void search_plan(struct plan *plan, enum gc_metric metric, const struct gc_layout *queries,
                  uint64_t base_rows, uint64_t k)
@@ -20,6 +21,7 @@ void search_plan(struct plan *plan, enum gc_metric metric, const struct gc_layou
     plan->facts[SEARCH_COLUMNS] = queries->shape[1];
     plan->facts[SEARCH_K] = k;
     plan->facts[SEARCH_QUERIES] = queries->shape[0];
+    snprintf(plan->flavour, sizeof plan->flavour, "k%s", k == 1 ? "1" : k <= 32 ? "32" : "512");
     plan->needs_fp64 = true;
     plan->flops = 2 * (double)gc_layout_count(queries) * (double)base_rows;
 }
@@ -71,7 +73,7 @@ uint64_t exact_program(const struct device *device, const struct kernel_source *
                        uint64_t team, struct program *program)
 {
     uint64_t vector = device->is_gpu ? pow2_dividing(a->columns, 4) : 8;
-    if (a->rows.column_stride != 1 || b->rows.column_stride != 1)
+    if (a->layout->column_major || b->layout->column_major)
         vector = 1;
     if (!device->ptx_level)
         team = 1;
@@ -81,15 +83,33 @@ uint64_t exact_program(const struct device *device, const struct kernel_source *
     return team;
 }
 
+struct program frame_program(const struct device *device, const struct kernel_source *source,
+                             const struct search *s, const struct row_set *set)
+{
+    struct measure measure = s->packing;
+    if (measure.metric != GC_COSINE && measure.metric != GC_DOT) /* the rest are framed alike */
+        measure.metric = GC_SQEUCLIDEAN;
+    struct program program = rows_program(source, measure, set, set);
+    program_define(&program, "IN_FOURS",
+                   device->is_gpu && set->rows.column_stride == 1 && set->columns % 4 == 0);
+    return program;
+}
+
 static void shape_tensor(const struct run *run, struct search *s)
 {
     /* 128 registers hold 64 queries of 128 columns, or 32 of 256. Longer ones are streamed. */
-    const uint64_t slices = ceil_div(s->queries.columns, 32), resident = slices <= 8 ? slices : 0;
+    const uint64_t slices = ceil_div(s->queries.columns, 32),
+                   resident = s->queries.columns <= MOST_RESIDENT_COLUMNS ? slices : 0;
     const uint64_t tiles = resident > 4 ? 2 : run->knobs[KNOB_TILES];
     s->screening.source = &kernel_search_tensor;
+    if (s->assigns) {
+        s->screening = frame_program(run->device, &kernel_search_assign, s, &s->queries);
+        program_define(&s->screening, "WHOLE_SLICES", s->queries.columns % 32 == 0);
+    }
     program_define(&s->screening, "RESIDENT", resident);
     program_define(&s->screening, "TILES", tiles);
-    program_define(&s->screening, "WIDTH", run->knobs[KNOB_WIDTH] * (resident ? 1 : 4));
+    program_define(&s->screening, "WIDTH",
+                   resident ? min_u64(run->knobs[KNOB_WIDTH], resident > 4 ? 2 : 4) : 4);
     s->screen.padded_columns = (uint32_t)(32 * slices);
     s->row_bytes = 64 * slices;
     s->query_block = 16 * tiles;
@@ -117,12 +137,19 @@ static void shape_registers(const struct run *run, struct search *s)
 static uint64_t segment_rows(const struct run *run, const struct search *s)
 {
     const uint64_t n = s->base.rows.count;
+    if (s->assigns)
+        return round_up(n, 128);
     uint64_t rows = clamp_u64(floor_pow2(n / 1024), run->knobs[KNOB_SEGMENT], MOST_SEGMENT_ROWS);
     while (rows > LEAST_SEGMENT_ROWS &&
            (ceil_div(n, rows) * s->lanes < 64 * (s->k + s->exclude_self - 1) ||
             round_up(n, rows) > n + n / 16))
         rows /= 2;
     return rows;
+}
+
+static uint64_t packed_room(const struct run *run)
+{
+    return min_u64(PACKED_BYTES, run->device->budget_bytes / 16);
 }
 
 static void shape_screen(const struct run *run, struct search *s)
@@ -139,19 +166,19 @@ static void shape_screen(const struct run *run, struct search *s)
     s->screen.columns = (uint32_t)s->queries.columns;
     s->screen.segment_rows = (uint32_t)segment_rows(run, s);
     s->screen.segments = ceil_div(s->base.rows.count, s->screen.segment_rows);
-    const uint64_t base_room = gc_layout_bytes(s->base.layout) + PACKED_BYTES;
+    const uint64_t base_room = rows_bytes(&s->base) + packed_room(run);
     s->piece_segments =
         clamp_u64(base_room / (s->row_bytes * s->screen.segment_rows), 1, s->screen.segments);
 }
 
 static void shape_settling(const struct run *run, struct search *s)
 {
-    const bool few_marks = s->screen.segments <= 8 && s->k == 1;
+    const bool few_marks = s->screen.segments <= 8 && s->k == 1 && !s->is_partial;
     const uint64_t team =
         few_marks && s->kind != SCREEN_NONE ? (s->queries.columns > 8 ? 8 : 1) : 32;
     const uint64_t wanted = s->k + s->exclude_self;
-    s->team = exact_program(run->device, &kernel_search_settle, s->metric, &s->queries, &s->base,
-                            team, &s->settling);
+    s->team = exact_program(run->device, s->assigns ? &kernel_search_judge : &kernel_search_settle,
+                            s->metric, &s->queries, &s->base, team, &s->settling);
     s->settle_group = s->kind == SCREEN_TENSOR ? run->knobs[KNOB_SETTLE_GROUP]
                       : run->device->is_gpu    ? 64
                                                : 1;
@@ -171,16 +198,21 @@ void search_setup(const struct run *run, struct search *s)
         s->packing.real = GC_FLOAT64;
     s->lanes = run->device->is_gpu ? 8 : 16;
     s->query_block = 1;
+    s->assigns = s->kind == SCREEN_TENSOR && s->k + s->exclude_self == 1 &&
+                 s->queries.columns <= MOST_RESIDENT_COLUMNS &&
+                 s->base.rows.count <= MOST_SEGMENT_ROWS;
     if (s->kind != SCREEN_NONE)
         shape_screen(run, s);
     shape_settling(run, s);
 
     const uint64_t queries = round_up(s->queries.rows.count, s->query_block);
-    const uint64_t mark_bytes = s->screen.segments * s->lanes * 8 + s->k * 8;
-    s->holds_queries = queries * s->row_bytes <= gc_layout_bytes(s->queries.layout) + PACKED_BYTES;
-    uint64_t most = MARKS_BYTES / mark_bytes;
-    if (!s->holds_queries)
-        most = min_u64(most, PACKED_BYTES / s->row_bytes);
+    const uint64_t mark_bytes =
+        s->assigns ? s->screen.segment_rows / 8 + 8 : s->screen.segments * s->lanes * 8 + s->k * 8;
+    s->holds_queries =
+        !s->assigns && queries * s->row_bytes <= rows_bytes(&s->queries) + packed_room(run);
+    uint64_t most = min_u64(MARKS_BYTES, run->device->budget_bytes / 8) / mark_bytes;
+    if (!s->holds_queries && !s->assigns)
+        most = min_u64(most, packed_room(run) / s->row_bytes);
     most = max_u64(most / s->query_block, 1) * s->query_block;
     s->chunk_queries = round_up(ceil_div(queries, ceil_div(queries, most)), s->query_block);
 }

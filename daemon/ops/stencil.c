@@ -90,6 +90,8 @@ static int stencil_check(struct plan *plan, struct gc_error *err)
     struct gc_layout *output = &plan->outputs[0].layout;
     if (input->bricks)
         *output = gc_layout_bricked(output, input->shape + input->ndim - 3);
+    snprintf(plan->flavour, sizeof plan->flavour, "%s order%d", gc_operator_names[args->op],
+             (int)args->order);
     plan->needs_fp64 = output->dtype == GC_FLOAT64;
     plan->bytes = (double)gc_layout_bytes(&logical) + (double)gc_layout_bytes(output);
     /* Every operator has as many terms along one axis as along another. */
@@ -162,6 +164,7 @@ struct stencil stencil_describe(const struct run *run, const struct kernel_sourc
             (struct stencil_axis){size, padded, axis->stride, axis->block_stride, s.arg.out_step};
         s.arg.out_step *= padded;
         s.block[a] = axis->block.value;
+        s.one_sided[a] = size > 1 && args->boundary[order[a]] == GC_ONE_SIDED;
         gc_dtype_write(output->dtype, s.arg.weights, a, scale_of(args, order[a]));
         define_for_axis(&s.program, "BOUNDARY", a, args->boundary[order[a]]);
         define_for_axis(&s.program, "BLOCK", a, s.block[a]);

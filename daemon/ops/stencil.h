@@ -25,6 +25,7 @@ struct stencil {
     struct stencil_arg arg;
     uint64_t block[3];
     uint64_t fields, inputs, radius, real_bytes;
+    bool one_sided[3];
     bool uses[3][3]; /* whether a component is differentiated along an axis */
 };
 

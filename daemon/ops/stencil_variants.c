@@ -7,8 +7,6 @@
 #define PLAIN_GROUP 64
 #define GPU_GROUP 256
 #define BRICK_LOCAL_BYTES (32 * KIB)
-#define CPU_TILE_CELLS 8192 /* in a plane of a tile */
-#define CPU_TILE_PLANES 32
 #define CPU_ITEM_CELLS 65536
 #define STREAM_FROM_BYTES (8 * MIB) /* a smaller output is better left in the cache */
 
@@ -97,7 +95,22 @@ static uint64_t ceil_pow2(uint64_t value)
     return floor_pow2(2 * value - 1);
 }
 
-enum { PENCIL_PLANES, PENCIL_ACROSS, PENCIL_GROUP, PENCIL_UNROLL };
+enum { PENCIL_PLANES, PENCIL_ACROSS, PENCIL_GROUP, PENCIL_UNROLL, PENCIL_LEAD };
+
+static void redo_edges(struct run *run, struct stencil *s, uint64_t vector, int axis)
+{
+    const uint64_t all = set_tile(s, (uint64_t[]){1, 1, vector});
+    const uint64_t near = 2 * ceil_div(s->radius, axis == 2 ? vector : 1);
+    const uint64_t count = all / s->arg.axes[axis].tiles.value * near;
+    s->arg.axes[axis].tiles = divisor_of(near);
+    FOR_STEPS (step, run, .total = count, .granule = PLAIN_GROUP, .bytes = 256) {
+        s->arg.first = step.first;
+        s->arg.end = step.first + step.count;
+        RUN_LAUNCH(
+            run, &s->program, "stencil_edges", ceil_div(step.count, PLAIN_GROUP), PLAIN_GROUP,
+            {ARG_BUFFER(run->in[0]), ARG_BUFFER(run->out[0]), ARG_STRUCT(s->arg), ARG_U32(axis)});
+    }
+}
 
 static void run_pencil(struct run *run)
 {
@@ -109,11 +122,16 @@ static void run_pencil(struct run *run)
     program_define(&s.program, "GROUP", group);
     program_define(&s.program, "ACROSS", across);
     program_define(&s.program, "UNROLL", run->knobs[PENCIL_UNROLL]);
+    program_define(&s.program, "LEAD", run->knobs[PENCIL_LEAD]);
+    program_define(&s.program, "LEAVES_EDGES", s.radius > 1);
     sweep(run, &s,
           (struct sweep){"stencil_pencil",
                          {run->knobs[PENCIL_PLANES] * s.radius, group / across, across * vector},
                          group,
                          1});
+    for (int axis = 0; axis < 3 && s.radius > 1; axis++)
+        if (s.one_sided[axis])
+            redo_edges(run, &s, vector, axis);
 }
 
 static uint64_t box_bytes(const struct stencil *s, const uint64_t tile[3], uint64_t vector)
@@ -152,6 +170,8 @@ static void run_brick(struct run *run)
             "stencil_brick", {tile[0], tile[1], tile[2] * vector}, tile[0] * tile[1] * tile[2], 1});
 }
 
+enum { ROWS_PLANES, ROWS_CELLS }; /* of a tile, and in one plane of it */
+
 static void run_rows(struct run *run)
 {
     const struct gc_layout *input = &run->args->stencil.input.layout;
@@ -161,9 +181,9 @@ static void run_rows(struct run *run)
         "stencil_rows", {s.block[0], s.block[1], s.block[2]}, 1, .passes_group_tiles = true};
     uint64_t vector = aligned;
     if (!input->bricks) {
-        how.tile[2] = ceil_div(length, ceil_div(length, CPU_TILE_CELLS));
-        how.tile[1] = min_u64(CPU_TILE_CELLS / how.tile[2], s.arg.axes[1].size);
-        how.tile[0] = min_u64(CPU_TILE_PLANES, s.arg.axes[0].size);
+        how.tile[2] = ceil_div(length, ceil_div(length, run->knobs[ROWS_CELLS]));
+        how.tile[1] = min_u64(run->knobs[ROWS_CELLS] / how.tile[2], s.arg.axes[1].size);
+        how.tile[0] = min_u64(run->knobs[ROWS_PLANES], s.arg.axes[0].size);
         how.tile[2] = round_up(how.tile[2], 16);
         vector = input->column_major ? 1 : min_u64(floor_pow2(length), 64 / s.real_bytes);
     }
@@ -189,10 +209,11 @@ const struct variant *const stencil_variants[] = {
         .name = "pencil",
         .help = "for GPUs: marches along x with the planes in registers",
         .run = run_pencil,
-        .knobs = {[PENCIL_PLANES] = {"planes", {8, 1, 2, 4, 16, 32, 64}},
+        .knobs = {[PENCIL_PLANES] = {"planes", {4, 1, 2, 8, 16, 32}},
                   [PENCIL_ACROSS] = {"across", {32, 8, 16, 64, 128}},
                   [PENCIL_GROUP] = {"group", {GPU_GROUP, 128}},
-                  [PENCIL_UNROLL] = {"unroll", {1, 2, 3}}},
+                  [PENCIL_UNROLL] = {"unroll", {1, 2, 3}},
+                  [PENCIL_LEAD] = {"lead", {1, 2, 3}}},
         .automatic = AUTO_ON_GPU,
         .group_size = GPU_GROUP,
         .lacks = needs_grid,
@@ -201,7 +222,7 @@ const struct variant *const stencil_variants[] = {
         .name = "brick",
         .help = "for GPUs: a tile of bricks and its halo in local memory",
         .run = run_brick,
-        .knobs = {{"tile_x", {4, 2, 8}}, {"tile_y", {8, 4}}, {"tile_z", {8, 2, 4, 16}}},
+        .knobs = {{"tile_x", {4, 2, 8}}, {"tile_y", {8, 4}}, {"tile_z", {4, 2, 8, 16}}},
         .automatic = AUTO_ON_GPU,
         .group_size = PLAIN_GROUP,
         .local_bytes = BRICK_LOCAL_BYTES,
@@ -211,6 +232,8 @@ const struct variant *const stencil_variants[] = {
         .name = "rows",
         .help = "for CPUs: a cache-sized tile or a brick to each core, in vectors",
         .run = run_rows,
+        .knobs = {[ROWS_PLANES] = {"planes", {32, 8, 128}},
+                  [ROWS_CELLS] = {"cells", {8192, 2048, 32768}}},
         .automatic = AUTO_ON_CPU,
         .lacks = needs_cpu,
     },

@@ -21,8 +21,38 @@ static int decode_into(struct request *request, struct gc_error *err)
     return 0;
 }
 
+/* The arguments become those of the job that is tried, which may name its device and variant. */
+static int decode_trial(struct request *request, struct gc_error *err)
+{
+    request->trial = request->args.trial;
+    const struct gc_method *method = gc_method_find(request->trial.method);
+    struct gc_job_args inner = {0}, *options = &request->options;
+    request->op = op_for(method);
+    if (!request->op || !request->op->make_probe || method == &gc_method_get)
+        return gc_fail(err, GC_ERR_INVALID,
+                       "method: '%s' is not a job with variants, such as reduce",
+                       request->trial.method);
+    memset(&request->args, 0, sizeof request->args);
+    if (gc_method_decode(method, request->trial.args, &request->args, &inner, err) < 0)
+        return gc_error_prefix(err, "args");
+    if (inner.into)
+        return gc_fail(err, GC_ERR_INVALID, "args: into: %s keeps no outputs",
+                       request->method->name);
+    if (!options->device[0])
+        memcpy(options->device, inner.device, GC_WORD_SIZE);
+    if (strcmp(options->variant, "auto") == 0)
+        memcpy(options->variant, inner.variant, GC_WORD_SIZE);
+    options->knobs = options->knobs ? options->knobs : inner.knobs;
+    options->timeout_ms = options->timeout_ms > 0 ? options->timeout_ms : inner.timeout_ms;
+    options->await_ceilings = true;
+    return 0;
+}
+
 static int prepare_job(struct request *request, struct gc_error *err)
 {
+    request->op = op_for(request->method);
+    if (request->method->is_trial && decode_trial(request, err) < 0)
+        return err->code;
     if (decode_into(request, err) < 0)
         return gc_error_prefix(err, "into");
     if (request->method == &gc_method_put) {
@@ -30,7 +60,7 @@ static int prepare_job(struct request *request, struct gc_error *err)
         memcpy(request->into[0].name, request->args.put.name, GC_NAME_SIZE);
     }
     struct gc_input inputs[GC_MAX_INPUTS];
-    const int count = gc_method_inputs(request->method, &request->args, inputs);
+    const int count = gc_method_inputs(request->op->method, &request->args, inputs);
     for (int i = 0; i < count; i++)
         claims_add_place(&request->claims, &inputs[i].array->place, false);
     for (int i = 0; i < GC_MAX_OUTPUTS; i++)
@@ -42,13 +72,13 @@ static int find_inputs(struct request *request, struct job *job, struct gc_error
 {
     const struct conn *conn = request->conn;
     struct gc_input inputs[GC_MAX_INPUTS];
-    const int count = gc_method_inputs(request->method, &request->args, inputs);
+    const int count = gc_method_inputs(request->op->method, &request->args, inputs);
     for (int i = 0; i < count; i++) {
         struct operand *input = &job->inputs[i];
         const struct gc_place *place = &input->wire.place;
         struct array *array;
         if (place->form == GC_NAMED) {
-            if (names_find(&conn->server->names, conn->user, place->name, &array, err) < 0)
+            if (names_find(&conn->server->names, conn->user, place, &array, err) < 0)
                 return err->code;
             input->array = array_ref(array);
             input->wire.layout = inputs[i].array->layout = array->layout;
@@ -83,61 +113,61 @@ static int place_output(const struct request *request, struct job *job, int inde
         if (operands_overlap(output, &job->outputs[i]) ||
             (place->form == GC_NAMED && strcmp(place->name, job->outputs[i].wire.place.name) == 0))
             return gc_fail(err, GC_ERR_INVALID, "it goes where %s goes too",
-                           request->method->outputs[i]);
+                           request->op->method->outputs[i]);
     return 0;
 }
 
-static int place_outputs(const struct request *request, struct job *job, struct gc_error *err)
+static int place_outputs(struct request *request, struct job *job, struct gc_error *err)
 {
     uint64_t inline_bytes = 0;
     for (int i = 0; i < GC_MAX_OUTPUTS; i++) {
         if (place_output(request, job, i, err) < 0)
-            return gc_error_prefix(err, "output %s", request->method->outputs[i]);
+            return gc_error_prefix(err, "output %s", request->op->method->outputs[i]);
         if (job->outputs[i].wire.place.form == GC_INLINE)
             inline_bytes += gc_layout_bytes(&job->outputs[i].wire.layout);
     }
-    if (inline_bytes > GC_MAX_MESSAGE_BYTES - RESULT_OVERHEAD_BYTES && !job->options.dry_run)
+    if (job->method->is_trial && inline_bytes == 0)
+        return gc_fail(err, GC_ERR_INVALID,
+                       "the job's outputs are empty, so there is nothing to time");
+    if (job->options.dry_run || job->method->is_trial)
+        return 0;
+    if (inline_bytes > GC_MAX_MESSAGE_BYTES - RESULT_OVERHEAD_BYTES)
         return gc_fail(err, GC_ERR_TOO_LARGE,
                        "the result takes %s, and a message is at most 64 MiB; use into, with a "
                        "name or a region",
                        gc_size_text(inline_bytes).text);
+    if (conn_reserve(request->conn, inline_bytes, err) < 0)
+        return err->code;
+    request->reply_bytes = inline_bytes;
     return 0;
 }
 
 static int start_job(struct request *request, struct gc_pack *reply, struct gc_error *err)
 {
-    const struct server *server = request->conn->server;
+    struct server *server = request->conn->server;
     struct job *job = request->job = malloc(sizeof *job);
     if (!job)
         return gc_fail_memory(err);
-    job_init(job, op_for(request->method), &request->args);
+    job_init(job, request->op, &request->args);
     job->id = request->id;
-    job->user = request->conn->user;
+    job->user = request->conn->user->id;
     job->owner = request;
     job->received_ns = request->received_ns;
+    job->method = request->method;
+    job->trial = request->trial;
+    job->store = &server->store;
     job->options = request->options;
     if (find_inputs(request, job, err) < 0 || job->op->check(&job->plan, err) < 0 ||
         place_outputs(request, job, err) < 0 ||
-        placement_choose(job, server->devices, server->scheduler, err) < 0)
+        placement_choose(job, server->devices, server->scheduler, err) < 0 ||
+        keeper_check(request, err) < 0)
         return err->code;
     if (!job->options.dry_run)
-        return scheduler_submit(server->scheduler, job, err) < 0 ? err->code : REQUEST_PENDING;
-    result_pack(reply, job, NULL);
+        return scheduler_submit(server->scheduler, job, server->config.max_jobs, err) < 0
+                   ? err->code
+                   : REQUEST_PENDING;
+    result_pack(reply, job, &scheduler_profile(server->scheduler, job->device)->ceilings, NULL);
     return 0;
-}
-
-int admit_bind_outputs(struct request *request, struct gc_error *err)
-{
-    struct named_array bindings[GC_MAX_OUTPUTS];
-    int count = 0;
-    for (int i = 0; i < GC_MAX_OUTPUTS; i++) {
-        const struct operand *output = &request->job->outputs[i];
-        if (!output->array)
-            continue;
-        bindings[count] = (struct named_array){request->conn->user, .array = output->array};
-        memcpy(bindings[count++].name, output->wire.place.name, GC_NAME_SIZE);
-    }
-    return names_bind(&request->conn->server->names, bindings, count, err);
 }
 
 const struct handler job_handler = {.prepare = prepare_job, .start = start_job};

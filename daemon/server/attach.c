@@ -26,6 +26,7 @@ static void release(struct conn *conn, struct attachment *attachment)
     LIST_REMOVE(attachment, link);
     conn->attachment_count--;
     conn->server->region_bytes -= attachment->region->size_bytes;
+    conn->user->region_bytes -= attachment->region->size_bytes;
     uv_queue_work(&conn->server->loop, &attachment->work, unmap, on_unmapped);
 }
 
@@ -69,9 +70,9 @@ static int prepare_attach(struct request *request, struct gc_error *err)
 static int check_room(const struct conn *conn, const struct region *region, struct gc_error *err)
 {
     const struct server *server = conn->server;
-    const uint64_t limit = server->config->region_limit == CONFIG_AUTO
+    const uint64_t limit = server->config.region_limit == CONFIG_AUTO
                                ? uv_get_total_memory() / 4 * 3
-                               : server->config->region_limit;
+                               : server->config.region_limit;
     if (conn->attachment_count == MAX_REGIONS)
         return gc_fail(err, GC_ERR_TOO_LARGE, "a connection holds at most %d regions; detach one",
                        MAX_REGIONS);
@@ -80,6 +81,12 @@ static int check_room(const struct conn *conn, const struct region *region, stru
                        "a region of %s does not fit: %s of the region_limit of %s is attached",
                        gc_size_text(region->size_bytes).text,
                        gc_size_text(server->region_bytes).text, gc_size_text(limit).text);
+    if (conn->user->region_bytes + region->size_bytes > server->config.region_quota)
+        return gc_fail(
+            err, GC_ERR_TOO_LARGE,
+            "a region of %s does not fit: you have attached %s of the region_quota of %s",
+            gc_size_text(region->size_bytes).text, gc_size_text(conn->user->region_bytes).text,
+            gc_size_text(server->config.region_quota).text);
     return 0;
 }
 
@@ -103,6 +110,7 @@ static int start_attach(struct request *request, struct gc_pack *reply, struct g
     LIST_INSERT_HEAD(&conn->attachments, attachment, link);
     conn->attachment_count++;
     conn->server->region_bytes += attachment->region->size_bytes;
+    conn->user->region_bytes += attachment->region->size_bytes;
     uv_queue_work(&conn->server->loop, &MOVE(attachment)->work, map, on_mapped);
     return REQUEST_PENDING;
 }

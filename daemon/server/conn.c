@@ -13,6 +13,9 @@
 #define MAX_REQUEST_BYTES (128 * MIB)
 #define MAX_OUTBOX_BYTES (8 * MIB)
 
+/* A message of up to this size is taken even past the message_limit. */
+#define SMALL_BYTES (256 * KIB)
+
 #define PIECES_A_WRITE 64
 
 struct outgoing {
@@ -37,6 +40,7 @@ static void free_if_done(struct conn *conn)
     if (conn->state != CONN_CLOSED || conn->request_count)
         return;
     struct server *server = conn->server;
+    server->message_bytes -= conn->charged_bytes;
     attach_release_all(conn);
     LIST_REMOVE(conn, link);
     free(conn);
@@ -108,9 +112,40 @@ static bool has_room(const struct conn *conn)
            conn->outbox_bytes < MAX_OUTBOX_BYTES;
 }
 
+static void update_charge(struct conn *conn)
+{
+    const uint64_t bytes =
+        conn->inbox.end - conn->inbox.start + conn->request_bytes + conn->outbox_bytes;
+    conn->server->message_bytes += bytes - conn->charged_bytes;
+    conn->charged_bytes = bytes;
+}
+
+static int check_limit(struct conn *conn, uint64_t size_bytes, uint64_t more_bytes,
+                       struct gc_error *err)
+{
+    const struct server *server = conn->server;
+    update_charge(conn);
+    if (size_bytes <= SMALL_BYTES ||
+        server->message_bytes + more_bytes <= server->config.message_limit)
+        return 0;
+    return gc_fail(err, GC_ERR_BUSY,
+                   "no room for a message of %s: %s of the message_limit of %s is in use; try "
+                   "again later, or use a region",
+                   gc_size_text(size_bytes).text, gc_size_text(server->message_bytes).text,
+                   gc_size_text(server->config.message_limit).text);
+}
+
+int conn_reserve(struct conn *conn, uint64_t size_bytes, struct gc_error *err)
+{
+    const int rc = check_limit(conn, size_bytes, size_bytes, err);
+    conn->request_bytes += rc == 0 ? size_bytes : 0;
+    return rc;
+}
+
 void conn_flush(struct conn *conn)
 {
     write_outbox(conn);
+    update_charge(conn);
     const bool unsent = !STAILQ_EMPTY(&conn->outbox);
     if ((conn->input_ended || conn->server->draining) && conn->request_count == 0 && !unsent)
         conn_close(conn);
@@ -123,7 +158,7 @@ void conn_flush(struct conn *conn)
 /* The stream cannot be followed any further, so the client gets the reason and the door. */
 static void refuse_stream(struct conn *conn, uint64_t id, const struct gc_error *err)
 {
-    log_debug("closing a connection of user %u: %s", conn->user, err->message);
+    log_debug("closing a connection of user %u: %s", conn->user->id, err->message);
     struct gc_pack reply = {0};
     gc_pack_failure(&reply, id, err);
     conn_send(conn, &reply);
@@ -139,9 +174,9 @@ static void take_messages(struct conn *conn)
         char *message;
         size_t size;
         const int rc = inbox_take(&conn->inbox, &message, &size, &err);
-        if (rc == 0)
+        if (rc == 0 && check_limit(conn, conn->inbox.frame.size, 0, &err) == 0)
             break;
-        if (rc < 0)
+        if (rc <= 0)
             refuse_stream(conn, inbox_broken_id(&conn->inbox), &err);
         else if (request_receive(conn, message, size, &err) < 0)
             refuse_stream(conn, 0, &err);
@@ -179,6 +214,7 @@ static void on_ready(uv_poll_t *poll, int status, int events)
         if (rc < 0)
             refuse_stream(conn, 0, &err);
     }
+    server_stay_awake(conn->server);
     take_messages(conn);
 }
 
@@ -187,6 +223,7 @@ void conn_open(struct server *server, int fd)
     struct ucred peer;
     struct conn *conn = calloc(1, sizeof *conn);
     if (!conn || getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}) < 0 ||
+        !(conn->user = users_get(&server->names.users, peer.uid)) ||
         uv_poll_init(&server->loop, &conn->poll, fd) < 0) {
         log_warning("cannot set up a connection: %s", strerror(errno));
         free(conn);
@@ -194,7 +231,6 @@ void conn_open(struct server *server, int fd)
         return;
     }
     conn->server = server;
-    conn->user = peer.uid;
     conn->fd = fd;
     conn->poll.data = conn;
     TAILQ_INIT(&conn->requests);

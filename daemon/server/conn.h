@@ -9,7 +9,7 @@
 struct conn {
     struct server *server;
     LIST_ENTRY(conn) link;
-    uid_t user;
+    struct user *user;
 
     TAILQ_HEAD(request_list, request) requests; /* unanswered, in order of arrival */
     uint64_t request_count, request_bytes, blocked_count;
@@ -20,7 +20,7 @@ struct conn {
     uv_poll_t poll;
     struct inbox inbox;
     STAILQ_HEAD(, outgoing) outbox;
-    uint64_t outbox_bytes;
+    uint64_t outbox_bytes, charged_bytes; /* the second is its part of the server's message_bytes */
     bool peer_finished; /* it will send no more, though some of what it sent may be unread */
     bool input_ended;
     enum { CONN_OPEN, CONN_CLOSING, CONN_CLOSED } state;
@@ -40,3 +40,6 @@ void conn_resume(struct conn *conn);
 
 /* Cancels its requests. The rest happens later, so the caller may go on using `conn`. */
 void conn_close(struct conn *conn);
+
+/* Sets room aside for a reply; `busy` if it is large and the daemon's messages take too much. */
+int conn_reserve(struct conn *conn, uint64_t size_bytes, struct gc_error *err);

@@ -4,7 +4,6 @@
 
 #include <assert.h>
 #include <inttypes.h>
-#include <unistd.h>
 
 static int start_hello(struct request *request, struct gc_pack *reply, struct gc_error *err)
 {
@@ -37,7 +36,7 @@ static void describe_method(const struct gc_method *method, struct gc_pack *repl
     gc_pack_text(reply, "help", method->help);
     gc_pack_list(reply, "arguments");
     gc_fields_describe(method->fields, reply);
-    if (op)
+    if (method->is_job)
         gc_fields_describe(gc_job_fields, reply);
     gc_pack_end(reply);
     gc_pack_list(reply, "outputs");
@@ -64,6 +63,8 @@ static void describe_device(const struct server *server, const struct device *de
                             struct gc_pack *reply)
 {
     const struct pool_usage usage = pool_usage(device);
+    const struct load load = scheduler_load(server->scheduler, device);
+    const struct profile *profile = scheduler_profile(server->scheduler, device);
     gc_pack_map(reply, NULL);
     gc_pack_text(reply, "id", device->id);
     gc_pack_text(reply, "kind", device->is_gpu ? "gpu" : "cpu");
@@ -77,18 +78,16 @@ static void describe_device(const struct server *server, const struct device *de
     gc_pack_uint(reply, "budget_bytes", device->budget_bytes);
     gc_pack_uint(reply, "used_bytes", usage.used_bytes);
     gc_pack_uint(reply, "peak_bytes", usage.peak_bytes);
-    gc_pack_uint(reply, "jobs", scheduler_load(server->scheduler, device));
-    gc_pack_list(reply, "checks");
-    for (const struct verdict *verdict = scheduler_trust(server->scheduler, device)->verdicts;
-         verdict; verdict = verdict->next) {
-        gc_pack_map(reply, NULL);
-        gc_pack_text(reply, "method", verdict->op->method->name);
-        gc_pack_text(reply, "variant", verdict->variant->name);
-        gc_pack_text(reply, "status", verdict_names[verdict->status]);
-        gc_pack_text(reply, "reason", verdict->status == VERDICT_OK ? NULL : verdict->reason);
+    gc_pack_uint(reply, "jobs", load.waiting + load.running);
+    if (profile->ceilings.known) {
+        gc_pack_map(reply, "ceilings");
+        for (int i = 0; i < CEILING_NAMED_COUNT; i++)
+            gc_pack_real(reply, ceiling_names[i], profile->ceilings.values[i]);
         gc_pack_end(reply);
+    } else {
+        gc_pack_nil(reply, "ceilings");
     }
-    gc_pack_end(reply);
+    trust_pack(&profile->trust, reply);
     gc_pack_end(reply);
 }
 
@@ -108,20 +107,38 @@ static int prepare_list(struct request *request, struct gc_error *err)
     return 0;
 }
 
-static void list_array(const struct named_array *entry, void *reply)
+struct listing {
+    const struct conn *conn;
+    struct gc_pack *reply;
+};
+
+static void list_array(const struct named_array *entry, void *context)
 {
+    const struct listing *listing = context;
+    const struct devices *devices = listing->conn->server->devices;
+    struct gc_pack *reply = listing->reply;
+    const bool is_own = entry->owner == listing->conn->user;
+    char name[GC_LOGIN_SIZE + GC_NAME_SIZE];
+    snprintf(name, sizeof name, "%s%s%s", is_own ? "" : entry->owner->login, is_own ? "" : ":",
+             entry->name);
+    int at = 0;
+    while (at < devices->count && !array_is_on(entry->array, devices->list[at]))
+        at++;
     gc_pack_map(reply, NULL);
-    gc_pack_text(reply, "name", entry->name);
+    gc_pack_text(reply, "name", name);
     gc_layout_pack(reply, &entry->array->layout);
     gc_pack_uint(reply, "bytes", gc_layout_bytes(&entry->array->layout));
-    gc_pack_text(reply, "device", array_device(entry->array)->id);
+    gc_pack_text(reply, "device", at < devices->count ? devices->list[at]->id : "host");
+    gc_pack_bool(reply, "keep", entry->keep);
+    gc_pack_bool(reply, "shared", entry->shared);
     gc_pack_end(reply);
 }
 
 static int start_list(struct request *request, struct gc_pack *reply, struct gc_error *err)
 {
+    const struct conn *conn = request->conn;
     gc_pack_list(reply, "arrays");
-    names_visit(&request->conn->server->names, request->conn->user, list_array, reply);
+    names_visit(&conn->server->names, conn->user, list_array, &(struct listing){conn, reply});
     gc_pack_end(reply);
     return 0;
 }
@@ -130,14 +147,6 @@ static int prepare_drop(struct request *request, struct gc_error *err)
 {
     claims_add(&request->claims, (struct claim){.name = request->args.drop.name, .writes = true});
     return 0;
-}
-
-static int start_drop(struct request *request, struct gc_pack *reply, struct gc_error *err)
-{
-    struct server *server = request->conn->server;
-    const int rc = names_drop(&server->names, request->conn->user, request->args.drop.name, err);
-    scheduler_tidy(server->scheduler);
-    return rc;
 }
 
 static int start_cancel(struct request *request, struct gc_pack *reply, struct gc_error *err)
@@ -153,8 +162,6 @@ static int start_cancel(struct request *request, struct gc_pack *reply, struct g
 
 static int start_shutdown(struct request *request, struct gc_pack *reply, struct gc_error *err)
 {
-    if (request->conn->user != 0 && request->conn->user != geteuid())
-        return gc_fail(err, GC_ERR_DENIED, "only root and the daemon's own user may stop it");
     server_drain(request->conn->server);
     return 0;
 }
@@ -164,7 +171,8 @@ static const struct handler *const handlers[] = {
     &(const struct handler){&gc_method_describe, NULL, start_describe},
     &(const struct handler){&gc_method_devices, NULL, start_devices},
     &(const struct handler){&gc_method_list, prepare_list, start_list},
-    &(const struct handler){&gc_method_drop, prepare_drop, start_drop},
+    &(const struct handler){&gc_method_drop, prepare_drop, keeper_drop},
+    &(const struct handler){&gc_method_stats, NULL, stats_reply},
     &(const struct handler){&gc_method_cancel, NULL, start_cancel},
     &(const struct handler){&gc_method_shutdown, NULL, start_shutdown},
     &attach_handler,

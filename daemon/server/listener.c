@@ -1,7 +1,10 @@
 #include "daemon/server/listener.h"
 
+#include "daemon/service.h"
+
 #include <errno.h>
 #include <fcntl.h>
+#include <grp.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
@@ -47,26 +50,35 @@ static int claim_path(struct listener *listener, const struct sockaddr_un *addre
 }
 
 static int bind_path(struct listener *listener, const struct sockaddr_un *address,
-                     struct gc_error *err)
+                     const char *group_name, struct gc_error *err)
 {
+    const struct group *group = *group_name ? getgrnam(group_name) : NULL;
+    if (*group_name && !group)
+        return gc_fail(err, GC_ERR_INVALID, "socket_group: there is no group '%s'", group_name);
     listener->fd = new_socket();
     if (listener->fd >= 0 &&
         bind(listener->fd, (const struct sockaddr *)address, sizeof *address) == 0) {
         memcpy(listener->path, address->sun_path, sizeof listener->path);
         /* Nobody can connect before listen, so the mode is never too open. */
-        if (chmod(listener->path, 0600) == 0 && listen(listener->fd, SOMAXCONN) == 0)
+        if ((!group || chown(listener->path, (uid_t)-1, group->gr_gid) == 0) &&
+            chmod(listener->path, group ? 0660 : 0600) == 0 && listen(listener->fd, SOMAXCONN) == 0)
             return 0;
     }
     return gc_fail(err, GC_ERR_INVALID, "cannot listen on %s: %s", address->sun_path,
                    strerror(errno));
 }
 
-int listener_open(struct listener *listener, const char *path, struct gc_error *err)
+int listener_open(struct listener *listener, const struct config *config, struct gc_error *err)
 {
-    *listener = (struct listener){.fd = -1, .lock_fd = -1};
+    *listener =
+        (struct listener){.fd = service_socket(), .lock_fd = -1, .name = "systemd's socket"};
+    if (listener->fd >= 0) /* it arrives blocking, which libuv changes when it first polls it */
+        return 0;
+    listener->name = config->socket;
     struct sockaddr_un address;
-    if (gc_socket_address(path, &address, err) == 0 && claim_path(listener, &address, err) == 0 &&
-        bind_path(listener, &address, err) == 0)
+    if (gc_socket_address(config->socket, &address, err) == 0 &&
+        claim_path(listener, &address, err) == 0 &&
+        bind_path(listener, &address, config->socket_group, err) == 0)
         return 0;
     listener_close(listener);
     return err->code;

@@ -1,15 +1,18 @@
 /* The listening socket, and the lock file that says which daemon owns its path. */
 #pragma once
 
+#include "daemon/config.h"
 #include "proto/address.h"
 
 struct listener {
     int fd, lock_fd;
+    const char *name;                                     /* for the log */
     char path[sizeof((struct sockaddr_un *)0)->sun_path]; /* empty unless this process bound it */
 };
 
-/* Reclaims a stale socket, and never a live one. */
-int listener_open(struct listener *listener, const char *path, struct gc_error *err);
+/* Takes systemd's socket, if it has passed one. Otherwise reclaims a stale socket, and never a live
+ * one. */
+int listener_open(struct listener *listener, const struct config *config, struct gc_error *err);
 
 /* Stops taking connections, and leaves the path to the next daemon. Safe to call twice. */
 void listener_close(struct listener *listener);

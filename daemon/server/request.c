@@ -25,10 +25,13 @@ static void answer(struct request *request, struct gc_pack *reply, const struct 
     struct conn *conn = request->conn;
     if (err && err->code)
         gc_pack_failure(reply, request->id, err);
+    if (request->method)
+        stats_record(&conn->server->stats, request->method, now_ns() - request->received_ns,
+                     err && err->code);
     conn_send(conn, reply);
     TAILQ_REMOVE(&conn->requests, request, link);
     conn->request_count--;
-    conn->request_bytes -= request->message_bytes;
+    conn->request_bytes -= request->message_bytes + request->reply_bytes;
     conn->blocked_count -= request->blocked;
     request_free(request);
 }
@@ -78,14 +81,6 @@ void request_end(struct request *request, struct gc_pack *reply, const struct gc
     conn_resume(conn);
 }
 
-void request_job_done(struct request *request)
-{
-    struct job *job = request->job;
-    if (job->err.code == 0)
-        admit_bind_outputs(request, &job->err);
-    request_end(request, &job->reply, &job->err);
-}
-
 void request_report_progress(struct request *request, uint64_t done, uint64_t total)
 {
     if (request->conn->outbox_bytes) /* a client that is behind gets later news instead */
@@ -108,6 +103,8 @@ void request_report_progress(struct request *request, uint64_t done, uint64_t to
 bool request_stop(struct request *request, int code)
 {
     struct conn *conn = request->conn;
+    if (request->past_stopping)
+        return false;
     if (request->job) {
         scheduler_stop(conn->server->scheduler, request->job, code);
         return true;
@@ -127,6 +124,17 @@ void request_cancel_all(struct conn *conn)
         next = TAILQ_NEXT(request, link);
         request_stop(request, GC_ERR_CANCELLED);
     }
+}
+
+void request_abandon_all(struct conn *conn, const struct gc_error *err)
+{
+    const struct request *request;
+    TAILQ_FOREACH (request, &conn->requests, link) {
+        struct gc_pack reply = {0};
+        gc_pack_failure(&reply, request->id, err);
+        conn_send(conn, &reply);
+    }
+    conn_flush(conn);
 }
 
 static void on_deadline(uv_timer_t *timer)
@@ -159,6 +167,8 @@ static int decode(struct request *request, const msgpack_object *name, const msg
     /* Before anything can fail, so that later descriptors still match their requests. */
     if (request->method == &gc_method_attach)
         request->fd = inbox_take_fd(&request->conn->inbox);
+    if (request->method->for_operators && !user_is_operator(request->conn->user))
+        return gc_fail(err, GC_ERR_DENIED, "%s is for root and the daemon's own user", text);
     if (params->type != MSGPACK_OBJECT_ARRAY || params->via.array.size > 1)
         return gc_fail(err, GC_ERR_INVALID, "the parameters must be a list of one map, [{...}]");
     if (gc_method_decode(request->method, params->via.array.size ? params->via.array.ptr : NULL,

@@ -7,22 +7,26 @@
 struct request {
     struct conn *conn;
     TAILQ_ENTRY(request) link;
+    STAILQ_ENTRY(request) keeper_link;
     uint64_t id, received_ns;
     char *message;
-    size_t message_bytes;
+    size_t message_bytes, reply_bytes; /* the second is set aside for inline outputs */
     msgpack_unpacked unpacked;
 
     const struct gc_method *method;
     const struct handler *handler;
-    union gc_args args;
+    const struct op *op;
+    union gc_args args; /* of a trial, those of the job that it tries */
+    struct gc_trial_args trial;
     struct gc_job_args options;
     struct gc_place into[GC_MAX_OUTPUTS];
     struct claims claims;
     int fd; /* that came with an attach, or -1 */
 
     bool blocked; /* behind an earlier request with a conflicting claim */
+    bool past_stopping;
     uv_timer_t *deadline;
-    struct job *job; /* while the scheduler has it */
+    struct job *job;
 };
 
 enum { REQUEST_PENDING = 1 };
@@ -44,9 +48,11 @@ int request_receive(struct conn *conn, char *message, size_t size, struct gc_err
  * connection go on, which may free that too. */
 void request_end(struct request *request, struct gc_pack *reply, const struct gc_error *err);
 
-void request_job_done(struct request *request);
 void request_report_progress(struct request *request, uint64_t done, uint64_t total);
 
 /* Returns false for a request that is past stopping. */
 bool request_stop(struct request *request, int code);
 void request_cancel_all(struct conn *conn);
+
+/* Sends the error for each request, and frees nothing: the process is about to end. */
+void request_abandon_all(struct conn *conn, const struct gc_error *err);

@@ -2,8 +2,10 @@
 
 #include "daemon/log.h"
 #include "daemon/server/request.h"
+#include "daemon/service.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <unistd.h>
 
 #define TICK_MS 250
@@ -12,8 +14,9 @@
 static void on_acceptable(uv_poll_t *handle, int status, int events)
 {
     struct server *server = handle->loop->data;
-    while (server->conn_count < server->config->max_connections) {
-        const int fd = accept4(server->listener->fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+    while (server->conn_count < server->config.max_connections) {
+        const int fd =
+            accept4(server->setting.listener->fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
         if (fd >= 0) {
             conn_open(server, fd);
         } else if (errno == EAGAIN) {
@@ -27,14 +30,36 @@ static void on_acceptable(uv_poll_t *handle, int status, int events)
     uv_poll_stop(handle);
 }
 
+/* Nothing can take a thread back from a driver, so the clients are told and the process ends. */
+static void abandon(struct server *server, const struct device *device)
+{
+    struct gc_error err;
+    gc_error_set(&err, GC_ERR_DEVICE,
+                 "%s has not answered for %" PRIu64
+                 " s, its hang_timeout_s; the daemon exits, to be restarted",
+                 device->id, server->config.hang_timeout_s);
+    log_error("%s", err.message);
+    listener_close(server->setting.listener);
+    struct conn *conn;
+    LIST_FOREACH (conn, &server->conns, link)
+        request_abandon_all(conn, &err);
+    _exit(EXIT_FAILURE);
+}
+
 static void on_tick(uv_timer_t *timer)
 {
     struct server *server = timer->loop->data;
+    const uint64_t limit_ns = server->config.hang_timeout_s * 1000000000;
+    const struct device *hung = limit_ns ? scheduler_find_hung(server->scheduler, limit_ns) : NULL;
+    if (hung)
+        abandon(server, hung);
+    if (server->draining)
+        return;
     uv_poll_start(&server->accepting, UV_READABLE, on_acceptable);
-    const uint64_t idle_ms = server->config->idle_exit_s * 1000;
-    if (idle_ms && server->conn_count == 0 && server->names.count == 0 &&
+    const uint64_t idle_ms = server->config.idle_exit_s * 1000;
+    if (idle_ms && server->conn_count == 0 && server->names.count == server->names.kept_count &&
         uv_now(&server->loop) - server->quiet_since_ms >= idle_ms) {
-        log_info("idle, and holding no arrays");
+        log_info("idle, and holding no arrays that would be lost");
         server_drain(server);
     }
 }
@@ -51,8 +76,29 @@ static void on_jobs_done(uv_async_t *handle)
             server->device_failed = true;
             server_drain(server);
         }
-        request_job_done(job->owner);
+        keeper_bind(job->owner);
     }
+    server_stay_awake(server);
+}
+
+static void on_awake(uv_idle_t *handle)
+{
+    const struct server *server = handle->loop->data;
+    if (now_ns() > server->awake_until_ns)
+        uv_idle_stop(handle);
+}
+
+void server_stay_awake(struct server *server)
+{
+    const uint64_t spin_ns = scheduler_spin_ns(server->scheduler);
+    server->awake_until_ns = now_ns() + spin_ns;
+    if (spin_ns)
+        uv_idle_start(&server->awake, on_awake);
+}
+
+static void on_watchdog(uv_timer_t *timer)
+{
+    service_notify("WATCHDOG=1");
 }
 
 static void wake_loop(void *server)
@@ -68,9 +114,26 @@ static void close_connections(uv_timer_t *timer)
         conn_close(conn);
 }
 
+static void reload(struct server *server)
+{
+    struct config fresh;
+    struct gc_error err;
+    if (server->setting.read_config(server->setting.context, &fresh, &err) < 0) {
+        log_error("keeping the old config: %s", err.message);
+        return;
+    }
+    config_update(&server->config, &fresh);
+    log_info("reloaded the config");
+    log_set_level(server->config.log_level);
+}
+
 static void on_signal(uv_signal_t *handle, int number)
 {
     struct server *server = handle->loop->data;
+    if (number == SIGHUP) {
+        reload(server);
+        return;
+    }
     if (server->draining) /* asked twice: cancel what is left */
         close_connections(&server->drain_deadline);
     server_drain(server);
@@ -82,9 +145,9 @@ void server_drain(struct server *server)
         return;
     log_info("stopping");
     server->draining = true;
-    uv_timer_stop(&server->tick);
+    service_notify("STOPPING=1");
     uv_poll_stop(&server->accepting);
-    listener_close(server->listener);
+    listener_close(server->setting.listener);
     uv_timer_start(&server->drain_deadline, close_connections, DRAIN_MS, 0);
     struct conn *conn;
     LIST_FOREACH (conn, &server->conns, link)
@@ -102,16 +165,21 @@ void server_conn_gone(struct server *server)
 
 static int start_handles(struct server *server)
 {
-    static const int signals[] = {SIGTERM, SIGINT};
+    static const int signals[] = {SIGTERM, SIGINT, SIGHUP};
     uv_loop_t *loop = &server->loop;
     uv_timer_init(loop, &server->tick);
     uv_timer_init(loop, &server->drain_deadline);
+    uv_timer_init(loop, &server->watchdog);
+    uv_idle_init(loop, &server->awake);
+    const uint64_t watchdog_ms = service_watchdog_ms();
+    if (watchdog_ms)
+        uv_timer_start(&server->watchdog, on_watchdog, 0, watchdog_ms);
     int rc = uv_async_init(loop, &server->jobs_done, on_jobs_done);
     for (size_t i = 0; i < COUNT_OF(signals) && rc == 0; i++)
         if ((rc = uv_signal_init(loop, &server->signals[i])) == 0)
             rc = uv_signal_start(&server->signals[i], on_signal, signals[i]);
     if (rc == 0)
-        rc = uv_poll_init(loop, &server->accepting, server->listener->fd);
+        rc = uv_poll_init(loop, &server->accepting, server->setting.listener->fd);
     return rc < 0 ? rc : uv_timer_start(&server->tick, on_tick, 0, TICK_MS);
 }
 
@@ -121,27 +189,45 @@ static void close_handle(uv_handle_t *handle, void *unused)
         uv_close(handle, NULL);
 }
 
-int server_run(const struct config *config, const struct devices *devices,
-               struct listener *listener, struct gc_error *err)
+int server_run(struct setting setting, struct gc_error *err)
 {
-    struct server server = {.config = config, .devices = devices, .listener = listener};
-    int rc = uv_loop_init(&server.loop);
+    const struct config *config = setting.config;
+    AUTO_FREE struct server *server = calloc(1, sizeof *server);
+    if (!server)
+        return gc_fail_memory(err);
+    server->setting = setting;
+    server->config = *config;
+    server->devices = setting.devices;
+    int rc = uv_loop_init(&server->loop);
     if (rc < 0)
         return gc_fail(err, GC_ERR_INTERNAL, "cannot make an event loop: %s", uv_strerror(rc));
-    server.loop.data = &server;
-    server.quiet_since_ms = uv_now(&server.loop);
+    server->loop.data = server;
+    server->stats.started_ns = now_ns();
+    store_init(&server->store, setting.devices,
+               config->spill_limit == CONFIG_AUTO ? uv_get_total_memory() / 4
+                                                  : config->spill_limit);
+    keeper_init(server);
 
-    if ((rc = start_handles(&server)) < 0)
+    if ((rc = start_handles(server)) < 0) {
         rc = gc_fail(err, GC_ERR_INTERNAL, "cannot start the event loop: %s", uv_strerror(rc));
-    else if ((rc = scheduler_new(devices, config, wake_loop, &server, &server.scheduler, err)) == 0)
-        uv_run(&server.loop, UV_RUN_DEFAULT);
+    } else if ((rc = scheduler_new(setting.devices, config, &server->store, wake_loop, server,
+                                   &server->scheduler, err)) == 0) {
+        log_info("listening on %s", setting.listener->name);
+        service_notify("READY=1");
+        uv_update_time(&server->loop);
+        server->quiet_since_ms = uv_now(&server->loop);
+        uv_run(&server->loop, UV_RUN_DEFAULT);
+    }
 
-    scheduler_free(server.scheduler);
-    uv_walk(&server.loop, close_handle, NULL);
-    uv_run(&server.loop, UV_RUN_DEFAULT);
-    uv_loop_close(&server.loop);
-    names_fini(&server.names);
-    if (rc == 0 && server.device_failed)
+    /* A successor may be waiting for the kept arrays, and saving programs takes a while. */
+    kept_close(&server->keeper.kept);
+    scheduler_free(server->scheduler);
+    uv_walk(&server->loop, close_handle, NULL);
+    uv_run(&server->loop, UV_RUN_DEFAULT);
+    uv_loop_close(&server->loop);
+    names_fini(&server->names);
+    store_tidy(&server->store);
+    if (rc == 0 && server->device_failed)
         return gc_fail(err, GC_ERR_DEVICE, "a device was lost; only a new process can use it");
     return rc;
 }

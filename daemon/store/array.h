@@ -1,20 +1,55 @@
-/* A resident array. Its contents never change, so any thread may hold a reference. */
+/* A resident array. Its contents never change, so any thread may hold a reference. It has a copy on
+ * each device that has used it, until that device needs the room; the last copy then moves to host
+ * memory. */
 #pragma once
 
 #include "daemon/device/buffer.h"
 #include "proto/layout.h"
 
+#include <pthread.h>
 #include <stdatomic.h>
+#include <sys/queue.h>
+#include <sys/uio.h>
 
 struct array {
     atomic_uint refs;
     struct gc_layout layout;
-    struct buffer *buffer;
+    struct store *store;
+
+    /* Under the store's lock. Once set, `host` lasts as long as the array. */
+    TAILQ_ENTRY(array) link;
+    struct buffer *copies[MAX_DEVICES];
+    const void *host;
+    void *spilled;     /* what `host` points into: either heap memory, */
+    struct iovec file; /* or a kept array's mapping */
 };
 
-/* Takes its own reference to `buffer`. NULL when out of memory. */
-struct array *array_new(const struct gc_layout *layout, struct buffer *buffer);
+/* Every array, least recently used first. */
+struct store {
+    pthread_mutex_t lock, moving;
+    TAILQ_HEAD(, array) arrays, dead;
+    uint64_t spill_limit_bytes;
+    _Atomic uint64_t spilled_bytes, evictions;
+};
+
+void store_init(struct store *store, const struct devices *devices, uint64_t spill_limit_bytes);
+
+/* Frees the host memory of arrays that have gone, which is too slow for the loop thread. */
+void store_tidy(struct store *store);
+
+/* Takes its own reference to `buffer`, which is NULL if a file follows. NULL when out of memory. */
+struct array *array_new(struct store *store, const struct gc_layout *layout, struct buffer *buffer);
 struct array *array_ref(struct array *array);
 void array_unref(struct array *array); /* accepts NULL */
 
-struct device *array_device(const struct array *array);
+/* Takes over a mapped file, in which the array's bytes begin at `data`. */
+void array_adopt_file(struct array *array, struct iovec file, const void *data);
+
+/* A reference to the copy on that device, or NULL. */
+struct buffer *array_copy_on(struct array *array, const struct device *device);
+void array_add_copy(struct array *array, struct buffer *buffer);
+
+bool array_is_on(const struct array *array, const struct device *device);
+
+/* The bytes, in host memory. If they had to be fetched, which waits, the caller frees *fetched. */
+const void *array_bytes(struct array *array, void **fetched, struct gc_error *err);

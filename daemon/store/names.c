@@ -3,7 +3,7 @@
 #include <search.h>
 
 struct visitor {
-    uid_t owner;
+    const struct user *reader;
     void (*visit)(const struct named_array *entry, void *context);
     void *context;
 };
@@ -11,7 +11,7 @@ struct visitor {
 static int compare(const void *left, const void *right)
 {
     const struct named_array *a = left, *b = right;
-    return a->owner != b->owner ? (a->owner < b->owner ? -1 : 1) : strcmp(a->name, b->name);
+    return a->owner != b->owner ? (a->owner->id < b->owner->id ? -1 : 1) : strcmp(a->name, b->name);
 }
 
 static void entry_free(void *data)
@@ -24,10 +24,11 @@ static void entry_free(void *data)
 void names_fini(struct names *names)
 {
     tdestroy(names->tree, entry_free);
+    users_fini(&names->users);
     *names = (struct names){0};
 }
 
-static struct named_array *lookup(const struct names *names, uid_t owner, const char *name)
+static struct named_array *lookup(const struct names *names, struct user *owner, const char *name)
 {
     struct named_array key = {.owner = owner};
     snprintf(key.name, sizeof key.name, "%s", name);
@@ -35,19 +36,44 @@ static struct named_array *lookup(const struct names *names, uid_t owner, const 
     return found ? *found : NULL;
 }
 
+const struct named_array *names_lookup(const struct names *names, struct user *owner,
+                                       const char *name)
+{
+    return lookup(names, owner, name);
+}
+
+/* Adds an entry to the totals, or with a sign of -1 takes it out of them. */
+static void tally(struct names *names, const struct named_array *entry, int64_t sign)
+{
+    if (!entry->array)
+        return;
+    entry->owner->array_bytes += (uint64_t)sign * gc_layout_bytes(&entry->array->layout);
+    names->kept_count += (uint64_t)sign * entry->keep;
+}
+
 static void erase(struct names *names, struct named_array *entry)
 {
+    tally(names, entry, -1);
     tdelete(entry, &names->tree, compare);
     entry_free(entry);
     names->count--;
 }
 
-int names_find(const struct names *names, uid_t owner, const char *name, struct array **out,
-               struct gc_error *err)
+static int fail_missing(const char *name, struct gc_error *err)
 {
-    const struct named_array *entry = lookup(names, owner, name);
-    if (!entry)
-        return gc_fail(err, GC_ERR_NOT_FOUND, "no resident array is named '%s'", name);
+    return gc_fail(err, GC_ERR_NOT_FOUND, "no resident array is named '%s'", name);
+}
+
+int names_find(const struct names *names, struct user *reader, const struct gc_place *place,
+               struct array **out, struct gc_error *err)
+{
+    struct user *owner = *place->owner ? users_find(&names->users, place->owner) : reader;
+    const struct named_array *entry = owner ? lookup(names, owner, place->name) : NULL;
+    if (!entry && owner == reader)
+        return fail_missing(place->name, err);
+    if (!entry || (owner != reader && !entry->shared))
+        return gc_fail(err, GC_ERR_NOT_FOUND, "user %s shares no array named '%s'", place->owner,
+                       place->name);
     *out = entry->array;
     return 0;
 }
@@ -57,9 +83,6 @@ static int make_room(struct names *names, const struct named_array *binding, str
 {
     if (lookup(names, binding->owner, binding->name))
         return 0;
-    if (names->count == MAX_NAMES)
-        return gc_fail(err, GC_ERR_TOO_LARGE, "the daemon holds at most %d arrays; drop some",
-                       MAX_NAMES);
     struct named_array *entry = malloc(sizeof *entry);
     if (entry) {
         *entry = *binding;
@@ -82,8 +105,11 @@ int names_bind(struct names *names, const struct named_array *bindings, int coun
     for (int i = 0; i < count; i++) {
         struct named_array *entry = lookup(names, bindings[i].owner, bindings[i].name);
         if (entry && rc == 0) {
+            tally(names, entry, -1);
+            array_ref(bindings[i].array);
             array_unref(entry->array);
-            entry->array = array_ref(bindings[i].array);
+            *entry = bindings[i];
+            tally(names, entry, 1);
         } else if (entry && !entry->array) {
             erase(names, entry);
         }
@@ -91,25 +117,25 @@ int names_bind(struct names *names, const struct named_array *bindings, int coun
     return rc;
 }
 
-int names_drop(struct names *names, uid_t owner, const char *name, struct gc_error *err)
+int names_drop(struct names *names, struct user *owner, const char *name, struct gc_error *err)
 {
-    struct array *array;
-    const int rc = names_find(names, owner, name, &array, err);
-    if (rc == 0)
-        erase(names, lookup(names, owner, name));
-    return rc;
+    struct named_array *entry = lookup(names, owner, name);
+    if (!entry)
+        return fail_missing(name, err);
+    erase(names, entry);
+    return 0;
 }
 
 static void on_node(const void *node, VISIT order, void *data)
 {
     const struct visitor *visitor = data;
     const struct named_array *entry = *(struct named_array *const *)node;
-    if ((order == postorder || order == leaf) && entry->owner == visitor->owner)
+    if ((order == postorder || order == leaf) && (entry->owner == visitor->reader || entry->shared))
         visitor->visit(entry, visitor->context);
 }
 
-void names_visit(const struct names *names, uid_t owner,
+void names_visit(const struct names *names, const struct user *reader,
                  void (*visit)(const struct named_array *entry, void *context), void *context)
 {
-    twalk_r(names->tree, on_node, &(struct visitor){owner, visit, context});
+    twalk_r(names->tree, on_node, &(struct visitor){reader, visit, context});
 }

@@ -2,36 +2,41 @@
 #pragma once
 
 #include "daemon/store/array.h"
-#include "proto/array.h"
-
-#include <sys/types.h>
+#include "daemon/store/users.h"
 
 #define MAX_NAMES 65536
 
 struct named_array {
-    uid_t owner;
+    struct user *owner;
     char name[GC_NAME_SIZE];
     struct array *array;
+    bool keep, shared;
 };
 
 /* Zero it to start. */
 struct names {
     void *tree;
-    uint64_t count;
+    uint64_t count, kept_count;
+    struct users users;
 };
 
 void names_fini(struct names *names);
 
-/* The table keeps the reference in *out. */
-int names_find(const struct names *names, uid_t owner, const char *name, struct array **out,
-               struct gc_error *err);
+/* One of the owner's own, or NULL. */
+const struct named_array *names_lookup(const struct names *names, struct user *owner,
+                                       const char *name);
+
+/* What `reader` means by a place: their own array, or one that another user has shared. The table
+ * keeps the reference in *out. */
+int names_find(const struct names *names, struct user *reader, const struct gc_place *place,
+               struct array **out, struct gc_error *err);
 
 /* Binds every name, each with a reference of its own to the array, or none of them. */
 int names_bind(struct names *names, const struct named_array *bindings, int count,
                struct gc_error *err);
 
-int names_drop(struct names *names, uid_t owner, const char *name, struct gc_error *err);
+int names_drop(struct names *names, struct user *owner, const char *name, struct gc_error *err);
 
-/* Visits one owner's arrays in order of name. */
-void names_visit(const struct names *names, uid_t owner,
+/* Visits the arrays that `reader` may see, in order of owner and name. */
+void names_visit(const struct names *names, const struct user *reader,
                  void (*visit)(const struct named_array *entry, void *context), void *context);

@@ -10,6 +10,11 @@
 /* Regions are pinned in pieces, and no one transfer may cross from a piece into the next. */
 #define REGION_PIECE_BYTES (256 * MIB)
 
+static inline uint64_t region_span(uint64_t offset, uint64_t wanted_bytes)
+{
+    return min_u64(wanted_bytes, REGION_PIECE_BYTES - offset % REGION_PIECE_BYTES);
+}
+
 struct region {
     atomic_uint refs;
     int fd; /* -1 once mapped */

@@ -126,20 +126,24 @@ kernel void sum_pieces(global const STORED(A) *restrict a, struct rows rows, ulo
         sums[columns] = weight;
 }
 
-/* One work-item per coordinate. A cluster with no weight stays where it is. */
+/* One work-item per coordinate. A cluster with no weight stays where it is. When the points come in
+ * several lots, `carried` takes the totals and weights from each to the next. */
 kernel void move_centroids(global const double *restrict sums, global const uint2 *restrict starts,
                            ulong k, ulong columns, global const REAL *restrict old,
-                           global REAL *restrict moved, global double2 *restrict changes)
+                           global REAL *restrict moved, global double2 *restrict changes,
+                           global double2 *restrict carried, uint is_first)
 {
     const ulong cell = get_global_id(0), label = cell / columns, column = cell % columns;
     if (label >= k)
         return;
-    double total = 0, weight = 0;
+    double total = is_first ? 0 : carried[cell].x, weight = is_first ? 0 : carried[cell].y;
 #pragma unroll 8
     for (ulong piece = starts[label].y; piece < starts[label + 1].y; piece++) {
         total += sums[piece * (columns + 1) + column];
         weight += sums[piece * (columns + 1) + columns];
     }
+    if (carried)
+        carried[cell] = (double2)(total, weight);
     moved[cell] = weight > 0 ? (REAL)(total / weight) : old[cell];
     if (column == 0)
         ((global double *)changes)[2 * label + 1] = weight;
@@ -159,26 +163,16 @@ kernel void measure_moves(ulong k, ulong columns, global const REAL *restrict ol
     ((global double *)changes)[2 * label] = total;
 }
 
-/* to[label] = a[rows[label]]. One work-item per coordinate. */
-kernel void copy_rows(global const STORED(A) *restrict a, struct rows rows, ulong columns,
-                      global const ulong *restrict chosen, ulong k, global REAL *restrict to)
-{
-    const ulong cell = get_global_id(0), label = cell / columns;
-    if (label < k)
-        to[cell] =
-            load_a(a + chosen[label] * rows.row_stride + cell % columns * rows.column_stride);
-}
-
-/* moments[block][column] = the sum and the sum of squares of a block of rows, less the first row.
- */
+/* moments[block][column] = the sum and the sum of squares of a block of rows, less `origins`. */
 kernel void sum_moments(global const STORED(A) *restrict a, struct rows rows, ulong columns,
-                        ulong block_rows, ulong first, ulong end, global double2 *restrict moments)
+                        global const REAL *restrict origins, ulong block_rows, ulong first,
+                        ulong end, global double2 *restrict moments)
 {
     const ulong cell = first * columns + get_global_id(0), block = cell / columns;
     if (block >= end)
         return;
     a += cell % columns * rows.column_stride;
-    const double origin = load_a(a);
+    const double origin = origins[cell % columns];
     double2 totals = 0;
 #pragma unroll 8
     for (ulong i = block * block_rows; i < min((block + 1) * block_rows, rows.count); i++) {

@@ -28,15 +28,22 @@ INLINE struct summary summary_from_lane(struct summary s, uint lanes)
 #pragma OPENCL EXTENSION cl_khr_subgroups : enable
 #define ALL(op, x) sub_group_reduce_##op(x)
 #elif MERGE == MERGE_WORK_GROUP
-/* NVIDIA's collectives share their local memory, and do not wait for the last one's readers. */
-#define ALL(op, x) (barrier(CLK_LOCAL_MEM_FENCE), work_group_reduce_##op(x))
+#define ALL(op, x) work_group_reduce_##op(x)
 #endif
 
 #ifdef ALL
 #if IS_FLOAT
 #define LARGEST ((value)INFINITY)
 #define SMALLEST (-LARGEST)
+/* Floats go through as integers in the same order, because NVIDIA's driver 580 starts a float max
+ * from FLT_MIN and a min from FLT_MAX. The all-negative probe shows when that can go. */
+#define EXTREME(op, x) CAT(as_, VALUE(IN))(in_order(ALL(op, in_order(CAT(as_, MASK(IN))(x)))))
+INLINE MASK(IN) in_order(MASK(IN) bits)
+{
+    return bits < 0 ? bits ^ (MASK(IN))(~0UL >> (65 - 8 * sizeof bits)) : bits;
+}
 #else
+#define EXTREME ALL
 #define LARGEST ((value)(~0UL >> (64 - 8 * sizeof(value) + (KIND(IN) == SIGNED))))
 #define SMALLEST (~LARGEST)
 #endif
@@ -56,8 +63,8 @@ INLINE struct summary merge_collectively(struct summary s)
 #endif
 #if RANGE
     const bool nan = has && s.min != s.min, any_nan = IS_FLOAT && ALL(max, (int)nan);
-    all.min = ALL(min, has && !nan ? s.min : LARGEST);
-    all.max = ALL(max, has && !nan ? s.max : SMALLEST);
+    all.min = EXTREME(min, has && !nan ? s.min : LARGEST);
+    all.max = EXTREME(max, has && !nan ? s.max : SMALLEST);
 #endif
 #if WHERE
     all.min_at = ALL(min, (any_nan ? nan : has && s.min == all.min) ? s.min_at : ULONG_MAX);

@@ -11,6 +11,7 @@ struct pass {
     struct divisor parts, tiles;
     ulong first_team, team_end;
     ulong ddof;
+    ulong first_slice; /* of the answers, when the input is one piece of the whole */
     uint across, down;
 };
 
@@ -98,6 +99,7 @@ INLINE void conclude(struct summary s, ulong outer, ulong column, ulong part, PA
         partials[slice * pass.parts.value + part] = s;
         return;
     }
+    slice += pass.first_slice;
 #if MAPS_OUTPUT
     ulong run;
     slice = stored_at(&map, slice, &run);

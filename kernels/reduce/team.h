@@ -43,3 +43,23 @@ kernel GROUP_OF(GROUP) void reduce_summaries(global const struct summary *restri
     if (seat.row == 0)
         conclude(s, seat.outer, 0, seat.part, PASS_ARGUMENTS);
 }
+
+/* For an axis that comes in pieces: adds each column's summary of the piece that begins at
+ * `first_row` to those before it, and after the last piece writes the answers. */
+kernel void absorb_piece(global const struct summary *restrict in, PASS_PARAMETERS,
+                         global struct summary *restrict totals, ulong first_row, uint is_last)
+{
+    const ulong column = get_global_id(0);
+    if (column >= pass.inner)
+        return;
+    struct summary s = in[column];
+#if WHERE
+    s.min_at += first_row;
+    s.max_at += first_row;
+#endif
+    if (first_row)
+        s = summary_merge(totals[column], s);
+    totals[column] = s;
+    if (is_last)
+        conclude(s, 0, column, 0, PASS_ARGUMENTS);
+}

@@ -90,3 +90,25 @@ kernel GROUP_OF(GROUP) void reduce_teams(global const STORED(IN) *restrict in, P
     }
 #endif
 }
+
+#ifdef LENGTH
+/* For rows of LENGTH values, so few that finding a seat would cost more than the sum. A work-item
+ * takes DEPTH of them. */
+kernel GROUP_OF(GROUP) void reduce_short_rows(global const STORED(IN) *restrict in, PASS_PARAMETERS)
+{
+    const ulong first = pass.first_team + get_group_id(0) * GROUP * DEPTH + get_local_id(0);
+    vector loaded[DEPTH][LENGTH / VECTOR];
+    UNROLLED (n, DEPTH)
+        UNROLLED (v, LENGTH / VECTOR)
+            loaded[n][v] =
+                load_vector(in + min(first + n * GROUP, pass.team_end - 1) * LENGTH + v * VECTOR);
+    UNROLLED (n, DEPTH) {
+        struct tally tally = tally_start(LANE(value, loaded[n][0], 0), 0);
+        UNROLLED (v, LENGTH / VECTOR)
+            add_vector(&tally, loaded[n][v], v * VECTOR);
+        if (first + n * GROUP < pass.team_end)
+            write_answers(summary_of(&tally, 0, LENGTH, 0, 1), pass.first_slice + first + n * GROUP,
+                          PASS_ARGUMENTS);
+    }
+}
+#endif

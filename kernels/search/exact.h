@@ -111,3 +111,17 @@ struct pair_of_sets {
 #define SEVERAL 4
 DEFINE_EXACT(exact_one, 1)
 DEFINE_EXACT(exact_several, SEVERAL)
+
+/* Rows are ranked by key, lowest first, and then by index. */
+#define NOBODY LONG_MAX
+#define KEY(distance) (METRIC == DOT ? -(distance) : (distance))
+
+INLINE double key_of(double distance)
+{
+    return distance == distance ? KEY(distance) : INFINITY; /* overflow can give NaN */
+}
+
+INLINE bool is_before(double key, long row, double other_key, long other_row)
+{
+    return key < other_key || (key == other_key && row < other_row);
+}

@@ -1,43 +1,12 @@
-/* Puts one set of rows (A) in the form that the screen reads. REAL is what the centring is done in.
+/* Puts one set of rows (A) in the form that the screen reads.
  *
  * Tensor: halves, [tile of 8 rows][32 columns][row][4][8], which is one 16-byte load for each lane
  * of a warp. Otherwise: [tile of `tile_rows`][column][row]. Padding is 0. */
-#include "kernels/search/search.h"
-#include "kernels/warp.h"
+#include "kernels/search/frame.h"
 
 #define TENSOR (SCREEN == SCREEN_TENSOR)
 #define TEAM (TENSOR ? 4 : 1)
-#define IS_CENTRED (SCREEN != SCREEN_DIRECT && METRIC != DOT)
 #define SAMPLES 256
-typedef WIDE(REAL, 8) eight;
-DEFINE_LOAD(load_aligned, A, REAL, 8, FETCH_ALIGNED)
-DEFINE_LOAD(load_unaligned, A, REAL, 8, FETCH_UNALIGNED)
-
-#define SET_PARAMETERS                                                                             \
-    global const STORED(A) *restrict a, global const REAL *restrict scales, struct rows rows,      \
-        uint columns, global REAL *restrict centre, volatile global uint *facts
-
-INLINE void raise_fact(volatile global uint *fact, uint value)
-{
-    if (!GPU || value > *fact) /* a million atomics on one word would take longer than the search */
-        atomic_max(fact, value);
-}
-
-/* Columns k to k + 7 of row i. */
-INLINE eight load_eight(SET_PARAMETERS, ulong i, uint k)
-{
-    a += i * rows.row_stride + k * rows.column_stride;
-    eight x = 0;
-    if (rows.column_stride == 1 && k + 8 <= columns && (!GPU || rows.row_stride % 8 == 0))
-        x = GPU ? load_aligned(a) : load_unaligned(a);
-    else
-        UNROLLED (n, 8)
-            if (k + n < columns)
-                LANE(REAL, x, n) = load_a(a + n * rows.column_stride);
-    return SCALED(x, scales[i]);
-}
-#define LOAD_EIGHT(i, k) load_eight(a, scales, rows, columns, centre, facts, i, k)
-#define CENTRE(k) (IS_CENTRED ? FETCH_ALIGNED(REAL, 8, centre + (k)) : (eight)0)
 
 INLINE float sum_of(float8 x)
 {
@@ -99,7 +68,7 @@ kernel GROUP_OF(GROUP) void pack_rows(SET_PARAMETERS, ulong first, ulong count, 
 {
     const uint member = get_global_id(0) % TEAM;
     const ulong start = get_global_id(0) / TEAM * ROWS_EACH;
-    const REAL scale = ldexp((REAL)1, scale_exponent(facts[FACT_EXTENT]));
+    const REAL scale = FRAME_SCALE;
     uint longest = 0, roughest = 0;
     eight poison = 0; /* NaN once any value is not finite */
     for (ulong n = start; n < min(start + ROWS_EACH, count); n++) {
@@ -117,13 +86,8 @@ kernel GROUP_OF(GROUP) void pack_rows(SET_PARAMETERS, ulong first, ulong count, 
             const float bound = TENSOR ? 65504 : 1e14f;
             float8 kept = clamp(convert_float8(x), -bound, bound);
 #if TENSOR
-            uint4 halves;
-            UNROLLED (pair, 4)
-                asm("{ .reg .f16 lo, hi; cvt.rn.f16x2.f32 %0, %2, %1; mov.b32 {lo, hi}, %0;"
-                    "  cvt.f32.f16 %1, lo; cvt.f32.f16 %2, hi; }"
-                    : "=&r"(LANE(uint, halves, pair)), "+f"(LANE(float, kept, 2 * pair)),
-                      "+f"(LANE(float, kept, 2 * pair + 1)));
-            packed[(row / 8 * (padded_columns / 32) + k / 32) * 32 + row % 8 * 4 + member] = halves;
+            packed[(row / 8 * (padded_columns / 32) + k / 32) * 32 + row % 8 * 4 + member] =
+                round_to_halves(&kept);
 #endif
             const float8 exact = convert_float8(x), error = exact - kept;
             squares = fma(exact, exact, squares);
@@ -141,10 +105,8 @@ kernel GROUP_OF(GROUP) void pack_rows(SET_PARAMETERS, ulong first, ulong count, 
         }
         float square = sum_of(squares), error = sum_of(errors);
 #if TENSOR
-        for (uint lanes = 1; lanes < TEAM; lanes *= 2) {
-            square += warp_xor_float(square, lanes);
-            error += warp_xor_float(error, lanes);
-        }
+        square = sum_of_quad(square);
+        error = sum_of_quad(error);
 #endif
         if (member == 0 && is_base)
             sizes[row] = !present ? FAR : METRIC == DOT ? 0 : square / 2;

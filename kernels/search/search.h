@@ -20,12 +20,18 @@
 #define FACT_SETTLED 2    /* queries that had more candidates than answers */
 #define FACT_LENGTH 3     /* as float bits: the longest base row, centred and scaled */
 #define FACT_RESIDUE 4    /* as float bits: the longest rounding error of a base row */
+#define FACT_DOUBTS 5     /* queries of this chunk that one sweep could not decide */
 #define EXTENT_BIAS 2000
 
 struct screen {
     ulong first_query, queries; /* those that the marks are for; the first counts in `packed` */
     ulong first_segment, segment_count, segments; /* this launch's, and how many there are in all */
     uint segment_rows, columns, padded_columns;
+};
+
+struct doubt {
+    uint query;
+    float limit;
 };
 
 /* The power of two that takes the largest value to about 2^8: far from a half's underflow, with

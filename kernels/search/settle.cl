@@ -4,8 +4,6 @@
 #include "kernels/search/bound.h"
 #include "kernels/search/exact.h"
 
-#define NOBODY LONG_MAX
-#define KEY(distance) (METRIC == DOT ? -(distance) : (distance))
 #define EACH (BUCKETS > TEAM ? BUCKETS / TEAM : 1)
 
 /* The best k so far, as a heap with the worst on top. Only a team's first member touches it. */
@@ -16,11 +14,6 @@ struct heap {
     double worst_key;
     long worst_row;
 };
-
-INLINE bool is_before(double key, long row, double other_key, long other_row)
-{
-    return key < other_key || (key == other_key && row < other_row);
-}
 
 /* Puts the pair in place of the top. */
 INLINE void sift_down(struct heap *h, double key, long row)
@@ -40,7 +33,7 @@ INLINE void sift_down(struct heap *h, double key, long row)
 
 INLINE void offer(struct heap *h, double distance, long row)
 {
-    const double key = distance == distance ? KEY(distance) : INFINITY; /* overflow can give NaN */
+    const double key = key_of(distance);
     if (MEMBER != 0 || !is_before(key, row, h->worst_key, h->worst_row))
         return;
     if (!ONLY_ONE)

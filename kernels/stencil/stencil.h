@@ -54,6 +54,7 @@ struct fields {
     global const STORED(IN) *restrict in;
     global REAL *restrict out;
     bool interior; /* no read will leave the grid; a constant, so that the checks compile away */
+    bool central;  /* likewise: one-sided edges are left to a later pass */
 };
 
 #define STENCIL_PARAMETERS                                                                         \
@@ -207,7 +208,7 @@ INLINE void add_terms(const struct stencil *s, struct fields f, int c, const pla
                       const vector *line, vector *totals)
 {
     vector derivative = central(s, line);
-    const bool may_lean = BOUNDARY(a) == ONE_SIDED && !f.interior;
+    const bool may_lean = BOUNDARY(a) == ONE_SIDED && !f.interior && !f.central;
     if (may_lean && (a < 2 || VECTOR == 1)) {
         if (at[a] < RADIUS || at[a] >= SIZE(a) - RADIUS)
             derivative = one_sided_across(s, f, c, at, a, line[RADIUS]);

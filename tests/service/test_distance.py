@@ -5,13 +5,22 @@ import gcompute
 from support.daemon import choose
 from support.oracle import METRICS, check_distances, random_array
 
-TUNED = ["stream", "tiled", "lanes"]
+TUNED = ["stream", "tensor", "tiled", "lanes"]
 VARIANTS = [*TUNED, "plain", "local", "constant"]
 
 
+def table_of(client, points, centroids, variant, metric="sqeuclidean"):
+    try:
+        result = client.distance(points, centroids, metric=metric, **choose(variant))
+    except gcompute.UnsupportedError as error:
+        assert variant == "tensor"
+        pytest.skip(str(error))
+    assert variant in ("auto", result.variant) and not result.warnings, result.warnings
+    return result
+
+
 def agree(client, points, centroids, variant="auto", metric="sqeuclidean"):
-    result = client.distance(points, centroids, metric=metric, **choose(variant))
-    assert variant in ("auto", result.variant), result.warnings
+    result = table_of(client, points, centroids, variant, metric)
     check_distances(result.distance, points, centroids, metric)
     return result.distance
 
@@ -48,8 +57,15 @@ def test_types_never_narrow(client, rng, variant, points, centroids, computed):
 def test_exact_far_from_the_origin(client, variant):
     i = np.arange(24)
     rows = (np.array([7000, -9000]) + i[:, None] / 4).astype("f4")
-    table = client.distance(rows, rows, **choose(variant)).distance
+    table = table_of(client, rows, rows, variant).distance
     assert np.array_equal(table, 0.125 * (i[:, None] - i) ** 2)
+
+
+def test_cells_that_cancel_in_a_product(client, rng):
+    points = random_array(rng, (131, 36)) + np.logspace(0, 7, 131, dtype="f4")[:, None]
+    near = np.nextafter(points, points + rng.integers(-1, 2, points.shape).astype("f4"))
+    table = agree(client, points, np.vstack([points, near]))
+    assert not table.diagonal().any()
 
 
 @pytest.mark.parametrize("metric", ["sqeuclidean", "chebyshev", "cosine"])

@@ -106,7 +106,8 @@ def test_raw_bytes(read):
 
 
 def test_public_files(read, data):
-    assert len(files := list(data.glob("npy/f64_*"))) == 4
+    files = list(data.glob("npy/f64_*"))
+    assert len(files) == 4
     for file in files:
         assert_array_equal(read(file)[0], np.arange(24).reshape(2, 3, 4))
     assert read(data / "npy/bool_standard.npy")[0].sum() == 14

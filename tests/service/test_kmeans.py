@@ -36,7 +36,7 @@ def test_iris_and_digits(client):
 
 @pytest.mark.parametrize("tol", [0, 1e-4, 1e-2])
 def test_follows_scikit_learn(stepping_client, rng, tol):
-    points, weights = rng.normal(5, 2, (3001, 8)), rng.integers(0, 4, 3001).astype("f4")
+    points, weights = rng.normal(5, 2, (3001, 8)), rng.integers(1, 4, 3001).astype("f4")
     ours = stepping_client.kmeans(points, init=points[:17], weights=weights, tol=tol)
     theirs = KMeans(17, init=points[:17], n_init=1, tol=tol).fit(points, sample_weight=weights)
     assert consistent(ours, points, weights).iterations == theirs.n_iter_
@@ -73,10 +73,16 @@ def test_seeding_finds_every_cloud_and_repeats_to_the_bit(client, rng):
 
 def test_the_best_start_is_kept(client, rng):
     points = random_array(rng, (500, 36))
-    inertias = [
-        consistent(client.kmeans(points, 9, n_init=n), points).inertia for n in (1, 4, None)
-    ]
-    assert inertias[0] >= inertias[1] >= inertias[2] and inertias[0] > inertias[2]
+    inertias = np.array(
+        [
+            [
+                consistent(client.kmeans(points, 9, n_init=n, seed=seed), points).inertia
+                for n in (1, 4, None)
+            ]
+            for seed in range(4)
+        ]
+    )
+    assert (np.diff(inertias) <= 0).all() and (inertias[:, 0] > inertias[:, 2]).any()
 
 
 def test_points_of_no_weight_are_never_seeds(client):

@@ -25,7 +25,7 @@ def agree(client, queries, base, variant="auto", ks=(1, 5), **options):
 
 
 def near_ties(rng, d):
-    """Each query has three rows about it that differ from each other by one unit in the last place."""
+    """Each query has three rows about it that differ by one unit in the last place."""
     queries = random_array(rng, (150, d))
     base = np.repeat(queries + np.float32(0.01), 3, axis=0)
     base[:, 0] = np.nextafter(base[:, 0], base[:, 0] + rng.integers(-1, 2, 450).astype("f4"))

@@ -41,9 +41,12 @@ class Daemon:
         self.owns_folder = folder is None
         self.folder = Path(folder or tempfile.mkdtemp(prefix="gc"))  # short enough for a socket
         self.socket = self.folder / "s"
-        settings = self.folder / "config.yaml"
+        self.settings = settings = self.folder / "config.yaml"
+        # Saving programs and measuring take seconds, so only the tests of those ask for them.
+        config = {"cache_programs": False, "measure_ceilings": False} | config
+        config = {"cache_dir": CACHE, "state_dir": self.folder / "state"} | config
         settings.write_text("".join(f"{key}: {value}\n" for key, value in config.items()))
-        command = [GCOMPUTED, "--socket", self.socket, "--config", settings, "--cache-dir", CACHE]
+        command = [GCOMPUTED, "--socket", self.socket, "--config", settings]
         with (self.folder / "log").open("w") as log:
             self.process = subprocess.Popen(
                 [*wrapper, *command], stderr=log, env=os.environ | SANITIZERS | (env or {})

@@ -1,17 +1,18 @@
 /* NumPy's .npy, versions 1.0 to 3.0: a magic string, then a Python dict as text, then the data. */
 #include "client/gcctl/formats/formats.h"
 
+#include "proto/npy.h"
+
 #include <ctype.h>
 #include <inttypes.h>
 #include <string.h>
 
-#define MAGIC "\x93NUMPY"
 #define MAGIC_BYTES 6
 #define MAX_HEADER_BYTES 4096
 
 bool npy_recognise(const char *bytes, size_t size)
 {
-    return size >= MAGIC_BYTES && memcmp(bytes, MAGIC, MAGIC_BYTES) == 0;
+    return size >= MAGIC_BYTES && memcmp(bytes, GC_NPY_MAGIC, MAGIC_BYTES) == 0;
 }
 
 /* What follows `key` and its colon, or "". */
@@ -96,7 +97,10 @@ int npy_parse(char *bytes, size_t size, struct file_array *out, struct gc_error 
         return gc_fail(err, GC_ERR_INVALID, "its header has no fortran_order");
 
     const uint64_t needed = gc_layout_bytes(&out->layout), found = size - header_at - header_bytes;
-    if (found != needed)
+    const size_t magic_bytes = strlen(GC_KEPT_MAGIC);
+    const bool is_kept =
+        found > needed && memcmp(bytes + size - magic_bytes, GC_KEPT_MAGIC, magic_bytes) == 0;
+    if (found != needed && !is_kept)
         return gc_fail(err, GC_ERR_INVALID,
                        "%s %s takes %" PRIu64 " bytes but it has %" PRIu64 ": %s",
                        gc_dtype_names[out->layout.dtype], gc_shape_text(&out->layout).text, needed,
@@ -109,14 +113,7 @@ int npy_parse(char *bytes, size_t size, struct file_array *out, struct gc_error 
 
 void npy_write(FILE *file, const struct gc_layout *layout, const void *data)
 {
-    const size_t size = gc_dtype_size(layout->dtype), prefix_bytes = MAGIC_BYTES + 4;
-    char header[MAX_HEADER_BYTES] = "";
-    gc_append(header, sizeof header, "{'descr': '%c%c%zu', 'fortran_order': False, 'shape': (",
-              size == 1 ? '|' : '<', gc_dtype_kind(layout->dtype), size);
-    for (int axis = 0; axis < layout->ndim; axis++)
-        gc_append(header, sizeof header, "%" PRIu64 ", ", layout->shape[axis]);
-    gc_append(header, sizeof header, "), }");
-    const int padded = (int)(round_up(prefix_bytes + strlen(header) + 1, 64) - prefix_bytes);
-    fprintf(file, MAGIC "%c%c%c%c%-*s\n", 1, 0, padded & 255, padded >> 8, padded - 1, header);
+    const struct gc_npy_header header = gc_npy_header(layout);
+    fwrite(header.bytes, 1, header.size, file);
     fwrite(data, 1, gc_layout_bytes(layout), file);
 }

@@ -1,4 +1,4 @@
-#include "daemon/jobs/trust.h"
+#include "daemon/profile/trust.h"
 
 #include "daemon/jobs/stage.h"
 #include "daemon/log.h"
@@ -30,18 +30,22 @@ static struct run new_run(struct queue *queue, const struct variant *variant,
                       .remarks = remarks,
                       .err = err,
                       .step_ns = INFINITY};
-    variant_knobs(variant, NULL, run.knobs, err);
+    for (int i = 0; i < MAX_KNOBS; i++)
+        run.knobs[i] = variant->knobs[i].values[0];
     return run;
 }
 
-static int run_probe(struct queue *queue, const struct op *op, const struct variant *variant,
-                     struct probe *probe, struct gc_error *err)
+/* Returns why the variant cannot take the probe, or NULL once it has. */
+static const char *run_probe(struct queue *queue, const struct op *op,
+                             const struct variant *variant, struct probe *probe,
+                             struct gc_error *err)
 {
     struct job job;
     job_init(&job, op, &probe->args);
     job.device = queue_device(queue);
     int rc = op->check(&job.plan, &job.err);
-    if (rc == 0 && !variant_obstacle(variant, &job.plan, job.device)) {
+    const char *obstacle = rc < 0 ? NULL : variant_obstacle(variant, &job.plan, job.device);
+    if (rc == 0 && !obstacle) {
         for (int i = 0; i < GC_MAX_OUTPUTS; i++)
             job.outputs[i].wire = (struct gc_array){{GC_INLINE}, job.plan.outputs[i].layout};
         struct remarks remarks = {0};
@@ -54,9 +58,10 @@ static int run_probe(struct queue *queue, const struct op *op, const struct vari
     }
     *err = job.err;
     job_fini(&job);
-    return rc;
+    return obstacle;
 }
 
+/* A variant that can take none of the probes is GC_ERR_UNSUPPORTED. */
 static int run_checks(struct queue *queue, const struct op *op, const struct variant *variant,
                       struct gc_error *err)
 {
@@ -65,15 +70,16 @@ static int run_checks(struct queue *queue, const struct op *op, const struct var
         variant->extra_check(&run);
         run_fini(&run);
     }
-    bool more = true;
+    const char *obstacle = NULL;
+    bool more = true, any_ran = false;
     for (int index = 0; more && err->code == 0; index++) {
         struct probe probe;
         more = probe_init(&probe, err) == 0 && op->make_probe(index, &probe);
         if (more)
-            run_probe(queue, op, variant, &probe, err);
+            any_ran |= !(obstacle = run_probe(queue, op, variant, &probe, err));
         probe_fini(&probe);
     }
-    return err->code;
+    return err->code || any_ran ? err->code : gc_fail(err, GC_ERR_UNSUPPORTED, "%s", obstacle);
 }
 
 static bool starts_with(const char *text, const char *start)
@@ -104,6 +110,9 @@ static int judge(struct trust *trust, struct queue *queue, const struct op *op,
         gc_append(verdict->reason, sizeof verdict->reason, "the driver does not build %s",
                   variant->feature);
         log_debug("%s: %s", device->id, outcome.message);
+    } else if (rc == GC_ERR_UNSUPPORTED) {
+        verdict->status = VERDICT_UNSUPPORTED;
+        gc_append(verdict->reason, sizeof verdict->reason, "%s", outcome.message);
     } else if (rc < 0) {
         verdict->status = VERDICT_FAILED;
         gc_append(verdict->reason, sizeof verdict->reason, "%s", outcome.message);
@@ -135,4 +144,22 @@ int trust_verdict(struct trust *trust, struct queue *queue, const struct op *op,
     }
     *out = find(trust, op, variant);
     return rc;
+}
+
+void trust_pack(const struct trust *trust, struct gc_pack *pack)
+{
+    gc_pack_list(pack, "checks");
+    for (const struct op *const *op = all_ops; *op; op++)
+        for (const struct variant *const *variant = (*op)->variants; *variant; variant++) {
+            const struct verdict *verdict = find(trust, *op, *variant);
+            if (!verdict)
+                continue;
+            gc_pack_map(pack, NULL);
+            gc_pack_text(pack, "method", (*op)->method->name);
+            gc_pack_text(pack, "variant", (*variant)->name);
+            gc_pack_text(pack, "status", verdict_names[verdict->status]);
+            gc_pack_text(pack, "reason", verdict->status == VERDICT_OK ? NULL : verdict->reason);
+            gc_pack_end(pack);
+        }
+    gc_pack_end(pack);
 }

@@ -10,7 +10,7 @@
 struct verdict {
     const struct op *op;
     const struct variant *variant;
-    enum { VERDICT_OK, VERDICT_UNSUPPORTED, VERDICT_FAILED } status;
+    enum verdict_status { VERDICT_OK, VERDICT_UNSUPPORTED, VERDICT_FAILED } status;
     char reason[400];
     struct verdict *next;
 };
@@ -29,3 +29,6 @@ void trust_fini(struct trust *trust);
  * fault of the variant's, such as a full device, and then a later call tries again. */
 int trust_verdict(struct trust *trust, struct queue *queue, const struct op *op,
                   const struct variant *variant, const struct verdict **out, struct gc_error *err);
+
+/* Adds the member `checks`, with every verdict so far. */
+void trust_pack(const struct trust *trust, struct gc_pack *pack);

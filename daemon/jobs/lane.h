@@ -1,0 +1,47 @@
+/* What scheduler.c and its workers share. */
+#pragma once
+
+#include "daemon/jobs/caretaker.h"
+#include "daemon/jobs/fair_queue.h"
+
+struct worker {
+    struct lane *lane;
+    struct queue *queue, *feed_queue;
+    struct job *job;
+    pthread_t thread;
+    bool started;
+};
+
+/* One device's share of the scheduler. */
+struct lane {
+    struct scheduler *scheduler;
+    struct device *device;
+    double step_ns;
+    struct worker *workers;
+    pthread_cond_t work, quiet;
+    struct fair_queue waiting;
+    uint64_t load, running, long_running, starts;
+    uint64_t crowded_out; /* jobs that wait to have the device's memory to themselves */
+    bool is_taken;        /* by one of those */
+    bool untidy;
+    atomic_bool has_spinner; /* a worker is awake for the next job; clearing this hands it over */
+};
+
+struct scheduler {
+    void (*wake)(void *context);
+    void *context;
+    struct store *store;
+    uint64_t queues, spin_ns;
+    struct caretaker caretaker;
+    struct profile profiles[MAX_DEVICES];
+    int lane_count;
+    pthread_mutex_t lock; /* guards what follows, and each lane from `work` on */
+    bool stopping;
+    TAILQ_HEAD(, job) finished, progressed;
+    struct lane lanes[MAX_DEVICES];
+};
+
+void *worker_main(void *worker);
+
+/* With the lock: hands a job back to the loop thread, which must then be woken. */
+void lane_finish(struct lane *lane, struct job *job);

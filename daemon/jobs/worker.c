@@ -1,0 +1,152 @@
+/* The thread of one command queue. */
+#include "daemon/jobs/execute.h"
+#include "daemon/jobs/lane.h"
+
+#define PROGRESS_EVERY_NS 50000000
+
+static int between_steps(void *context, uint64_t done, uint64_t total, struct gc_error *err)
+{
+    const struct worker *worker = context;
+    struct scheduler *scheduler = worker->lane->scheduler;
+    struct job *job = worker->job;
+    if (job->stop_code)
+        return job_fail_stopped(job->stop_code, &job->options, err);
+    if (!job->options.progress || total == 0 || now_ns() - job->progress_ns < PROGRESS_EVERY_NS)
+        return 0;
+
+    pthread_mutex_lock(&scheduler->lock);
+    job->progress_ns = now_ns();
+    job->done = done;
+    job->total = total;
+    if (!job->progress_pending)
+        TAILQ_INSERT_TAIL(&scheduler->progressed, job, progress_link);
+    job->progress_pending = true;
+    pthread_mutex_unlock(&scheduler->lock);
+    scheduler->wake(scheduler->context);
+    return 0;
+}
+
+/* Called with the lock, which it gives up while the job runs. */
+static void attempt(struct worker *worker)
+{
+    struct lane *lane = worker->lane;
+    struct scheduler *scheduler = lane->scheduler;
+    struct job *job = worker->job;
+    lane->starts++;
+    lane->running++;
+    lane->long_running += job->is_long;
+    pthread_mutex_unlock(&scheduler->lock);
+
+    struct run run = {.queue = worker->queue,
+                      .feed_queue = worker->feed_queue,
+                      .between_steps = between_steps,
+                      .context = worker,
+                      .step_ns = lane->step_ns};
+    if (job->options.await_ceilings)
+        caretaker_await(&scheduler->caretaker, lane->device, &job->stop_code);
+    if (device_is_lost(lane->device))
+        gc_error_set(&job->err, GC_ERR_DEVICE, "%s has failed", lane->device->id);
+    else
+        execute_job(job, &run, &scheduler->profiles[lane->device->index]);
+    if (job->err.code != GC_ERR_TOO_LARGE)
+        job_release_memory(job);
+
+    pthread_mutex_lock(&scheduler->lock);
+    lane->running--;
+    lane->long_running -= job->is_long;
+    if (lane->crowded_out)
+        pthread_cond_broadcast(&lane->quiet);
+}
+
+/* With the lock. A job that found no room beside others is not too large until it fails alone. */
+static void attempt_alone(struct worker *worker)
+{
+    struct lane *lane = worker->lane;
+    struct job *job = worker->job;
+    lane->crowded_out++;
+    while (lane->running && !job->stop_code)
+        pthread_cond_wait(&lane->quiet, &lane->scheduler->lock);
+    if (job->stop_code) {
+        job_fail_stopped(job->stop_code, &job->options, &job->err);
+    } else {
+        job_reset(job);
+        lane->is_taken = true;
+        attempt(worker);
+        lane->is_taken = false;
+    }
+    lane->crowded_out--;
+    pthread_cond_broadcast(&lane->work);
+}
+
+/* With the lock. */
+static void work_on(struct worker *worker, struct job *job)
+{
+    struct lane *lane = worker->lane;
+    struct scheduler *scheduler = lane->scheduler;
+    const uint64_t others = lane->running, starts = lane->starts;
+    worker->job = job;
+    attempt(worker);
+    if (job->err.code == GC_ERR_TOO_LARGE) {
+        if (others || lane->starts > starts + 1)
+            attempt_alone(worker);
+        pthread_mutex_unlock(&scheduler->lock);
+        job_release_memory(job);
+        pthread_mutex_lock(&scheduler->lock);
+    }
+    lane_finish(lane, job);
+}
+
+/* With the lock. Long jobs leave one queue free, so that a short one never waits for them to end.
+ */
+static struct job *next_job(struct lane *lane)
+{
+    if (lane->is_taken || (lane->crowded_out && !lane->long_running))
+        return NULL;
+    return fair_queue_pop(&lane->waiting,
+                          !lane->crowded_out &&
+                              lane->long_running < max_u64(lane->scheduler->queues - 1, 1));
+}
+
+/* With the lock. Returns once there may be something to do. */
+static void rest(struct lane *lane, bool may_spin)
+{
+    struct scheduler *scheduler = lane->scheduler;
+    if (!may_spin || lane->has_spinner) {
+        pthread_cond_wait(&lane->work, &scheduler->lock);
+        return;
+    }
+    lane->has_spinner = true;
+    pthread_mutex_unlock(&scheduler->lock);
+    for (const uint64_t end_ns = now_ns() + scheduler->spin_ns;
+         lane->has_spinner && now_ns() < end_ns;)
+        continue;
+    pthread_mutex_lock(&scheduler->lock);
+    lane->has_spinner = false;
+}
+
+void *worker_main(void *data)
+{
+    struct worker *worker = data;
+    struct lane *lane = worker->lane;
+    struct scheduler *scheduler = lane->scheduler;
+    pthread_mutex_lock(&scheduler->lock);
+    for (bool has_worked = false; !scheduler->stopping;) {
+        struct job *job = next_job(lane);
+        if (!job && !lane->untidy) {
+            rest(lane, has_worked && scheduler->spin_ns && lane->device->is_gpu);
+            has_worked = false;
+            continue;
+        }
+        lane->untidy = false;
+        if ((has_worked = job != NULL))
+            work_on(worker, job);
+        pthread_mutex_unlock(&scheduler->lock);
+        if (has_worked)
+            scheduler->wake(scheduler->context);
+        pool_trim(lane->device);
+        store_tidy(scheduler->store);
+        pthread_mutex_lock(&scheduler->lock);
+    }
+    pthread_mutex_unlock(&scheduler->lock);
+    return NULL;
+}

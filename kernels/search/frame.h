@@ -1,0 +1,64 @@
+/* Reading one set of rows (A) into the screen's frame: less a common centre, and scaled by a power
+ * of two. REAL is what that is done in. With IN_FOURS, rows are whole, aligned vectors of four. */
+#include "kernels/search/search.h"
+#include "kernels/warp.h"
+
+#define IS_CENTRED (SCREEN != SCREEN_DIRECT && METRIC != DOT)
+typedef WIDE(REAL, 8) eight;
+DEFINE_LOAD(load_four, A, REAL, 4, FETCH_ALIGNED)
+DEFINE_LOAD(load_unaligned, A, REAL, 8, FETCH_UNALIGNED)
+
+#define SET_PARAMETERS                                                                             \
+    global const STORED(A) *restrict a, global const REAL *restrict scales, struct rows rows,      \
+        uint columns, global REAL *restrict centre, volatile global uint *facts
+#define SET_ARGUMENTS a, scales, rows, columns, centre, facts
+
+INLINE void raise_fact(volatile global uint *fact, uint value)
+{
+    if (!GPU || value > *fact) /* a million atomics on one word would take longer than the search */
+        atomic_max(fact, value);
+}
+
+/* Columns k to k + 7 of row i, with 0 past the last. `whole` promises that none is past it. */
+INLINE eight load_eight(SET_PARAMETERS, ulong i, uint k, bool whole)
+{
+    a += i * rows.row_stride + k * (IN_FOURS ? 1 : rows.column_stride);
+    eight x = 0;
+    if (IN_FOURS) {
+        if (whole || k < columns)
+            x.lo = load_four(a);
+        if (whole || k + 4 < columns)
+            x.hi = load_four(a + 4);
+    } else if (!GPU && rows.column_stride == 1 && k + 8 <= columns) {
+        x = load_unaligned(a);
+    } else {
+        UNROLLED (n, 8)
+            if (whole || k + n < columns)
+                LANE(REAL, x, n) = load_a(a + n * rows.column_stride);
+    }
+    return SCALED(x, scales[i]);
+}
+#define LOAD_EIGHT(i, k) load_eight(SET_ARGUMENTS, i, k, false)
+#define CENTRE(k) (IS_CENTRED ? FETCH_ALIGNED(REAL, 8, centre + (k)) : (eight)0)
+#define FRAME_SCALE ldexp((REAL)1, scale_exponent(facts[FACT_EXTENT]))
+
+#if SCREEN == SCREEN_TENSOR
+/* Returns eight halves, and leaves their values in *x. */
+INLINE uint4 round_to_halves(float8 *x)
+{
+    uint4 halves;
+    UNROLLED (pair, 4)
+        asm("{ .reg .f16 lo, hi; cvt.rn.f16x2.f32 %0, %2, %1; mov.b32 {lo, hi}, %0;"
+            "  cvt.f32.f16 %1, lo; cvt.f32.f16 %2, hi; }"
+            : "=&r"(LANE(uint, halves, pair)), "+f"(LANE(float, *x, 2 * pair)),
+              "+f"(LANE(float, *x, 2 * pair + 1)));
+    return halves;
+}
+
+/* Over the four lanes that share a row. */
+INLINE float sum_of_quad(float x)
+{
+    x += warp_xor_float(x, 1);
+    return x + warp_xor_float(x, 2);
+}
+#endif
