@@ -36,4 +36,6 @@ subdir('client')
 executable('gcomputed', 'daemon/main.c', dependencies: daemon, install: true)
 executable('gcctl', 'client/gcctl/main.c', dependencies: gcctl, install: true)
 
+executable('small_jobs', 'bench/small_jobs.c', dependencies: [gcompute, dependency('threads')], include_directories: root)
+
 subdir('tests')

@@ -7,15 +7,11 @@ from typing import Any
 import gcompute
 from support.daemon import Daemon
 
-from . import memory_bound, search, stencils
+from . import chart, memory_bound, search, service, stencils
 from .case import Case
-from .measure import Bench
+from .measure import Bench, show
 
 CASES = [*memory_bound.CASES, *search.CASES, *stencils.CASES]
-
-
-def show(us: float) -> str:
-    return f"{us:.4g} us" if us < 10_000 else f"{us / 1e3:.4g} ms"
 
 
 def breakdown(result: gcompute.Result) -> str:
@@ -33,8 +29,9 @@ def knob_settings(bench: Bench, method: str, variant: str) -> Iterator[dict[str,
     yield from ({name: value} for name, values in knobs.items() for value in values[1:])
 
 
-def run_case(bench: Bench, case: Case, options: argparse.Namespace) -> None:
-    job = case.make()
+def run_case(bench: Bench, case: Case, options: argparse.Namespace) -> dict[str, float]:
+    """Returns how many times as fast as each peer it is."""
+    job, ratios = case.make(), {}
     args = bench.stage(job)
     ours, result = bench.time_job(job, args)
     bench.check(job, result)
@@ -44,6 +41,7 @@ def run_case(bench: Bench, case: Case, options: argparse.Namespace) -> None:
     for name, prepare in ({} if options.no_peers else job.peers).items():
         try:
             theirs = bench.time_peer(job, prepare())
+            ratios[name] = theirs / ours
             cells.append(f"{name} {show(theirs)} ({theirs / ours:.2f}x)")
         except ImportError as error:
             cells.append(f"{name} SKIPPED: {error}")
@@ -54,6 +52,7 @@ def run_case(bench: Bench, case: Case, options: argparse.Namespace) -> None:
     for knobs in knob_settings(bench, job.method, result.variant) if options.knobs else ():
         us, tried = bench.time_job(job, args | {"variant": result.variant, "knobs": knobs})
         print(f"  {' '.join(f'{k}={v}' for k, v in knobs.items())}: {show(us)}", breakdown(tried))
+    return ratios
 
 
 def main() -> None:
@@ -64,6 +63,7 @@ def main() -> None:
     parser.add_argument("--no-peers", action="store_true")
     parser.add_argument("--kernels", action="store_true", help="show the time of each kernel")
     parser.add_argument("--knobs", action="store_true", help="also time, unchecked, each knob")
+    parser.add_argument("--chart", metavar="FILE", help="draw the speed-ups over the best peer")
     options = parser.parse_args()
 
     with Daemon() as daemon, daemon.connect() as client:
@@ -71,17 +71,24 @@ def main() -> None:
         if not device:
             parser.error(f"this machine has no {options.device}")
         cases = {case.name: case for case in CASES if case.kind == device["kind"]}
-        if unknown := set(options.names) - set(cases):
-            parser.error(f"no case {', '.join(unknown)}; there are {', '.join(cases)}")
+        headlines = {name: case.headline for name, case in cases.items()}
+        headlines |= {name: headline for name, (headline, _) in service.CASES.items()}
+        if unknown := set(options.names) - set(headlines):
+            parser.error(f"no case {', '.join(unknown)}; there are {', '.join(headlines)}")
         print(f"{device['name']}, {device['compute_units']} units, driver {device['driver']}")
-        bench, failures = Bench(client, device), 0
-        for name in options.names or [n for n, c in cases.items() if c.headline or options.all]:
+        bench, failures, ratios = Bench(client, daemon.socket, device), 0, {}
+        for name in options.names or [n for n, on in headlines.items() if on or options.all]:
             try:
-                run_case(bench, cases[name], options)
+                if name in cases:
+                    ratios[cases[name].title] = run_case(bench, cases[name], options)
+                for cells in service.CASES[name][1](bench) if name not in cases else ():
+                    print("| " + " | ".join([name, *cells]) + " |", flush=True)
             except (AssertionError, gcompute.Error) as error:
                 print(f"| {name} | FAILED: {error}", flush=True)
                 failures += 1
             bench.clear()
+    if options.chart:
+        chart.draw(options.chart, device["name"], ratios)
     sys.exit(failures > 0)
 
 

@@ -3,6 +3,7 @@
 import statistics
 import time
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -25,6 +26,10 @@ def median_us(timed: Callable[[], float]) -> float:
     return statistics.median(times)
 
 
+def show(us: float) -> str:
+    return f"{us:.4g} us" if us < 10_000 else f"{us / 1e3:.4g} ms"
+
+
 def wall_us(action: Action) -> float:
     start = time.perf_counter()
     action()
@@ -32,7 +37,8 @@ def wall_us(action: Action) -> float:
 
 
 class Bench:
-    def __init__(self, client: gcompute.Client, device: dict[str, Any]) -> None:
+    def __init__(self, client: gcompute.Client, socket: Path, device: dict[str, Any]) -> None:
+        self.socket = socket
         self.client, self.device, self.on_gpu = client, device["id"], device["kind"] == "gpu"
         if self.on_gpu:
             client.put("flush", np.zeros(FLUSH_FLOATS, np.float32), device=self.device)

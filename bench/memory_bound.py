@@ -129,7 +129,7 @@ CASES = [
     Case("var", "gpu", "mean and var, 2^28", partial(reduction, "gpu", (2**28,), ["mean", "var"])),
     Case("argmin", "gpu", "argmin, 2^28", partial(reduction, "gpu", (2**28,), ["argmin"])),
     Case("reblock", "gpu", "reblock 3x512^3 to 8^3", partial(reblock, "gpu", 512)),
-    Case("unblock", "gpu", "and back", partial(reblock, "gpu", 512, back=True)),
+    Case("unblock", "gpu", "bricks back to row-major", partial(reblock, "gpu", 512, back=True)),
     Case("upload", "gpu", "put 1 GiB from shared memory", upload),
     *(
         Case(name, "gpu", f"sum over axis {axis} of {'x'.join(map(str, shape))}",
@@ -141,5 +141,5 @@ CASES = [
     Case("box", "cpu", "sum, min, max per column, 11,000,000x4",
          partial(reduction, "cpu", (11_000_000, 4), BOX, 0)),
     Case("reblock", "cpu", "reblock 3x256^3 to 8^3", partial(reblock, "cpu", 256)),
-    Case("unblock", "cpu", "and back", partial(reblock, "cpu", 256, back=True)),
+    Case("unblock", "cpu", "bricks back to row-major", partial(reblock, "cpu", 256, back=True)),
 ]  # fmt: skip

@@ -149,18 +149,23 @@ def kmeans(kind: str, count: int, iterations: int) -> Job:
 CASES = [
     Case("table", "gpu", "distance, 2^20x128 to 1024", table),
     Case("nearest", "gpu", "nearest, 2^20x128 to 1024", partial(nearest, "gpu", 2**20)),
-    Case("offset", "gpu", "the same with 100 added", partial(nearest, "gpu", 2**20, data="offset")),
+    Case(
+        "offset",
+        "gpu",
+        "nearest, with 100 added to everything",
+        partial(nearest, "gpu", 2**20, data="offset"),
+    ),
     Case(
         "kmeans",
         "gpu",
-        "one of 20 k-means iterations, same size",
+        "a k-means iteration, 2^20x128 to 1024",
         partial(kmeans, "gpu", 2**20, 20),
     ),
     Case("knn", "gpu", "knn, 4096 queries in 2^20x128, k=10", partial(knn, "gpu", 4096, 2**20)),
     Case(
         "knn-128",
         "gpu",
-        "the same with k=128",
+        "knn, k=128",
         partial(knn, "gpu", 4096, 2**20, 128),
         headline=False,
     ),

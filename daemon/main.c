@@ -92,7 +92,12 @@ static int settle_config(void *command_line, struct config *config, struct gc_er
 static void prepare_process(const struct config *config)
 {
     log_set_level(config->log_level);
-    signal(SIGPIPE, SIG_IGN);
+    /* Blocked, since a driver's compiler would put its own handler in place of SIG_IGN. */
+    sigset_t unwanted;
+    sigemptyset(&unwanted);
+    sigaddset(&unwanted, SIGPIPE);
+    sigaddset(&unwanted, SIGXFSZ);
+    sigprocmask(SIG_BLOCK, &unwanted, NULL);
     struct rlimit files;
     if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
         files.rlim_cur = files.rlim_max;

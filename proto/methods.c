@@ -92,6 +92,17 @@ const struct gc_method gc_method_kmeans = {
     .is_job = true,
 };
 
+const struct gc_method gc_method_cluster_sums = {
+    .name = "cluster_sums",
+    .help = "the sums of the points nearest each centroid, for k-means across machines",
+    .fields = FIELDS(
+        GC_FIELD(ARRAY, gc_cluster_sums_args, points, .required = true, .help = "rows, [n, d]"),
+        GC_FIELD(ARRAY, gc_cluster_sums_args, centroids, .required = true, .help = "rows, [k, d]"),
+        GC_FIELD(ARRAY, gc_cluster_sums_args, weights, .help = "one for each point")),
+    .outputs = NAMES("sums", "weights", "inertia"),
+    .is_job = true,
+};
+
 const struct gc_method gc_method_reduce = {
     .name = "reduce",
     .help = "sums, extremes and moments, in one read of the data",
@@ -239,29 +250,12 @@ BARE_METHOD(stats, "queues, memory, caches and latencies");
 BARE_METHOD(shutdown, "finish the jobs under way, then exit", .for_operators = true);
 
 const struct gc_method *const gc_methods[] = {
-    &gc_method_distance,
-    &gc_method_nearest,
-    &gc_method_knn,
-    &gc_method_kmeans,
-    &gc_method_reduce,
-    &gc_method_reblock,
-    &gc_method_stencil,
-    &gc_method_compare,
-    &gc_method_tune,
-    &gc_method_check,
-    &gc_method_put,
-    &gc_method_get,
-    &gc_method_drop,
-    &gc_method_list,
-    &gc_method_attach,
-    &gc_method_detach,
-    &gc_method_cancel,
-    &gc_method_hello,
-    &gc_method_describe,
-    &gc_method_devices,
-    &gc_method_stats,
-    &gc_method_shutdown,
-    NULL,
+    &gc_method_distance,     &gc_method_nearest, &gc_method_knn,      &gc_method_kmeans,
+    &gc_method_cluster_sums, &gc_method_reduce,  &gc_method_reblock,  &gc_method_stencil,
+    &gc_method_compare,      &gc_method_tune,    &gc_method_check,    &gc_method_put,
+    &gc_method_get,          &gc_method_drop,    &gc_method_list,     &gc_method_attach,
+    &gc_method_detach,       &gc_method_cancel,  &gc_method_hello,    &gc_method_describe,
+    &gc_method_devices,      &gc_method_stats,   &gc_method_shutdown, NULL,
 };
 
 const struct gc_method *gc_method_find(const char *name)

@@ -36,6 +36,10 @@ struct gc_kmeans_args {
     double tol;
 };
 
+struct gc_cluster_sums_args {
+    struct gc_array points, centroids, weights;
+};
+
 enum gc_reduce_op {
     GC_SUM,
     GC_MIN,
@@ -105,6 +109,7 @@ union gc_args {
     struct gc_distance_args distance; /* and nearest */
     struct gc_knn_args knn;
     struct gc_kmeans_args kmeans;
+    struct gc_cluster_sums_args cluster_sums;
     struct gc_reduce_args reduce;
     struct gc_reblock_args reblock;
     struct gc_stencil_args stencil;
@@ -127,12 +132,13 @@ struct gc_method {
 };
 
 extern const struct gc_method gc_method_distance, gc_method_nearest, gc_method_knn,
-    gc_method_kmeans, gc_method_reduce, gc_method_reblock, gc_method_stencil, gc_method_put,
-    gc_method_get, gc_method_drop, gc_method_list, gc_method_attach, gc_method_detach,
-    gc_method_cancel, gc_method_hello, gc_method_describe, gc_method_devices, gc_method_shutdown,
-    gc_method_compare, gc_method_tune, gc_method_check, gc_method_stats;
+    gc_method_kmeans, gc_method_cluster_sums, gc_method_reduce, gc_method_reblock,
+    gc_method_stencil, gc_method_put, gc_method_get, gc_method_drop, gc_method_list,
+    gc_method_attach, gc_method_detach, gc_method_cancel, gc_method_hello, gc_method_describe,
+    gc_method_devices, gc_method_shutdown, gc_method_compare, gc_method_tune, gc_method_check,
+    gc_method_stats;
 
-#define GC_METHOD_COUNT 22
+#define GC_METHOD_COUNT 23
 extern const struct gc_method *const gc_methods[GC_METHOD_COUNT + 1]; /* ends with NULL */
 extern const struct gc_field gc_job_fields[];
 extern const char *const gc_metric_names[], *const gc_operator_names[];

@@ -1,3 +1,15 @@
+if get_option('fuzzers')
+  foreach name : ['request', 'config', 'kept', 'npy', 'vecs', 'text']
+    executable(
+      f'fuzz_@name@',
+      f'fuzz/@name@.c',
+      dependencies: [daemon, gcctl],
+      link_args: '-fsanitize=fuzzer',
+    )
+  endforeach
+  subdir_done()
+endif
+
 cmocka = dependency('cmocka', required: false)
 if not cmocka.found()
   subdir_done()
@@ -10,6 +22,12 @@ endforeach
 # These are run by the service tests.
 executable('library_test', 'service/library_test.c', dependencies: [gcompute, cmocka], include_directories: root)
 executable('column_sums', '../examples/column_sums.c', dependencies: gcompute)
+executable(
+  'gcomputed_allocations',
+  ['../daemon/main.c', 'support/allocations.c'],
+  dependencies: daemon,
+  link_args: '-Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=reallocarray,--wrap=posix_memalign',
+)
 shared_module(
   'shim',
   'support/shim.c',

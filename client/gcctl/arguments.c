@@ -4,10 +4,22 @@
 
 #define MAX_ITEMS 32
 
+/* In a trial, the job's own arguments go inside `args`. */
+static struct gc_text key_for(const struct command *command, const struct gc_field *field)
+{
+    struct gc_text key = {""};
+    for (const struct gc_field *own = command->method->fields; command->trial && own->name; own++)
+        if (own == field)
+            gc_append(key.text, sizeof key.text, "args.");
+    gc_append(key.text, sizeof key.text, "%s", field->name);
+    return key;
+}
+
 static int set_file(const struct command *command, const struct argument *argument,
                     gc_request *request, struct file_array *file, struct gc_error *err)
 {
-    const char *name = argument->field->name;
+    const struct gc_text key = key_for(command, argument->field);
+    const char *name = key.text;
     if (file_array_read(argument->text, &command->read, file, err) < 0)
         return err->code;
     for (char *rest = file->notes, *note; (note = strsep(&rest, "\n")) && *note;)
@@ -35,8 +47,8 @@ static int set_knobs(char **items, int count, gc_request *request, struct gc_err
     return 0;
 }
 
-static int set_numbers(const struct gc_field *field, char **items, int count, gc_request *request,
-                       struct gc_error *err)
+static int set_numbers(const struct gc_field *field, const char *name, char **items, int count,
+                       gc_request *request, struct gc_error *err)
 {
     int64_t integers[MAX_ITEMS] = {0};
     double reals[MAX_ITEMS] = {0};
@@ -50,18 +62,18 @@ static int set_numbers(const struct gc_field *field, char **items, int count, gc
             return gc_fail(err, GC_ERR_INVALID, "'%s' is not a number", items[i]);
     }
     if (whole && field->per_axis)
-        gc_set_ints(request, field->name, integers, (size_t)count);
+        gc_set_ints(request, name, integers, (size_t)count);
     else if (field->per_axis)
-        gc_set_reals(request, field->name, reals, (size_t)count);
+        gc_set_reals(request, name, reals, (size_t)count);
     else if (whole)
-        gc_set_int(request, field->name, integers[0]);
+        gc_set_int(request, name, integers[0]);
     else
-        gc_set_real(request, field->name, reals[0]);
+        gc_set_real(request, name, reals[0]);
     return 0;
 }
 
-static int set_value(const struct gc_field *field, char *text, gc_request *request,
-                     struct gc_error *err)
+static int set_value(const struct gc_field *field, const char *name, char *text,
+                     gc_request *request, struct gc_error *err)
 {
     char *items[MAX_ITEMS] = {text};
     const bool is_list =
@@ -70,15 +82,15 @@ static int set_value(const struct gc_field *field, char *text, gc_request *reque
     if (count < 0)
         return count;
     if (field->type == GC_FIELD_INT || field->type == GC_FIELD_REAL)
-        return set_numbers(field, items, count, request, err);
+        return set_numbers(field, name, items, count, request, err);
     if (field->type == GC_FIELD_MAP)
         return set_knobs(items, count, request, err);
     if (field->type == GC_FIELD_BOOL)
-        gc_set_bool(request, field->name, true);
+        gc_set_bool(request, name, true);
     else if (is_list)
-        gc_set_texts(request, field->name, (const char *const *)items, (size_t)count);
+        gc_set_texts(request, name, (const char *const *)items, (size_t)count);
     else
-        gc_set_text(request, field->name, text + (*text == '@'));
+        gc_set_text(request, name, text + (*text == '@'));
     return 0;
 }
 
@@ -105,10 +117,15 @@ enum exit_status arguments_set(struct command *command, gc_request *request,
 {
     const struct argument *end = command->arguments + command->argument_count;
     for (const struct argument *a = command->arguments; a < end; a++)
-        if (!is_file(a) && set_value(a->field, a->text, request, err) < 0) {
+        if (!is_file(a) &&
+            set_value(a->field, key_for(command, a->field).text, a->text, request, err) < 0) {
             gc_error_prefix(err, "%s", a->field->name);
             return EXIT_USAGE;
         }
+    if (command->trial)
+        gc_set_text(request, "method", command->method->name);
+    if (command->explain)
+        gc_set_bool(request, "await_ceilings", true);
     if (command->first_output) {
         const char **slot = &command->outputs[first_output(command)];
         if (*slot) {

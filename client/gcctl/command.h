@@ -8,10 +8,25 @@
 
 enum exit_status { EXIT_DONE, EXIT_REFUSED, EXIT_USAGE, EXIT_NO_DAEMON, EXIT_FAILED };
 
+struct command;
+struct gc_client;
+
+/* A command that makes many requests. */
+struct tool {
+    const char *name, *word_name, *help; /* the second names the one word that it takes, if any */
+    enum exit_status (*run)(const struct command *command, struct gc_client *client,
+                            struct gc_error *err);
+    void (*print_help)(void);
+};
+extern const struct tool tool_study, tool_doctor, *const tools[]; /* ends with NULL */
+
 struct command {
-    const struct gc_method *method; /* may be NULL with help or version */
-    const char *socket;
-    bool help, version, json;
+    const struct gc_method *method; /* NULL for a tool, and maybe with help or version */
+    const struct gc_method *trial;  /* compare or tune, of that method */
+    const struct tool *tool;
+    const char *tool_word;
+    const char *socket, *trace;
+    bool help, version, json, explain, prometheus;
     struct read_options read;
     bool has_grid;
     int64_t grid[3];
@@ -29,9 +44,14 @@ struct command {
 struct own_option {
     const char *name, *value_name, *help;
     int (*apply)(struct command *command, char *value, struct gc_error *err);
-    bool for_jobs;
+    enum { FOR_ALL, FOR_JOBS, FOR_FILES, FOR_STATS } scope;
 };
 extern const struct own_option own_options[]; /* ends with no name */
+
+bool own_option_applies(const struct own_option *option, const struct gc_method *method);
+
+/* The word after `gcctl`, or "". */
+const char *command_name(const struct command *command);
 
 /* Any failure is one of usage. The command points into argv. */
 int command_parse(struct command *command, int argc, char **argv, struct gc_error *err);

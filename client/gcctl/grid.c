@@ -54,10 +54,17 @@ void grid_flush(struct grid *grid, bool to_the_right)
             const int before = i && to_the_right ? spare : 0;
             printf("%*s%s", owed + before, "", grid->cells[row][i]);
             owed = spare - before + 2;
-            free(grid->cells[row][i]);
         }
         putchar('\n');
     }
+    grid_free(grid);
+}
+
+void grid_free(struct grid *grid)
+{
+    for (size_t row = 0; row < grid->rows; row++)
+        for (int i = 0; i < GRID_COLUMNS; i++)
+            free(grid->cells[row][i]);
     free(grid->cells);
     *grid = (struct grid){0};
 }

@@ -20,5 +20,7 @@ void grid_cell(struct grid *grid, const char *format, ...) PRINTF_LIKE(2, 3);
 /* Prints it to stdout, and frees it. The first column is always set to the left. */
 void grid_flush(struct grid *grid, bool to_the_right);
 
+void grid_free(struct grid *grid);
+
 /* Replaces control characters, so that text from a file cannot steer the terminal. */
 void tame_text(char *text);

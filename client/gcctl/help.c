@@ -1,7 +1,5 @@
 #include "client/gcctl/help.h"
 
-#include "client/gcctl/command.h"
-
 #include <ctype.h>
 
 #define LEFT_WIDTH 26
@@ -47,46 +45,60 @@ static void print_fields(const struct gc_field *fields)
     }
 }
 
-static void print_own_options(bool for_jobs)
+static void print_own_options(unsigned scope)
 {
     for (const struct own_option *own = own_options; own->name; own++) {
         char left[LEFT_WIDTH + 1] = "";
         gc_append(left, sizeof left, "--%s %s", own->name, own->value_name ? own->value_name : "");
-        if (own->for_jobs == for_jobs)
+        if (own->scope == scope)
             printf("  %-*s%s\n", LEFT_WIDTH, left, own->help);
     }
 }
 
 static void print_method(const struct gc_method *method)
 {
-    printf("usage: gcctl %s", method->name);
-    for (const struct gc_field *field = method->fields; field->name; field++)
+    printf("usage: gcctl %s%s", method->name, method->is_trial ? " METHOD ARRAY..." : "");
+    for (const struct gc_field *field = method->fields; field->name && !method->is_trial; field++)
         if (field->required)
             printf(" %s", spelling(field).text);
     printf(" [OPTION]...\n%c%s.\n\n", toupper(method->help[0]), method->help + 1);
     print_fields(method->fields);
+    if (method == &gc_method_stats)
+        print_own_options(FOR_STATS);
     if (!method->is_job)
         return;
     print_names("\nOutputs: ", method->outputs);
     puts("\nEvery job:");
     print_fields(gc_job_fields);
+    print_own_options(FOR_JOBS);
     puts("\nFiles (an array is a file, - for standard input, or @name):");
-    print_own_options(true);
+    print_own_options(FOR_FILES);
 }
 
-void help_print(const struct gc_method *method)
+void help_print(const struct command *command)
 {
-    if (method) {
-        print_method(method);
+    const struct tool *tool = command->tool;
+    if (tool) {
+        printf("usage: gcctl %s%s%s [--device WORD] [--json]\n%c%s.\n", tool->name,
+               tool->word_name ? " " : "", tool->word_name ? tool->word_name : "",
+               toupper(tool->help[0]), tool->help + 1);
+        if (tool->print_help)
+            tool->print_help();
+        return;
+    }
+    if (command->trial || command->method) {
+        print_method(command->trial ? command->trial : command->method);
         return;
     }
     puts("usage: gcctl [--socket PATH] METHOD ARRAY... [OPTION]...\n"
          "Runs a job on gcomputed, starting your own if none is listening.\n\nMethods:");
     for (const struct gc_method *const *each = gc_methods; *each; each++)
         if (!(*each)->per_connection)
-            printf("  %-12s%s\n", (*each)->name, (*each)->help);
+            printf("  %-14s%s\n", (*each)->name, (*each)->help);
+    for (const struct tool *const *each = tools; *each; each++)
+        printf("  %-14s%s\n", (*each)->name, (*each)->help);
     puts("\nOptions:");
-    print_own_options(false);
+    print_own_options(FOR_ALL);
     puts("\nExample: gcctl reduce cloud.xyz --ops min,max,mean --axis 0\n"
          "Exit status: 0 done, 1 input refused, 2 wrong usage, 3 no daemon, 4 device or daemon "
          "failed");

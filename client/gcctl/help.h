@@ -1,6 +1,6 @@
 #pragma once
 
-#include "proto/methods.h"
+#include "client/gcctl/command.h"
 
-/* Help for one method, or with NULL for gcctl as a whole. */
-void help_print(const struct gc_method *method);
+/* Of whatever the command names, or else of gcctl. It comes from the field tables. */
+void help_print(const struct command *command);

@@ -71,3 +71,8 @@ void json_print_result(const struct command *command, const gc_value *result)
     print_value(result, NULL, command);
     putchar('\n');
 }
+
+void json_print_value(const gc_value *value)
+{
+    print_value(value, NULL, NULL);
+}

@@ -1,7 +1,11 @@
 gcctl_sources = files(
   'arguments.c',
   'autostart.c',
+  'call.c',
   'command.c',
+  'comparison.c',
+  'doctor.c',
+  'explain.c',
   'formats/lines.c',
   'formats/npy.c',
   'formats/number.c',
@@ -13,8 +17,19 @@ gcctl_sources = files(
   'grid.c',
   'help.c',
   'json.c',
+  'options.c',
   'output.c',
   'print.c',
+  'prometheus.c',
+  'records.c',
+  'report.c',
+  'studies/box.c',
+  'studies/bricks.c',
+  'studies/centroid.c',
+  'studies/collectives.c',
+  'studies/shuffle.c',
+  'studies/study.c',
+  'trace.c',
 )
 
 gcctl_libraries = [proto, gcompute, dependency('jansson'), cc.find_library('csv')]

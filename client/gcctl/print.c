@@ -110,12 +110,14 @@ static bool flush_columns(struct columns *columns, char *const *labels)
     return rows <= MOST_ROWS;
 }
 
-static void print_outputs(const struct command *command, const gc_value *result,
-                          char *const *labels)
+void print_outputs(const struct command *command, const gc_value *result, char *const *labels)
 {
     struct columns columns = {0};
     struct grid numbers = {0};
     bool whole = true;
+    struct output stored;
+    if (output_of(result, &stored))
+        print_heading("array", &stored, gc_text(gc_get(result, "name")), "@");
     for (const char *const *name = command->method->outputs; *name; name++) {
         const gc_value *value = gc_get(result, *name);
         const char *file = command_file_for(command, *name);
@@ -146,84 +148,13 @@ static void print_outputs(const struct command *command, const gc_value *result,
         print_message("only part is shown; -o FILE or --json gives all of it");
 }
 
-static void value_cell(struct grid *grid, const char *key, const gc_value *value)
+struct number_text time_text(double us)
 {
-    struct output output;
-    char list[256] = "";
-    if (strstr(key, "bytes")) {
-        grid_cell(grid, "%s", gc_size_text(gc_uint(value)).text);
-    } else if (output_of(value, &output)) {
-        number_cell(grid, &output, 0, 6);
-    } else if (gc_type_of(value) == GC_LIST) {
-        for (size_t i = 0; i < gc_length(value); i++)
-            gc_append(list, sizeof list, "%s%" PRIu64, i ? "x" : "", gc_uint(gc_at(value, i)));
-        grid_cell(grid, "%s", list);
-    } else {
-        grid_cell(grid, "%s", gc_text(value) ? gc_text(value) : "-");
-    }
-}
-
-/* What is shown of each list of records; --json has the rest. */
-static const struct {
-    const char *list, *keys[GRID_COLUMNS];
-} records[] = {
-    {"arrays", {"name", "dtype", "shape", "grid", "bytes", "device"}},
-    {"devices",
-     {"id", "name", "platform", "compute_units", "float64", "budget_bytes", "used_bytes"}},
-    {"methods", {"name", "help"}},
-};
-
-static void print_records(const gc_value *list, const char *const *keys)
-{
-    struct grid grid = {0};
-    grid_row(&grid);
-    for (const char *const *key = keys; *key; key++)
-        grid_cell(&grid, "%.*s", (int)(strstr(*key, "_bytes") ? strlen(*key) - 6 : strlen(*key)),
-                  *key);
-    for (size_t i = 0; i < gc_length(list); i++) {
-        grid_row(&grid);
-        for (const char *const *key = keys; *key; key++)
-            value_cell(&grid, *key, gc_get(gc_at(list, i), *key));
-    }
-    grid_flush(&grid, false);
-    for (size_t i = 0; i < gc_length(list); i++) {
-        const gc_value *device = gc_at(list, i), *checks = gc_get(device, "checks"), *check;
-        for (size_t c = 0; (check = gc_at(checks, c)); c++)
-            if (gc_text(gc_get(check, "reason")))
-                printf("%s: %s variant %s is set aside: %s\n", gc_text(gc_get(device, "id")),
-                       gc_text(gc_get(check, "method")), gc_text(gc_get(check, "variant")),
-                       gc_text(gc_get(check, "reason")));
-    }
-}
-
-void print_result(const struct command *command, const gc_value *result, char *const *labels)
-{
-    struct output stored;
-    if (command->method->is_job) {
-        if (output_of(result, &stored))
-            print_heading("array", &stored, gc_text(gc_get(result, "name")), "@");
-        print_outputs(command, result, labels);
-        return;
-    }
-    for (size_t i = 0; i < COUNT_OF(records); i++)
-        if (gc_get(result, records[i].list)) {
-            print_records(gc_get(result, records[i].list), records[i].keys);
-            return;
-        }
-    struct grid grid = {0};
-    for (size_t i = 0; i < gc_length(result); i++) {
-        grid_row(&grid);
-        grid_cell(&grid, "%s", gc_key_at(result, i));
-        value_cell(&grid, gc_key_at(result, i), gc_at(result, i));
-    }
-    grid_flush(&grid, false);
-}
-
-static void append_time(char *line, size_t size, const char *label, double us)
-{
-    const int unit = (us >= 1e3) + (us >= 1e6);
-    gc_append(line, size, "%s %.3g %s", label, us / (const double[]){1, 1e3, 1e6}[unit],
-              (const char *[]){"us", "ms", "s"}[unit]);
+    struct number_text out = {""};
+    const int unit = (us >= 999.5) + (us >= 999500);
+    snprintf(out.text, sizeof out.text, us >= 1e9 ? "%.0f %s" : "%.3g %s",
+             us / (const double[]){1, 1e3, 1e6}[unit], (const char *[]){"us", "ms", "s"}[unit]);
+    return out;
 }
 
 void print_account(const gc_value *result, bool quiet)
@@ -235,13 +166,14 @@ void print_account(const gc_value *result, bool quiet)
     const gc_value *warnings = gc_get(result, "warnings"), *timing = gc_get(result, "timing");
     for (size_t i = 0; i < gc_length(warnings); i++)
         print_message("warning: %s", gc_text(gc_at(warnings, i)));
-    if (!timing || quiet)
+    if (!timing || quiet || !gc_text(gc_get(result, "variant")))
         return;
     char line[512] = "";
-    append_time(line, sizeof line, "total", gc_real(gc_get(timing, "total_us")));
+    gc_append(line, sizeof line, "total %s", time_text(gc_real(gc_get(timing, "total_us"))).text);
     for (size_t i = 0; i < COUNT_OF(phases); i++)
         if (gc_real(gc_get(timing, phases[i][0])) >= 1)
-            append_time(line, sizeof line, phases[i][1], gc_real(gc_get(timing, phases[i][0])));
+            gc_append(line, sizeof line, "%s %s", phases[i][1],
+                      time_text(gc_real(gc_get(timing, phases[i][0]))).text);
     fprintf(stderr, "%s (%s), variant %s: %s\n", gc_text(gc_get(result, "device")),
             gc_text(gc_get(result, "device_name")), gc_text(gc_get(result, "variant")), line);
 }

@@ -44,7 +44,7 @@ struct gc_client {
     struct gc_error err;
 };
 
-/* One member of the arguments, of `into` or of `knobs`. */
+/* One member of the arguments, or of `args`, `into` or `knobs`. */
 struct setting {
     const char *group; /* "" for an argument */
     char name[GC_WORD_SIZE];

@@ -2,8 +2,20 @@
 #include "client/lib/internal.h"
 #include "proto/unpack.h"
 
+#define NESTED "args."
+
+/* An argument named args.NAME is a member of `args`. */
+static void find_group(const char **group, const char **name)
+{
+    if (!**group && strncmp(*name, NESTED, strlen(NESTED)) == 0) {
+        *group = "args";
+        *name += strlen(NESTED);
+    }
+}
+
 static struct setting *find(gc_request *request, const char *group, const char *name)
 {
+    find_group(&group, &name);
     for (struct setting *s = request->settings; s < request->settings + request->setting_count; s++)
         if (strcmp(s->group, group) == 0 && strcmp(s->name, name) == 0)
             return s;
@@ -14,6 +26,7 @@ struct setting *request_setting(gc_request *request, const char *group, const ch
 {
     if (!request || request->bad_setting.code)
         return NULL;
+    find_group(&group, &name);
     struct setting *setting = find(request, group, name);
     if (request->waiting || strlen(name) >= GC_WORD_SIZE ||
         (!setting && request->setting_count == MAX_SETTINGS)) {

@@ -96,6 +96,11 @@ static void pack_contender(const struct trial *t, const struct contender *c)
     gc_pack_figure(pack, "gbps", roofline.bytes / median_us / 1e3);
     gc_pack_figure(pack, "gflops", roofline.flops / median_us / 1e3);
     roofline_pack(pack, &roofline, median_us);
+    gc_pack_list(pack, "beats");
+    for (const struct contender *other = t->field; other < t->field + t->count; other++)
+        if (contender_beats(c, other))
+            gc_pack_text(pack, NULL, other->variant->name);
+    gc_pack_end(pack);
     gc_pack_end(pack);
 }
 

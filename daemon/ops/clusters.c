@@ -47,7 +47,8 @@ void clusters_begin(struct run *run, struct clusters *c)
     c->sums = run_scratch(run, c->most_pieces * (columns + 1) * sizeof(double));
     c->changes = run_scratch(run, c->k * sizeof *c->host_changes);
     c->host_changes = run_host(run, c->k * sizeof *c->host_changes);
-    c->carried = run->is_fed ? run_scratch(run, c->k * columns * 2 * sizeof(double)) : NULL;
+    if (run->is_fed && !c->carried)
+        c->carried = run_scratch(run, c->k * columns * 2 * sizeof(double));
 }
 
 struct clusters clusters_of_piece(struct run *run, const struct clusters *c,

@@ -14,13 +14,15 @@ struct clusters {
     enum gc_dtype real;
     struct buffer *weights; /* float64, or NULL for all ones */
     double *host_weights;   /* the same */
+    double total_weight;    /* of those */
     struct buffer *labels;  /* int64 */
     struct buffer *counts;  /* int64, for each cluster */
     struct buffer *costs;   /* float64, for each point: a distance, or k-means++'s cost */
+    struct buffer *carried; /* NULL, or for each coordinate of each cluster, its sum and weight */
 
     struct program program;
     uint64_t sort_group, run_rows, runs, piece_items, most_pieces;
-    struct buffer *tallies, *offsets, *ranks, *starts, *order, *sums, *changes, *carried;
+    struct buffer *tallies, *offsets, *ranks, *starts, *order, *sums, *changes;
     struct change {
         double moved, weight;
     } *host_changes;

@@ -1,5 +1,5 @@
 /* Lloyd's algorithm, with scikit-learn's meaning of tol, n_init and weights. */
-#include "daemon/ops/clusters.h"
+#include "daemon/ops/fit.h"
 #include "daemon/ops/probe.h"
 
 #include <inttypes.h>
@@ -7,17 +7,7 @@
 
 #define USUAL_STARTS 10
 
-enum { IN_INIT = IN_POINTS + 1, IN_WEIGHTS };
-enum { ASSIGN = 1, WITH_COSTS = 2, MOVE_CENTROIDS = 4 };
 enum { OUT_CENTROIDS, OUT_LABELS, OUT_COUNTS, OUT_INERTIA, OUT_ITERATIONS, OUT_CONVERGED };
-
-struct fit {
-    struct clusters clusters;
-    struct search search;
-    struct buffer *centroids, *moved;
-    double tolerance;
-    bool is_quiet; /* it is one round of a trial, which reports its own progress */
-};
 
 struct outcome {
     double inertia;
@@ -39,26 +29,19 @@ static int check_k(const struct gc_kmeans_args *args, uint64_t *k, struct gc_err
         return gc_fail(err, GC_ERR_INVALID,
                        "k is %" PRIu64 ", but must be from 1 to the n = %" PRIu64 " rows of points",
                        *k, n);
-    if (n > INT32_MAX)
-        return gc_fail(err, GC_ERR_TOO_LARGE, "points has %" PRIu64 " rows; the limit is 2^31 - 1",
-                       n);
     return 0;
 }
 
 static int kmeans_check(struct plan *plan, struct gc_error *err)
 {
     const struct gc_kmeans_args *args = &plan->args->kmeans;
-    const struct gc_layout *points = &args->points.layout, *weights = &args->weights.layout;
+    const struct gc_layout *points = &args->points.layout;
     const struct gc_layout *init = args->init.place.form ? &args->init.layout : points;
     uint64_t k;
-    if (rows_check("points", points, "init", init, err) < 0 || check_k(args, &k, err) < 0)
+    if (rows_check("points", points, "init", init, err) < 0 || check_k(args, &k, err) < 0 ||
+        fit_check(points, &args->weights, err) < 0)
         return err->code;
     const uint64_t n = points->shape[0];
-    if (args->weights.place.form && (weights->ndim == 0 || weights->bricks ||
-                                     weights->shape[0] != n || gc_layout_count(weights) != n))
-        return gc_fail(err, GC_ERR_INVALID,
-                       "weights must be [%" PRIu64 "], one for each point, but its shape is %s", n,
-                       gc_shape_text(weights).text);
 
     search_plan(plan, GC_SQEUCLIDEAN, points, k, 1);
     plan->bytes = (double)gc_layout_bytes(points);
@@ -74,46 +57,6 @@ static int kmeans_check(struct plan *plan, struct gc_error *err)
     return 0;
 }
 
-static void take_weights(struct run *run, struct clusters *c)
-{
-    const struct gc_layout *layout = &run->args->kmeans.weights.layout;
-    double *weights = c->host_weights = run_host(run, c->n * sizeof *weights), total = 0;
-    if (!weights)
-        return;
-    run_read(run, weights, run->in[IN_WEIGHTS], 0, gc_layout_bytes(layout));
-    for (uint64_t i = c->n; i-- > 0;) /* widened in place, so from the end */
-        total += weights[i] = (double)gc_dtype_read(layout->dtype, weights, i);
-    for (uint64_t i = 0; i < c->n && run_ok(run); i++)
-        if (!(weights[i] >= 0) || isinf(weights[i]))
-            run_fail(run, GC_ERR_INVALID,
-                     "weights has %g at row %" PRIu64 "; each must be finite and not negative",
-                     weights[i], i);
-    if (total == 0)
-        run_fail(run, GC_ERR_INVALID, "weights are all 0");
-    c->weights = run_scratch(run, c->n * sizeof *weights);
-    run_write(run, c->weights, 0, weights, c->n * sizeof *weights);
-}
-
-/* One pass over the points. Those that stay on the device are made ready for the search once. */
-static void sweep(struct run *run, struct fit *fit, unsigned tasks)
-{
-    const struct clusters *c = &fit->clusters;
-    fit->search.base.buffer = fit->centroids;
-    FOR_PIECES (piece, run, rows_in_pieces(run, IN_POINTS, &c->points, 0)) {
-        const struct clusters part = clusters_of_piece(run, c, &piece);
-        struct search search = fit->search;
-        search.queries = part.points;
-        if ((tasks & ASSIGN) && run->is_fed)
-            search_begin(run, &search);
-        if (tasks & ASSIGN)
-            search_run(run, &search, part.labels, tasks & WITH_COSTS ? part.costs : NULL);
-        if (tasks & MOVE_CENTROIDS)
-            clusters_move(run, &part, fit->centroids, fit->moved);
-    }
-    if (tasks & MOVE_CENTROIDS)
-        clusters_measure(run, c, fit->centroids, fit->moved);
-}
-
 struct far_point {
     double distance;
     uint64_t row;
@@ -126,7 +69,7 @@ static void fill_empty(struct run *run, struct fit *fit, uint64_t empty)
     const int mark = run->scratch_count;
     double *distances = run_host(run, c->n * sizeof *distances);
     struct far_point *farthest = run_host(run, (empty + 1) * sizeof *farthest);
-    sweep(run, fit, ASSIGN | WITH_COSTS);
+    fit_sweep(run, fit, ASSIGN | WITH_COSTS);
     if (!run_ok(run))
         return;
     run_read(run, distances, c->costs, 0, c->n * sizeof *distances);
@@ -142,14 +85,14 @@ static void fill_empty(struct run *run, struct fit *fit, uint64_t empty)
         if (c->host_changes[label].weight == 0 && farthest->distance > 0)
             run_write(run, c->labels, farthest++->row * sizeof label, &label, sizeof label);
     run_release(run, mark);
-    sweep(run, fit, MOVE_CENTROIDS);
+    fit_sweep(run, fit, MOVE_CENTROIDS);
 }
 
 /* Returns how far the centroids moved: the sum of the squares. */
 static double iterate(struct run *run, struct fit *fit)
 {
     const struct clusters *c = &fit->clusters;
-    sweep(run, fit, ASSIGN | MOVE_CENTROIDS);
+    fit_sweep(run, fit, ASSIGN | MOVE_CENTROIDS);
     uint64_t empty = 0;
     for (uint64_t label = 0; label < c->k && run_ok(run); label++)
         empty += c->host_changes[label].weight == 0;
@@ -173,7 +116,7 @@ static struct outcome converge(struct run *run, struct fit *fit)
         outcome.iterations++;
         run->done += !fit->is_quiet;
     }
-    sweep(run, fit, ASSIGN | WITH_COSTS);
+    fit_sweep(run, fit, ASSIGN | WITH_COSTS);
     outcome.inertia = clusters_total_cost(run, &fit->clusters);
     run->remarks->passes += (uint64_t)outcome.iterations + 1;
     return outcome;
@@ -183,35 +126,20 @@ static void begin(struct run *run, struct fit *fit)
 {
     const struct gc_kmeans_args *args = &run->args->kmeans;
     const struct gc_layout *shape = &run->plan->outputs[OUT_CENTROIDS].layout;
-    struct clusters *c = &fit->clusters;
-    *c = (struct clusters){row_set_of("points", &args->points.layout, run->in[IN_POINTS]),
-                           args->points.layout.shape[0], shape->shape[0], shape->dtype,
-                           .counts = run->out[OUT_COUNTS]};
-    c->labels = run_scratch(run, c->n * sizeof(int64_t));
-    c->costs = run_scratch(run, c->n * sizeof(double));
-    fit->centroids = run_scratch(run, gc_layout_bytes(shape));
-    fit->moved = run_scratch(run, gc_layout_bytes(shape));
-    fit->search = (struct search){
-        c->points, row_set_of("centroids", shape, NULL), GC_SQEUCLIDEAN,
-        .k = 1,    .base_moves = !run->is_fed,           .distance_dtype = GC_FLOAT64};
-    if (run->in[IN_WEIGHTS])
-        take_weights(run, c);
-    if (!run->is_fed)
-        search_begin(run, &fit->search);
-    clusters_begin(run, c);
+    *fit = (struct fit){.clusters.counts = run->out[OUT_COUNTS]};
+    fit_begin(run, fit, &args->points.layout, shape, &args->weights.layout);
+    const struct clusters *c = &fit->clusters;
+    if (c->weights && c->total_weight == 0)
+        run_fail(run, GC_ERR_INVALID, "weights are all 0");
     fit->tolerance = args->tol > 0 ? args->tol * clusters_variance(run, c) : 0;
-
-    const struct measure measure = {GC_SQEUCLIDEAN, c->real, .finite_only = true};
-    if (run->in[IN_INIT]) {
-        struct row_set init = row_set_of("init", &args->init.layout, run->in[IN_INIT]);
-        rows_inspect(run, measure, &init);
-        run_copy(run, fit->centroids, rows_packed(run, measure, &init), gc_layout_bytes(shape));
+    if (run->in[IN_CENTROIDS]) {
+        fit_take_centroids(run, fit, "init", &args->init.layout);
         return;
     }
     /* Seeding is slow enough that a NaN should be found first. */
     FOR_PIECES (piece, run, rows_in_pieces(run, IN_POINTS, &c->points, 1)) {
         struct row_set points = rows_of_piece(&c->points, &piece);
-        rows_inspect(run, measure, &points);
+        rows_inspect(run, (struct measure){GC_SQEUCLIDEAN, c->real, .finite_only = true}, &points);
     }
 }
 
@@ -236,10 +164,10 @@ static void run_kmeans(struct run *run)
     struct fit fit;
     begin(run, &fit);
     struct clusters *c = &fit.clusters;
-    const int64_t starts = run->in[IN_INIT]           ? 1
+    const int64_t starts = run->in[IN_CENTROIDS]      ? 1
                            : args->n_init == GC_UNSET ? USUAL_STARTS
                                                       : args->n_init;
-    if (run->in[IN_INIT] && args->n_init > 1)
+    if (run->in[IN_CENTROIDS] && args->n_init > 1)
         run_warn(run, "init is given, so there is one start and not %" PRId64, args->n_init);
     /* Multiplied, so that neighbouring seeds do not begin with neighbouring numbers. */
     const uint64_t mixed = ((uint64_t)args->seed + 1) * UINT64_C(0x9e3779b97f4a7c15);
@@ -252,7 +180,7 @@ static void run_kmeans(struct run *run)
             run->done = (uint64_t)(start * args->max_iter);
             run->total = (uint64_t)(starts * args->max_iter);
         }
-        if (!run->in[IN_INIT])
+        if (!run->in[IN_CENTROIDS])
             clusters_seed(run, c, random, fit.centroids);
         const struct outcome outcome = converge(run, &fit);
         if (start > 0 && !(outcome.inertia < best.inertia))
@@ -270,23 +198,18 @@ static void run_kmeans(struct run *run)
     run_write(run, run->out[OUT_CONVERGED], 0, &best.converged, sizeof best.converged);
 }
 
-/* Three clouds far apart, each begun from one of its points. */
 static bool kmeans_probe(int index, struct probe *probe)
 {
-    enum { N = 1201, K = 3, D = 36 };
+    enum { N = PROBE_POINTS, K = PROBE_CLOUDS, D = PROBE_COLUMNS };
     struct gc_kmeans_args *args = &probe->args.kmeans;
     *args = (struct gc_kmeans_args){.k = K, .n_init = 1, .max_iter = 2};
-    float *points =
-        probe_input(probe, &args->points, (struct gc_layout){.ndim = 2, .shape = {N, D}});
-    args->init = args->points;
-    args->init.layout.shape[0] = K;
+    const float *points = fit_probe_clouds(probe, &args->points, &args->init);
     double *centroids = probe_expect(probe, OUT_CENTROIDS, (uint64_t)K * D);
     double *labels = probe_expect(probe, OUT_LABELS, N),
            *counts = probe_expect(probe, OUT_COUNTS, K);
     for (int i = 0; i < N; i++) {
         labels[i] = i % K;
         counts[i % K]++;
-        points[i * D + i % K] += 50;
     }
     for (int cell = 0; cell < N * D; cell++)
         centroids[cell % (K * D)] += points[cell] / counts[cell / D % K];

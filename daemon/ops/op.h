@@ -74,8 +74,8 @@ struct op {
     bool (*make_probe)(int index, struct probe *probe);
 };
 
-extern const struct op op_distance, op_nearest, op_knn, op_kmeans, op_reduce, op_reblock,
-    op_stencil, op_put, op_get, op_check;
+extern const struct op op_distance, op_nearest, op_knn, op_kmeans, op_cluster_sums, op_reduce,
+    op_reblock, op_stencil, op_put, op_get, op_check;
 extern const struct op *const all_ops[]; /* ends with NULL */
 
 /* NULL for a method that is not a job. */

@@ -37,13 +37,15 @@ INLINE struct summary summary_from_lane(struct summary s, uint lanes)
 #define SMALLEST (-LARGEST)
 /* Floats go through as integers in the same order, because NVIDIA's driver 580 starts a float max
  * from FLT_MIN and a min from FLT_MAX. The all-negative probe shows when that can go. */
-#define EXTREME(op, x) CAT(as_, VALUE(IN))(in_order(ALL(op, in_order(CAT(as_, MASK(IN))(x)))))
+#define TO_ORDER(x) in_order(CAT(as_, MASK(IN))(x))
+#define FROM_ORDER(x) CAT(as_, VALUE(IN))(in_order(x))
 INLINE MASK(IN) in_order(MASK(IN) bits)
 {
     return bits < 0 ? bits ^ (MASK(IN))(~0UL >> (65 - 8 * sizeof bits)) : bits;
 }
 #else
-#define EXTREME ALL
+#define TO_ORDER(x) (x)
+#define FROM_ORDER(x) (x)
 #define LARGEST ((value)(~0UL >> (64 - 8 * sizeof(value) + (KIND(IN) == SIGNED))))
 #define SMALLEST (~LARGEST)
 #endif
@@ -63,8 +65,8 @@ INLINE struct summary merge_collectively(struct summary s)
 #endif
 #if RANGE
     const bool nan = has && s.min != s.min, any_nan = IS_FLOAT && ALL(max, (int)nan);
-    all.min = EXTREME(min, has && !nan ? s.min : LARGEST);
-    all.max = EXTREME(max, has && !nan ? s.max : SMALLEST);
+    all.min = FROM_ORDER(ALL(min, TO_ORDER(has && !nan ? s.min : LARGEST)));
+    all.max = FROM_ORDER(ALL(max, TO_ORDER(has && !nan ? s.max : SMALLEST)));
 #endif
 #if WHERE
     all.min_at = ALL(min, (any_nan ? nan : has && s.min == all.min) ? s.min_at : ULONG_MAX);

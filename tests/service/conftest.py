@@ -2,14 +2,13 @@
 
 import json
 import os
-import subprocess
 import zlib
 from pathlib import Path
 
 import numpy as np
 import pytest
 
-from support.daemon import GCCTL, SANITIZERS, Daemon
+from support.daemon import Daemon
 
 
 @pytest.fixture(scope="session")
@@ -36,6 +35,22 @@ def stepping_daemon():
 @pytest.fixture
 def stepping_client(stepping_daemon):
     with stepping_daemon.connect() as connected:
+        yield connected
+
+
+@pytest.fixture(scope="session")
+def measured_daemon():
+    """Knows its devices' ceilings."""
+    with Daemon(measure_ceilings=True) as running:
+        with running.connect() as connected:
+            for device in connected.devices():
+                connected.put("x", [1], device=device["id"], await_ceilings=True)
+        yield running
+
+
+@pytest.fixture
+def measured_client(measured_daemon):
+    with measured_daemon.connect() as connected:
         yield connected
 
 
@@ -82,18 +97,8 @@ def gcctl(daemon, client, tmp_path, monkeypatch):
     """Runs gcctl in an empty folder, and checks its exit status."""
     monkeypatch.chdir(tmp_path)
 
-    def run(*args, stdin="", status=0):
-        env = os.environ | SANITIZERS | {"GCOMPUTE_SOCKET": str(daemon.socket)}
-        done = subprocess.run(
-            [GCCTL, *map(str, args)],
-            input=stdin,
-            env=env,
-            capture_output=True,
-            text=True,
-            errors="replace",
-        )
-        assert (done.returncode, "Sanitizer" in done.stderr) == (status, False), done.stderr
-        return done
+    def run(*args, **options):
+        return daemon.gcctl(*args, **options)
 
     run.json = lambda *args, **options: json.loads(run(*args, "--json", **options).stdout)
     return run

@@ -85,15 +85,3 @@ def test_arrays_move_between_devices():
         assert client.call("get", name=x).device == ids[1]
         moved = client.call("get", name=x, device=ids[0])
         assert (moved.device, moved.array.tolist()) == (ids[0], list(range(9)))
-
-
-def test_the_memory_budget():
-    with Daemon(memory_budget="8MiB") as daemon, daemon.connect() as client:
-        with pytest.raises(gcompute.TooLargeError, match=r"takes 9 MiB.* is 8 MiB"):
-            client.put("x", np.zeros(9 << 20, "u1"))
-        device = client.devices()[0]["id"]
-        client.put("x", np.zeros(5 << 20, "u1"), device=device)
-        with pytest.raises(gcompute.TooLargeError, match="5 MiB of the memory_budget"):
-            client.put("y", np.zeros(4 << 20, "u1"), device=device)
-        client.drop("x")
-        assert client.put("y", np.zeros(7 << 20, "u1"), device=device).shape == (7 << 20,)

@@ -78,15 +78,13 @@ def test_socket_paths_that_are_refused(daemon, client, tmp_path):
 
 
 def test_a_stale_socket_is_reclaimed_and_clients_reconnect():
-    with Daemon() as first, first.connect() as client:
-        x = client.empty(1 << 18, "float32")
-        client.put("x", x)
-        first.process.kill()
-        first.process.wait()
+    with Daemon() as daemon, daemon.connect() as client:
+        daemon.kill()
+        assert daemon.socket.exists()
         with pytest.raises(gcompute.UnreachableError):
             client.list()
-        with Daemon(folder=first.folder):
-            assert client.put("x", x).shape == x.shape
+        daemon.start()
+        assert client.list() == []
 
 
 @pytest.mark.parametrize("how", ["shutdown", signal.SIGTERM, signal.SIGINT])

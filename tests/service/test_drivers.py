@@ -6,15 +6,14 @@ import numpy as np
 import pytest
 
 import gcompute
-from support.daemon import BUILD, Daemon
+from support.daemon import SHIM, Daemon
 from support.oracle import REDUCE_OPS, random_array
 
 X = np.array([1.5, 1.5, 1.5], "f4")
 
 
 def shimmed(env=None, **settings):
-    shim = {"LD_PRELOAD": str(BUILD / "tests/libshim.so")}
-    return Daemon(env=shim | (env or {}) | {f"SHIM_{k}": str(v) for k, v in settings.items()})
+    return Daemon(env=SHIM | (env or {}) | {f"SHIM_{k}": str(v) for k, v in settings.items()})
 
 
 def test_a_collective_that_truncates_is_set_aside(collectives_env):
@@ -25,7 +24,9 @@ def test_a_collective_that_truncates_is_set_aside(collectives_env):
         assert (result.sum, result.variant != "builtin") == (4.5, True)
         (failed,) = (c for c in client.devices()[0]["checks"] if c["status"] == "failed")
         assert failed["variant"] == "builtin"
-        for account in (failed["reason"], result.warnings[0], daemon.log):
+        study = " ".join(daemon.gcctl("study", "collectives").stdout.split())
+        assert "The driver is wrong" in study and "sum of 4.5 and a max of 4.6" in study
+        for account in (failed["reason"], result.warnings[0], daemon.log, study):
             assert (
                 "1.5, 1.5, 1.5 gave 4, and work_group_reduce_max of 1, 1.5, 4.6 gave 4" in account
             )
@@ -74,3 +75,30 @@ def test_every_opencl_object_is_released(rng):
             client.call("shutdown")
         assert daemon.process.wait(60) == 0
         assert re.search(r"shim: \d+ calls, 0 objects left", daemon.log)
+
+
+def test_a_hung_device_fails_its_jobs_and_the_daemon_exits(tmp_path):
+    env = SHIM | {"SHIM_HANG_IF": str(tmp_path / "hang")}
+    with Daemon(env=env, hang_timeout_s=3) as daemon, daemon.connect() as client:
+        client.put("x", X, keep=True)
+        (tmp_path / "hang").touch()
+        with pytest.raises(gcompute.DeviceError, match="has not answered for 3 s"):
+            client.get("x")
+        assert daemon.process.wait(60) == 1
+        (tmp_path / "hang").unlink()
+        daemon.start()
+        assert client.get("x").tolist() == X.tolist()
+
+
+def test_compare_catches_a_variant_that_is_wrong_only_past_its_probes():
+    wrong = {"FIND": "PUT(y < slab.rows &&", "REPLACE": "PUT(y < slab.rows && y != 40 &&"}
+    with shimmed(**wrong) as daemon, daemon.connect() as client:
+        result = client.compare(
+            "reblock", input=np.ones((2, 64, 4), "f4"), block=(2, 64, 4), device="cpu", runs=1
+        )
+    statuses = {variant["name"]: variant["status"] for variant in result.variants}
+    assert (statuses["rows"], statuses["plain"], "rows" in result.fastest) == (
+        "failed",
+        "ok",
+        False,
+    )

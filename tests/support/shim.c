@@ -3,6 +3,7 @@
  * SHIM_FIND, SHIM_REPLACE  kernels are compiled with this text replaced, as a faulty driver would
  * SHIM_NO_FP64             the device's extensions lack cl_khr_fp64
  * SHIM_FAIL_AT             the call with this number, among those that can fail, does
+ * SHIM_HANG_IF             clFinish never returns once this file exists
  *
  * At exit it prints how many calls it saw, and how many objects were never released. */
 #define CL_TARGET_OPENCL_VERSION 120
@@ -13,6 +14,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #define REAL(name) ((__typeof__(&(name)))dlsym(RTLD_NEXT, #name))
 
@@ -59,6 +61,7 @@ static bool must_fail(const char *call)
     }
 
 RELEASE(clReleaseMemObject, cl_mem)
+RELEASE(clReleaseContext, cl_context)
 RELEASE(clReleaseEvent, cl_event)
 RELEASE(clReleaseKernel, cl_kernel)
 RELEASE(clReleaseProgram, cl_program)
@@ -68,6 +71,61 @@ cl_mem clCreateBuffer(cl_context context, cl_mem_flags flags, size_t size, void 
                       cl_int *status)
 {
     CREATE(clCreateBuffer, context, flags, size, host);
+}
+
+cl_mem clCreateSubBuffer(cl_mem whole, cl_mem_flags flags, cl_buffer_create_type type,
+                         const void *part, cl_int *status)
+{
+    CREATE(clCreateSubBuffer, whole, flags, type, part);
+}
+
+cl_context clCreateContext(const cl_context_properties *properties, cl_uint count,
+                           const cl_device_id *devices,
+                           void (*notify)(const char *, const void *, size_t, void *), void *data,
+                           cl_int *status)
+{
+    CREATE(clCreateContext, properties, count, devices, notify, data);
+}
+
+cl_program clCreateProgramWithBinary(cl_context context, cl_uint count, const cl_device_id *devices,
+                                     const size_t *sizes, const unsigned char **binaries,
+                                     cl_int *outcomes, cl_int *status)
+{
+    CREATE(clCreateProgramWithBinary, context, count, devices, sizes, binaries, outcomes);
+}
+
+cl_int clRetainProgram(cl_program program)
+{
+    live_objects++;
+    return REAL(clRetainProgram)(program);
+}
+
+cl_int clBuildProgram(cl_program program, cl_uint count, const cl_device_id *devices,
+                      const char *options, void (*notify)(cl_program, void *), void *data)
+{
+    return CALL(clBuildProgram, program, count, devices, options, notify, data);
+}
+
+cl_int clGetPlatformIDs(cl_uint room, cl_platform_id *platforms, cl_uint *count)
+{
+    return CALL(clGetPlatformIDs, room, platforms, count);
+}
+
+cl_int clGetDeviceIDs(cl_platform_id platform, cl_device_type type, cl_uint room,
+                      cl_device_id *devices, cl_uint *count)
+{
+    return CALL(clGetDeviceIDs, platform, type, room, devices, count);
+}
+
+cl_int clSetKernelArg(cl_kernel kernel, cl_uint index, size_t size, const void *value)
+{
+    return index ? REAL(clSetKernelArg)(kernel, index, size, value)
+                 : CALL(clSetKernelArg, kernel, index, size, value);
+}
+
+cl_int clSetMemObjectDestructorCallback(cl_mem memory, void (*notify)(cl_mem, void *), void *data)
+{
+    return CALL(clSetMemObjectDestructorCallback, memory, notify, data);
 }
 
 cl_kernel clCreateKernel(cl_program program, const char *name, cl_int *status)
@@ -111,6 +169,9 @@ cl_int clGetDeviceInfo(cl_device_id device, cl_device_info what, size_t size, vo
 
 cl_int clFinish(cl_command_queue queue)
 {
+    const char *trigger = getenv("SHIM_HANG_IF");
+    while (trigger && access(trigger, F_OK) == 0)
+        pause();
     const cl_int status = REAL(clFinish)(queue);
     return must_fail("clFinish") ? CL_OUT_OF_RESOURCES : status;
 }

@@ -31,7 +31,11 @@ int file_array_read(const char *path, const struct read_options *options, struct
                     struct gc_error *err);
 void file_array_fini(struct file_array *array);
 
-/* Writes CSV if the path ends in .csv and otherwise .npy, so that a failure leaves the old file. */
+/* Writes by rename, so that a failure leaves the old file. `path` may be "-". */
+int file_replace(const char *path, void (*write)(FILE *file, const void *content),
+                 const void *content, struct gc_error *err);
+
+/* The same, as CSV if the path ends in .csv and otherwise as .npy. */
 int file_array_write(const char *path, const struct gc_layout *layout, const void *data,
                      struct gc_error *err);
 

@@ -43,15 +43,9 @@ static FILE *open_beside(const char *target, const struct stat *existing, char *
     return fdopen(fd, "w");
 }
 
-int file_array_write(const char *path, const struct gc_layout *layout, const void *data,
-                     struct gc_error *err)
+int file_replace(const char *path, void (*write)(FILE *file, const void *content),
+                 const void *content, struct gc_error *err)
 {
-    const char *extension = strrchr(path, '.');
-    const bool is_csv = extension && strcasecmp(extension, ".csv") == 0;
-    if (is_csv && layout->ndim > 2)
-        return gc_fail(err, GC_ERR_INVALID, "%s: CSV holds two axes, and this is %s; write .npy",
-                       path, gc_shape_text(layout).text);
-
     struct stat existing;
     char resolved[PATH_MAX], temporary[PATH_MAX] = "";
     const bool exists = stat(path, &existing) == 0, is_stdout = strcmp(path, "-") == 0;
@@ -62,7 +56,7 @@ int file_array_write(const char *path, const struct gc_layout *layout, const voi
                             : open_beside(target, exists ? &existing : NULL, temporary);
     bool written = file != NULL;
     if (file) {
-        (is_csv ? csv_write_array : npy_write)(file, layout, data);
+        write(file, content);
         written = fflush(file) == 0 && !ferror(file) && (in_place || fsync(fileno(file)) == 0);
         written &= fclose(file) == 0;
     }
@@ -71,4 +65,29 @@ int file_array_write(const char *path, const struct gc_layout *layout, const voi
     gc_error_set(err, GC_ERR_INVALID, "cannot write %s: %s", path, strerror(errno));
     unlink(temporary);
     return GC_ERR_INVALID;
+}
+
+struct array_to_write {
+    void (*format)(FILE *file, const struct gc_layout *layout, const void *data);
+    const struct gc_layout *layout;
+    const void *data;
+};
+
+static void write_array(FILE *file, const void *content)
+{
+    const struct array_to_write *array = content;
+    array->format(file, array->layout, array->data);
+}
+
+int file_array_write(const char *path, const struct gc_layout *layout, const void *data,
+                     struct gc_error *err)
+{
+    const char *extension = strrchr(path, '.');
+    const bool is_csv = extension && strcasecmp(extension, ".csv") == 0;
+    if (is_csv && layout->ndim > 2)
+        return gc_fail(err, GC_ERR_INVALID, "%s: CSV holds two axes, and this is %s; write .npy",
+                       path, gc_shape_text(layout).text);
+    return file_replace(
+        path, write_array,
+        &(struct array_to_write){is_csv ? csv_write_array : npy_write, layout, data}, err);
 }

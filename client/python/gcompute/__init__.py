@@ -8,6 +8,7 @@ array([4., 6.])
 
 from .arrays import Bricks, Resident, Result
 from .client import Client, connect
+from .comparison import Comparison
 from .errors import (
     BusyError,
     CancelledError,
@@ -29,6 +30,7 @@ __all__ = [
     "BusyError",
     "CancelledError",
     "Client",
+    "Comparison",
     "DeniedError",
     "DeviceError",
     "Error",

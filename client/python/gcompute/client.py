@@ -6,10 +6,13 @@ is a function of (done, total).
 
 import builtins
 import os
-from collections.abc import Sequence
+import threading
+import weakref
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from .arrays import Array, Resident, Result, from_description
+from .comparison import Comparison
 from .session import Session
 
 
@@ -63,6 +66,14 @@ class Client(Session):
         options |= {"n_init": n_init, "max_iter": max_iter, "tol": tol, "seed": seed}
         return self.call("kmeans", points=points, k=k, init=init, weights=weights, **options)
 
+    def cluster_sums(
+        self, points: Array, centroids: Array, *, weights: Array | None = None, **options: Any
+    ) -> Result:
+        """`sums` [k, d] and `weights` [k] of the points nearest each centroid, and `inertia`."""
+        return self.call(
+            "cluster_sums", points=points, centroids=centroids, weights=weights, **options
+        )
+
     def reduce(
         self,
         input: Array,
@@ -98,11 +109,40 @@ class Client(Session):
         options |= {"order": order, "spacing": spacing, "boundary": boundary}
         return self.call("stencil", input=input, op=op, **options)
 
-    def put(self, name: str, array: Array, **options: Any) -> Resident:
-        """Copies an array to a device, where jobs find it by name."""
-        handle: Resident = from_description(
-            dict(self.call("put", name=name, array=array, **options))
-        )
+    def compare(
+        self,
+        method: str,
+        args: Mapping[str, Any] | None = None,
+        *,
+        runs: int | None = None,
+        **more: Any,
+    ) -> Comparison:
+        """Times and checks every variant of a job, whose arguments come as a map or as keywords."""
+        return self._trial("compare", method, {**(args or {}), **more}, runs=runs)
+
+    def tune(
+        self,
+        method: str,
+        args: Mapping[str, Any] | None = None,
+        *,
+        runs: int | None = None,
+        budget_ms: int | None = None,
+        **more: Any,
+    ) -> Comparison:
+        """The same, and then `tuned`: the launch parameters that jobs of this shape now get."""
+        return self._trial("tune", method, {**(args or {}), **more}, runs=runs, budget_ms=budget_ms)
+
+    def _trial(self, trial: str, method: str, args: dict[str, Any], **options: Any) -> Comparison:
+        options |= {name: args.pop(name, None) for name in ("progress", "priority", "dry_run")}
+        return Comparison(dict(self.call(trial, method=method, args=args, **options)))
+
+    def put(
+        self, name: str, array: Array, *, keep: bool = False, shared: bool = False, **options: Any
+    ) -> Resident:
+        """Copies an array to a device, where jobs find it by name. With `keep` it outlasts the
+        daemon, and with `shared` other users can read it as "user:name"."""
+        reply = self.call("put", name=name, array=array, keep=keep, shared=shared, **options)
+        handle: Resident = from_description(dict(reply))
         return handle
 
     def get(self, name: str | Resident, **options: Any) -> Any:
@@ -117,8 +157,24 @@ class Client(Session):
     def devices(self) -> builtins.list[dict[str, Any]]:
         return list(self.call("devices").devices)
 
+    def stats(self) -> Result:
+        return self.call("stats")
+
 
 def connect(socket: str | os.PathLike[str] | None = None) -> Client:
     """Connects to `socket`, GCOMPUTE_SOCKET, the system's daemon or the user's own, which is
     started if need be."""
     return Client(socket)
+
+
+_threads = threading.local()
+
+
+def client_of_thread(socket: str | None = None) -> Client:
+    """A connection that lasts as long as the calling thread, for code that is pickled or copied."""
+    clients: dict[str | None, Client] = vars(_threads).setdefault("clients", {})
+    socket = socket or os.environ.get("GCOMPUTE_SOCKET")
+    if socket not in clients:
+        clients[socket] = connect(socket)
+        weakref.finalize(threading.current_thread(), clients[socket].close)
+    return clients[socket]

@@ -22,6 +22,7 @@ from .shared import SharedMemory
 from .wire import Call, Progress, Wire
 
 SHARED_FROM_BYTES = 1 << 18
+UNKNOWN: dict[str, Any] = {"arguments": [], "outputs": []}
 
 
 class Future:
@@ -95,14 +96,10 @@ class Session:
             if not self._wire.usable():
                 self.close()
                 self._wire = Wire(self._path)
-            known = self._methods.get(method, {"arguments": [], "outputs": []})
-            arrays = {field["name"] for field in known["arguments"] if field["type"] == "array"}
+            known = self._methods.get(method, UNKNOWN)
+            arrays = _array_names(known)
             borrowed: list[object] = []
-            args = {
-                name: self._encode(name, value, borrowed) if name in arrays else _plain(value)
-                for name, value in given.items()
-                if value is not None and name != "into"
-            }
+            args = self._encode_all(method, given, borrowed)
             on_progress: Progress | None = None
             if callable(args.get("progress")):
                 on_progress, args["progress"] = args["progress"], True
@@ -122,6 +119,19 @@ class Session:
             if call.outcome is None:
                 call.borrowed += [*borrowed, *outputs.values()]
             return Future(self._wire, self._lock, call, outputs)
+
+    def _encode_all(
+        self, method: str, given: dict[str, Any], borrowed: list[object]
+    ) -> dict[str, Any]:
+        arrays = _array_names(self._methods.get(method, UNKNOWN))
+        args = {
+            name: self._encode(name, value, borrowed) if name in arrays else _plain(value)
+            for name, value in given.items()
+            if value is not None and name != "into"
+        }
+        if isinstance(args.get("args"), dict):  # those of the job that compare or tune runs
+            args["args"] = self._encode_all(str(args.get("method")), args["args"], borrowed)
+        return args
 
     def _encode(self, name: str, value: Any, borrowed: list[object]) -> Any:
         if isinstance(value, str | Resident):
@@ -169,6 +179,10 @@ class Session:
                     f"into: {name} is {output['dtype']} {output['shape']}, "
                     f"but the array given is {to.dtype} {list(to.shape)}"
                 )
+
+
+def _array_names(described: dict[str, Any]) -> set[str]:
+    return {field["name"] for field in described["arguments"] if field["type"] == "array"}
 
 
 def _plain(value: Any) -> Any:

@@ -1,0 +1,190 @@
+/* gcctl's own options, and the parsing of their values. */
+#include "client/gcctl/command.h"
+
+#include <errno.h>
+
+int split_list(char *text, char **items, int most, struct gc_error *err)
+{
+    int count = 0;
+    for (char *item; (item = strsep(&text, ","));) {
+        if (count == most)
+            return gc_fail(err, GC_ERR_INVALID, "takes at most %d values", most);
+        items[count++] = item + strspn(item, " ");
+    }
+    return count;
+}
+
+int parse_integer(const char *text, int64_t *out, struct gc_error *err)
+{
+    char *end;
+    errno = 0;
+    *out = strtoll(text, &end, 10);
+    if (end == text || *end || errno)
+        return gc_fail(err, GC_ERR_INVALID, "'%s' is not a whole number", text);
+    return 0;
+}
+
+static int parse_sizes(char *text, uint64_t *sizes, int most, struct gc_error *err)
+{
+    char *items[GC_MAX_DIMS];
+    const int count = split_list(text, items, most, err);
+    for (int i = 0; i < count; i++) {
+        int64_t size;
+        if (parse_integer(items[i], &size, err) < 0)
+            return err->code;
+        if (size < 0)
+            return gc_fail(err, GC_ERR_INVALID, "%s is negative", items[i]);
+        sizes[i] = (uint64_t)size;
+    }
+    return count;
+}
+
+static int find_name(const char *const *names, const char *text, size_t length,
+                     struct gc_error *err)
+{
+    for (int i = 0; names[i]; i++)
+        if (strlen(names[i]) == length && strncmp(names[i], text, length) == 0)
+            return i;
+    gc_error_set(err, GC_ERR_INVALID, "'%.*s' is not one of", (int)length, text);
+    for (int i = 0; names[i]; i++)
+        gc_append(err->message, sizeof err->message, "%s %s", i ? "," : "", names[i]);
+    return GC_ERR_INVALID;
+}
+
+#define SETTER(name) static int name(struct command *command, char *value, struct gc_error *err)
+
+SETTER(set_socket)
+{
+    command->socket = value;
+    return 0;
+}
+
+SETTER(set_json)
+{
+    return command->json = true;
+}
+
+SETTER(set_explain)
+{
+    return command->explain = true;
+}
+
+SETTER(set_prometheus)
+{
+    return command->prometheus = true;
+}
+
+SETTER(set_trace)
+{
+    command->trace = value;
+    return 0;
+}
+
+SETTER(set_help)
+{
+    return command->help = true;
+}
+
+SETTER(set_version)
+{
+    return command->version = true;
+}
+
+SETTER(set_components_last)
+{
+    return command->read.components_last = true;
+}
+
+SETTER(set_dtype)
+{
+    return command->read.dtype = find_name(gc_dtype_names, value, strlen(value), err);
+}
+
+SETTER(set_columns)
+{
+    command->read.columns = value;
+    return 0;
+}
+
+SETTER(set_skip_rows)
+{
+    return parse_sizes(value, &command->read.skip_rows, 1, err);
+}
+
+SETTER(set_shape)
+{
+    return command->read.raw.ndim = parse_sizes(value, command->read.raw.shape, GC_MAX_DIMS, err);
+}
+
+SETTER(set_grid)
+{
+    const int count = parse_sizes(value, (uint64_t *)command->grid, 3, err);
+    command->has_grid = true;
+    return count >= 0 && count < 3 ? gc_fail(err, GC_ERR_INVALID, "takes NX,NY,NZ") : count;
+}
+
+SETTER(set_delimiter)
+{
+    const bool tab = strcmp(value, "tab") == 0 || strcmp(value, "\\t") == 0;
+    const char *text = tab ? "\t" : strcmp(value, "space") == 0 ? " " : value;
+    command->read.delimiter = *text;
+    return strlen(text) == 1 ? 0
+                             : gc_fail(err, GC_ERR_INVALID, "takes one character, tab or space");
+}
+
+SETTER(set_decimal)
+{
+    command->read.decimal = *value;
+    return strlen(value) == 1 && strchr(".,", *value)
+               ? 0
+               : gc_fail(err, GC_ERR_INVALID, "takes . or ,");
+}
+
+SETTER(set_output)
+{
+    if (command->trial || !command->method->outputs[0])
+        return gc_fail(err, GC_ERR_INVALID, "%s has no outputs", command_name(command));
+    const size_t length = strspn(value, "abcdefghijklmnopqrstuvwxyz_");
+    const bool named = length && value[length] == '=';
+    const int index = named ? find_name(command->method->outputs, value, length, err) : 0;
+    if (index < 0)
+        return index;
+    const char **slot = named ? &command->outputs[index] : &command->first_output;
+    if (*slot)
+        return gc_fail(err, GC_ERR_INVALID, "is given twice for one output; use -o OUTPUT=FILE");
+    *slot = named ? value + length + 1 : value;
+    return 0;
+}
+
+const struct own_option own_options[] = {
+    {"output", "[OUTPUT=]FILE", "also -o: send an output to .npy, .csv or @name", set_output,
+     FOR_FILES},
+    {"dtype", "TYPE", "convert every file to this type; text is float64 without it", set_dtype,
+     FOR_FILES},
+    {"columns", "LIST", "text: numbers from 0, ranges such as 0:128, or header names", set_columns,
+     FOR_FILES},
+    {"skip-rows", "N", "text: pass over this many lines first", set_skip_rows, FOR_FILES},
+    {"delimiter", "CHAR", "text: what separates cells, if the guess is wrong", set_delimiter,
+     FOR_FILES},
+    {"decimal", "CHAR", "text: the decimal mark, . or ,", set_decimal, FOR_FILES},
+    {"shape", "N,N...", "files are raw bytes of this shape and of --dtype", set_shape, FOR_FILES},
+    {"grid", "NX,NY,NZ", "files hold bricks of this grid", set_grid, FOR_FILES},
+    {"components-last", NULL, "read [nx,ny,nz,3] files as the vector fields [3,nx,ny,nz]",
+     set_components_last, FOR_FILES},
+    {"explain", NULL, "say what bound the job, and what would help", set_explain, FOR_JOBS},
+    {"trace", "FILE", "write the job's events in Chrome's trace format, for Perfetto", set_trace,
+     FOR_JOBS},
+    {"prometheus", NULL, "print them in Prometheus's text format", set_prometheus, FOR_STATS},
+    {"socket", "PATH", "the daemon's socket; GCOMPUTE_SOCKET also sets it", set_socket},
+    {"json", NULL, "print the whole result as JSON", set_json},
+    {"help", NULL, "show this, or after a method its arguments", set_help},
+    {"version", NULL, "show gcctl's version", set_version},
+    {0},
+};
+
+bool own_option_applies(const struct own_option *option, const struct gc_method *method)
+{
+    if (option->scope == FOR_STATS)
+        return method == &gc_method_stats;
+    return option->scope == FOR_ALL || (method && method->is_job);
+}

@@ -1,0 +1,73 @@
+/* Squared distances from many column-major points to one centroid. */
+#include "client/gcctl/studies/study.h"
+
+#include <math.h>
+
+#define POINTS 131072
+#define COLUMNS 256
+#define MOST_CENTROIDS 1024
+
+static void set_rows(gc_request *request, const char *name, int64_t count, const float *values)
+{
+    gc_set_array(request, name, "float32", 2, (int64_t[]){count, COLUMNS}, values);
+    gc_set_column_major(request, name);
+}
+
+/* With k centroids a point takes 3 k d FLOPs, and 4 (d + k) bytes. */
+static int64_t centroids_for(double flops_a_byte)
+{
+    return (int64_t)fmin(ceil(4 * flops_a_byte * COLUMNS / fmax(3 * COLUMNS - 4 * flops_a_byte, 1)),
+                         MOST_CENTROIDS);
+}
+
+static void try_many(struct report *report, const float *points, int64_t count)
+{
+    gc_request *request = report_request(report, "distance");
+    set_rows(request, "points", POINTS, points);
+    set_rows(request, "centroids", count, points);
+    report_call(report, request);
+    const gc_value *result = report_call(report, request);
+    report_result(report, result, NULL);
+    if (result)
+        report_finding(
+            report, "Measured with %d centroids, variant %s did %.0f GFLOP/s, and was bound by %s.",
+            (int)count, gc_text(gc_get(result, "variant")),
+            gc_real(gc_get(result, "roofline.flops")) /
+                gc_real(gc_get(result, "timing.kernel_us")) / 1e3,
+            gc_text(gc_get(result, "roofline.bound")));
+}
+
+void study_centroid(struct report *report)
+{
+    const float *points = study_values(report, (size_t)POINTS * COLUMNS);
+    gc_request *request = study_comparison(report, "distance", 7);
+    set_rows(request, "args.points", POINTS, points);
+    set_rows(request, "args.centroids", 1, points);
+    const gc_value *result = study_show(
+        report, request, "131072 column-major points of 256 dimensions, to one centroid");
+    if (!result)
+        return;
+    const gc_value *best = comparison_variant(result, NULL), *roofline = gc_get(best, "roofline");
+    const double peak_gbps = gc_real(gc_get(roofline, "peak_gbps")),
+                 peak_gflops = gc_real(gc_get(roofline, "peak_gflops"));
+    const double intensity =
+        gc_real(gc_get(roofline, "flops")) / gc_real(gc_get(roofline, "bytes"));
+    const double ridge = peak_gflops / peak_gbps;
+    report_finding(report,
+                   "With the centroid cached, %s, and %s. The centroid is 1 KiB that every "
+                   "work-item reads; the points are 128 MiB that are read once.",
+                   study_verdict(result, "local", "plain").text,
+                   study_verdict(result, "constant", "plain").text);
+    report_finding(
+        report,
+        "At %.2f FLOP a byte the job is bound by %s. The fastest variant, %s, reached %.0f%% of "
+        "that ceiling (%.0f GB/s), which is %.1f%% of the peak of %.0f GFLOP/s.",
+        intensity, gc_text(gc_get(roofline, "bound")), name_of(best),
+        100 * gc_real(gc_get(roofline, "share")), peak_gbps,
+        100 * gc_real(gc_get(best, "gflops")) / peak_gflops, peak_gflops);
+    report_finding(report,
+                   "Only more work for each byte raises that. Memory allows half of peak from %d "
+                   "centroids a pass, and from %d the job is bound by arithmetic.",
+                   (int)centroids_for(ridge / 2), (int)centroids_for(ridge));
+    try_many(report, points, centroids_for(ridge));
+}

@@ -1,0 +1,12 @@
+"""Jobs on Dask arrays. Each task goes to the daemon that its worker finds, as through
+GCOMPUTE_SOCKET, and to the device in the worker's GCOMPUTE_DEVICE if that is set.
+
+An output that is as long as an input is a Dask array, and any other is computed at once.
+"""
+
+from .kmeans import kmeans
+from .neighbours import knn
+from .reduction import reduce
+from .stencils import stencil
+
+__all__ = ["kmeans", "knn", "reduce", "stencil"]

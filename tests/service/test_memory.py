@@ -1,0 +1,102 @@
+"""Budgets, quotas, and arrays that move to make room."""
+
+import numpy as np
+import pytest
+
+import gcompute
+from support.daemon import Daemon
+from support.peer import Peer
+
+MIB = 1 << 20
+
+
+def filled(value, mib):
+    return np.full(mib * MIB, value, "u1")
+
+
+def test_idle_arrays_move_to_the_host_and_return():
+    with Daemon(memory_budget="8MiB") as daemon, daemon.connect() as client:
+        device = client.devices()[0]["id"]
+        for value in range(5):
+            client.put(f"x{value}", filled(value, 3), device=device)
+        assert [entry["device"] for entry in client.call("list").arrays] == ["host"] * 3 + [
+            device
+        ] * 2
+        for value in range(5):
+            assert client.reduce(f"x{value}", ["sum"], device=device).sum == value * 3 * MIB
+        stats = client.stats()
+        assert stats.evictions >= 6 and stats.devices[0]["peak_bytes"] <= 8 * MIB
+        for array in client.list():
+            client.drop(array)
+        assert client.stats().spilled_bytes == 0
+
+
+def test_what_cannot_fit_is_refused_with_the_sizes_and_nothing_is_dropped():
+    with (
+        Daemon(memory_budget="8MiB", spill_limit=0, user_quota="1GiB") as daemon,
+        daemon.connect() as client,
+    ):
+        device = client.devices()[0]["id"]
+        with pytest.raises(gcompute.TooLargeError, match=r"takes 9 MiB.* is 8 MiB"):
+            client.put("x", filled(0, 9))
+        assert client.devices()[0]["peak_bytes"] == 0
+        client.put("x", filled(7, 5), device=device)
+        with pytest.raises(gcompute.TooLargeError, match="5 MiB of the memory_budget"):
+            client.put("y", filled(0, 4), device=device)
+        assert client.reduce("x", ["min"]).min == 7
+
+
+def test_jobs_that_fit_alone_succeed_when_sent_together():
+    with Daemon(memory_budget="8MiB") as daemon, daemon.connect() as client:
+        device = client.devices()[0]["id"]
+        for value in range(4):
+            client.put(f"x{value}", filled(value, 5), device=device)
+        jobs = [
+            client.submit("reduce", input=f"x{i % 4}", ops=["max"], device=device)
+            for i in range(40)
+        ]
+        assert [job.result().max for job in jobs] == [0, 1, 2, 3] * 10
+
+
+def test_quotas():
+    with Daemon(user_quota="4MiB", region_quota="16MiB") as daemon, daemon.connect() as client:
+        client.put("x", filled(1, 3))
+        client.put("x", filled(2, 4))  # what it replaces is not counted
+        with pytest.raises(gcompute.TooLargeError, match="hold 4 MiB of the user_quota of 4 MiB"):
+            client.reduce("x", ["sum"], into={"sum": "total"})
+        with pytest.raises(gcompute.TooLargeError, match="region_quota of 16 MiB"):
+            client.reduce(filled(0, 12), ["sum"])
+        client.drop("x")
+        assert client.put("y", filled(3, 4)).shape == (4 * MIB,)
+
+
+def test_large_messages_past_the_limit_are_busy_and_small_ones_go_on():
+    with Daemon(message_limit="1MiB") as daemon, daemon.connect() as client:
+        client.put("x", filled(1, 2))
+        with pytest.raises(gcompute.BusyError, match="message_limit of 1 MiB"):
+            client.submit("get", name="x").result()
+        peer = Peer(daemon)
+        with peer.socket, pytest.raises(ConnectionError):
+            peer.send(
+                1,
+                "put",
+                name="y",
+                array={"dtype": "uint8", "shape": [9 * MIB], "data": bytes(9 * MIB)},
+            )
+        assert client.reduce("x", ["sum"]).sum == 2 * MIB
+
+
+def test_outputs_never_show_what_a_buffer_held_before(client):
+    def outputs(stain):
+        for size in (64, 192, 512, 2048, 4096, 6144):
+            client.drop(client.put("stain", np.full(size, stain, "u1")))
+        grid, rows = np.ones((3, 3, 3), "f4"), np.zeros((5, 2), "f4")
+        bricks = client.reblock(grid, 8).output
+        results = [bricks.data, client.stencil(bricks, "gradient").output.data]
+        results += [
+            client.kmeans(rows, 3).centroids,
+            client.reduce(np.empty((0, 8)), ["sum"], axis=0).sum,
+        ]
+        return [result.tobytes() for result in results]
+
+    assert outputs(0x00) == outputs(0xAB)

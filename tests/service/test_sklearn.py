@@ -1,0 +1,55 @@
+import pickle
+
+import numpy as np
+import pytest
+from sklearn import cluster, datasets, neighbors, pipeline, preprocessing
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+from gcompute.sklearn import KMeans, NearestNeighbors
+
+IRIS = datasets.load_iris().data
+
+# scikit-learn's own KMeans is excused from these: a weight is not the same as repeating a row,
+# since the seeding draws rows at random.
+EXCUSED = ("check_sample_weights_invariance", "check_sample_weight_equivalence")
+
+
+@pytest.fixture(autouse=True)
+def _socket(daemon, monkeypatch):
+    monkeypatch.setenv("GCOMPUTE_SOCKET", str(daemon.socket))
+
+
+@pytest.mark.filterwarnings("ignore")
+@parametrize_with_checks([KMeans(), NearestNeighbors()])
+def test_estimator_checks(estimator, check):
+    if check.func.__name__.startswith(EXCUSED) and check.keywords.get("kind") != "ones":
+        pytest.skip("seeding draws rows at random")
+    check(estimator)
+
+
+def test_kmeans_in_a_pipeline():
+    ours, theirs = (
+        pipeline.make_pipeline(
+            preprocessing.StandardScaler(), kind(3, init=np.eye(3, 4), n_init=1)
+        ).fit(IRIS)
+        for kind in (KMeans, cluster.KMeans)
+    )
+    np.testing.assert_array_equal(
+        pickle.loads(pickle.dumps(ours)).predict(IRIS), theirs.predict(IRIS)
+    )
+    np.testing.assert_allclose(ours.transform(IRIS), theirs.transform(IRIS), 1e-9)
+    assert ours.score(IRIS) == pytest.approx(theirs.score(IRIS), 1e-12)
+
+
+@pytest.mark.parametrize("options", [{}, {"p": 1}, {"metric": "cosine"}])
+def test_neighbours(rng, options):
+    points, queries = rng.random((200, 5)), rng.random((9, 5))
+    ours, theirs = (
+        kind(n_neighbors=4, **options).fit(points)
+        for kind in (NearestNeighbors, neighbors.NearestNeighbors)
+    )
+    for asked in (queries, None):
+        np.testing.assert_allclose(ours.kneighbors(asked), theirs.kneighbors(asked), 1e-7)
+    np.testing.assert_array_equal(
+        ours.kneighbors_graph().toarray(), theirs.kneighbors_graph().toarray()
+    )
