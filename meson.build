@@ -38,4 +38,5 @@ executable('gcctl', 'client/gcctl/main.c', dependencies: gcctl, install: true)
 
 executable('small_jobs', 'bench/small_jobs.c', dependencies: [gcompute, dependency('threads')], include_directories: root)
 
+subdir('etc')
 subdir('tests')

@@ -13,4 +13,14 @@ gpu reduce wide: groups=8 depth=4
 gpu stencil pencil: planes=8 across=32
 
 # The H100 and H200.
+sm_90 distance tensor: down=1 across=6
+sm_90 nearest tensor assign: tiles=2 width=4
+sm_90 knn tensor assign: tiles=2 width=4
+sm_90 kmeans tensor assign: tiles=2 width=4
+sm_90 cluster_sums tensor assign: tiles=2 width=4
+sm_90 knn tensor k32: segment=2048
 sm_90 reduce wide: groups=4 depth=4
+sm_90 reduce wide whole: depth=8
+sm_90 stencil pencil: planes=4 across=32
+sm_90 stencil pencil order8: planes=8 across=32 group=128
+sm_90 stencil brick order8: tile_x=8 tile_z=2

@@ -37,7 +37,9 @@ need_runtime() {
 
 need_test_tools() {
     need_runtime
-    need_packages pocl-opencl-icd oclgrind python3-pytest python3-pytest-xdist python3-sklearn
+    need_packages pocl-opencl-icd oclgrind python3-pytest python3-pytest-xdist python3-sklearn \
+        python3-matplotlib python3-distributed python3-venv systemd git
+    need_package_tools
     need_pocl7
 }
 
@@ -48,6 +50,16 @@ need_pocl7() {
         micromamba create --yes --quiet --prefix "$PWD/build/pocl7" --override-channels \
             --channel conda-forge 'pocl-cpu=7' >/dev/null
     export GCOMPUTE_TEST_POCL7=$PWD/build/pocl7/etc/OpenCL/vendors
+}
+
+need_fuzz_tools() {
+    need_runtime
+    need_packages clang libclang-rt-dev
+}
+
+need_package_tools() {
+    need_build_tools
+    need_packages debhelper python3-build python3-setuptools python3-wheel
 }
 
 need_peers() {

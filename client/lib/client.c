@@ -6,9 +6,15 @@
 
 #include <errno.h>
 #include <poll.h>
+#include <sched.h>
 #include <unistd.h>
 
 #define READ_BYTES (128 * KIB)
+
+/* Sleeping and waking cost as much as a small job. So with cores to spare, a lone request is polled
+ * for this long, if the one before it took no longer. */
+#define SPIN_NS 200000
+#define FEWEST_CORES_TO_SPIN 8
 
 gc_client *gc_client_new(const char *socket_path)
 {
@@ -18,6 +24,9 @@ gc_client *gc_client_new(const char *socket_path)
         free(client);
         return NULL;
     }
+    cpu_set_t cores;
+    client->may_spin = sched_getaffinity(0, sizeof cores, &cores) == 0 &&
+                       CPU_COUNT(&cores) >= FEWEST_CORES_TO_SPIN;
     client->fd = -1;
     return client;
 }
@@ -128,7 +137,7 @@ static void take_message(gc_client *client, const msgpack_object *message)
                              number_in(gc_member(report, "total")));
 }
 
-static void receive(gc_client *client)
+static void receive(gc_client *client, int flags)
 {
     msgpack_unpacker *unpacker = &client->unpacker;
     if (!msgpack_unpacker_reserve_buffer(unpacker, READ_BYTES / 4)) {
@@ -136,8 +145,8 @@ static void receive(gc_client *client)
         return;
     }
     const ssize_t got = recv(client->fd, msgpack_unpacker_buffer(unpacker),
-                             msgpack_unpacker_buffer_capacity(unpacker), 0);
-    if (got == 0 || (got < 0 && errno != EINTR))
+                             msgpack_unpacker_buffer_capacity(unpacker), flags);
+    if (got == 0 || (got < 0 && errno != EINTR && errno != EAGAIN))
         disconnect(client, "the daemon hung up");
     if (got <= 0)
         return;
@@ -154,8 +163,15 @@ static void receive(gc_client *client)
 
 void client_await(gc_request *request)
 {
+    gc_client *client = request->client;
+    if (!request->waiting)
+        return;
+    const uint64_t spin_until_ns = now_ns() + SPIN_NS;
+    const bool spins =
+        client->was_quick && LIST_FIRST(&client->waiting) == request && !LIST_NEXT(request, link);
     while (request->waiting)
-        receive(request->client);
+        receive(client, spins && now_ns() < spin_until_ns ? MSG_DONTWAIT : 0);
+    client->was_quick = client->may_spin && now_ns() < spin_until_ns;
 }
 
 int gc_client_connect(gc_client *client)
@@ -163,7 +179,7 @@ int gc_client_connect(gc_client *client)
     /* A daemon that has restarted since the last request is noticed before anything is sent. */
     struct pollfd state = {client->fd, POLLIN};
     while (client->fd >= 0 && LIST_EMPTY(&client->waiting) && poll(&state, 1, 0) > 0)
-        receive(client);
+        receive(client, 0);
     if (client->fd >= 0)
         return 0;
     char own[PATH_MAX];
@@ -193,7 +209,7 @@ static int send_bytes(gc_client *client, const char *bytes, size_t size, int fd)
         } else if (errno != EAGAIN && errno != EINTR) {
             disconnect(client, "the daemon hung up");
         } else if (poll(&state, 1, -1) > 0 && (state.revents & POLLIN)) {
-            receive(client); /* the daemon stops reading from a client that does not read */
+            receive(client, 0); /* the daemon stops reading from a client that does not read */
         }
     }
     return client->fd >= 0 ? 0 : GC_ERR_UNREACHABLE;

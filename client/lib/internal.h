@@ -37,6 +37,7 @@ struct shared {
 struct gc_client {
     char *path; /* NULL to look in the usual places */
     int fd;
+    bool may_spin, was_quick;
     uint64_t last_id;
     msgpack_unpacker unpacker; /* while connected */
     LIST_HEAD(, gc_request) waiting;

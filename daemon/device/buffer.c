@@ -25,7 +25,8 @@ struct pool *pool_new(uint64_t idle_limit_bytes)
 {
     struct pool *pool = malloc(sizeof *pool);
     if (pool) {
-        *pool = (struct pool){PTHREAD_MUTEX_INITIALIZER, .idle_limit_bytes = idle_limit_bytes};
+        *pool = (struct pool){PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP,
+                              .idle_limit_bytes = idle_limit_bytes};
         TAILQ_INIT(&pool->idle);
     }
     return pool;

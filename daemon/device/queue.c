@@ -1,17 +1,23 @@
 #include "daemon/device/queue.h"
 
 #include "daemon/device/driver.h"
+#include "daemon/device/pin.h"
 
 #include <string.h>
 
 #define MAX_PENDING 64
 #define MAX_KERNELS 64
+#define LANDING_BYTES (256 * KIB)
 
 struct pending {
     cl_event event;
     const char *name;
     enum phase phase;
     bool may_compile; /* PoCL compiles again at a kernel's first launch, before it starts */
+    struct {
+        void *to;
+        size_t at, size;
+    } landed; /* a read that goes by way of the landing */
 };
 
 struct cached_kernel {
@@ -29,6 +35,10 @@ struct queue {
     uint64_t launches;
     struct cached_kernel kernels[MAX_KERNELS];
     struct timing timing;
+    /* Pinned memory for small reads. NVIDIA's driver waits for each read into any other memory. */
+    char *landing;
+    struct pin *pin;
+    size_t landed_bytes;
     _Atomic uint64_t busy_since_ns; /* 0 unless its thread is waiting for the device */
 };
 
@@ -55,6 +65,8 @@ void queue_free(struct queue *queue)
         if (queue->kernels[i].kernel)
             clReleaseKernel(queue->kernels[i].kernel);
     clReleaseCommandQueue(queue->commands);
+    pin_free(queue->pin);
+    free(queue->landing);
     free(queue);
 }
 
@@ -144,10 +156,13 @@ int queue_wait(struct queue *queue, struct gc_error *err)
             status = outcome;
             culprit = pending->name;
         }
+        if (pending->landed.to)
+            memcpy(pending->landed.to, queue->landing + pending->landed.at, pending->landed.size);
         record(&queue->timing, pending);
         clReleaseEvent(pending->event);
     }
     queue->pending_count = 0;
+    queue->landed_bytes = 0;
     if (status == CL_SUCCESS)
         return 0;
     queue->device->driver_state->lost = true;
@@ -237,7 +252,17 @@ int queue_read(struct queue *queue, void *to, const struct buffer *from, uint64_
     if (size_bytes == 0)
         return 0;
     struct pending pending = {.name = "download", .phase = PHASE_DOWNLOAD};
-    queue->busy_since_ns = now_ns(); /* NVIDIA's driver waits here unless `to` is pinned */
+    if (!queue->device->shares_host_memory && !queue->landing &&
+        (queue->landing = aligned_alloc(4 * KIB, LANDING_BYTES)))
+        queue->pin = pin_new(queue->device, queue->landing, LANDING_BYTES);
+    if (queue->pin && size_bytes <= LANDING_BYTES - queue->landed_bytes) {
+        pending.landed.to = to;
+        pending.landed.at = queue->landed_bytes;
+        pending.landed.size = size_bytes;
+        to = queue->landing + queue->landed_bytes;
+        queue->landed_bytes += round_up(size_bytes, 64);
+    }
+    queue->busy_since_ns = now_ns();
     const cl_int status = clEnqueueReadBuffer(queue->commands, from->mem, CL_FALSE, offset,
                                               size_bytes, to, 0, NULL, &pending.event);
     queue->busy_since_ns = 0;

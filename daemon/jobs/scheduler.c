@@ -72,8 +72,9 @@ int scheduler_new(const struct devices *devices, const struct config *config, st
         return gc_fail_memory(err);
     const uint64_t spin_us =
         config->spin_us == CONFIG_AUTO ? usual_spin_us(devices) : config->spin_us;
-    *scheduler = (struct scheduler){
-        wake, context, store, config->queues, 1000 * spin_us, .lock = PTHREAD_MUTEX_INITIALIZER};
+    *scheduler = (struct scheduler){wake,           context,
+                                    store,          config->queues,
+                                    1000 * spin_us, .lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP};
     TAILQ_INIT(&scheduler->finished);
     TAILQ_INIT(&scheduler->progressed);
     int rc = 0;

@@ -75,6 +75,9 @@ void fit_take_centroids(struct run *run, struct fit *fit, const char *name,
 void fit_sweep(struct run *run, struct fit *fit, unsigned tasks)
 {
     const struct clusters *c = &fit->clusters;
+    /* Once every label is a valid one, the device can go on without waiting for the search's end.
+     */
+    const bool defers = fit->has_labels && !run->is_fed;
     fit->search.base.buffer = fit->centroids;
     FOR_PIECES (piece, run, rows_in_pieces(run, IN_POINTS, &c->points, 0)) {
         const struct clusters part = clusters_of_piece(run, c, &piece);
@@ -84,11 +87,16 @@ void fit_sweep(struct run *run, struct fit *fit, unsigned tasks)
             search_begin(run, &search);
         if (tasks & ASSIGN)
             search_run(run, &search, part.labels, tasks & WITH_COSTS ? part.costs : NULL);
+        if ((tasks & ASSIGN) && !defers)
+            search_end(run, &search);
         if (tasks & MOVE_CENTROIDS)
             clusters_move(run, &part, fit->centroids, fit->moved);
     }
     if (tasks & MOVE_CENTROIDS)
         clusters_measure(run, c, fit->centroids, fit->moved);
+    if ((tasks & ASSIGN) && defers)
+        search_end(run, &fit->search);
+    fit->has_labels = true;
 }
 
 const float *fit_probe_clouds(struct probe *probe, struct gc_array *points,

@@ -10,6 +10,7 @@ struct fit {
     struct search search;
     struct buffer *centroids, *moved;
     double tolerance;
+    bool has_labels;
     bool is_quiet; /* it is one round of a trial, which reports its own progress */
 };
 

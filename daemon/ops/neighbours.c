@@ -64,6 +64,7 @@ static void search_and_combine(struct run *run, const struct search *whole)
                               .is_partial = true, .distance_dtype = GC_FLOAT64};
         search_begin(run, &part);
         search_run(run, &part, found, distances);
+        search_end(run, &part);
         RUN_LAUNCH(
             run, &program, "combine_neighbours", ceil_div(queries, COMBINE_GROUP), COMBINE_GROUP,
             {ARG_BUFFER(found), ARG_BUFFER(distances), ARG_U64(part.k), ARG_U64(queries),
@@ -92,6 +93,7 @@ static void run_search(struct run *run, struct search whole)
         search_begin(run, &search);
         search_run(run, &search, output_part(run, OUT_INDEX, &piece),
                    output_part(run, OUT_DISTANCE, &piece));
+        search_end(run, &search);
     }
 }
 

@@ -167,7 +167,7 @@ const struct variant *const reduce_variants[] = {
         .name = "wide",
         .help = "for GPUs: 16-byte loads, several in flight, and teams shaped to the array",
         .run = run_wide,
-        .knobs = {[WIDE_GROUPS] = {"groups", {4, 2, 3, 8, 16, 32}},
+        .knobs = {[WIDE_GROUPS] = {"groups", {4, 2, 3, 5, 6, 8, 16, 32}},
                   [WIDE_DEPTH] = {"depth", {4, 2, 8}},
                   [WIDE_LEAST] = {"least", {16, 8, 32}}},
         .automatic = AUTO_ON_GPU,

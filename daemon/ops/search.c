@@ -199,7 +199,10 @@ void search_run(struct run *run, struct search *s, struct buffer *index, struct 
                     ARG_U32(s->exclude_self), ARG_BUFFER(s->keys), ARG_BUFFER(index),
                     ARG_BUFFER(distance)});
     }
+}
 
+void search_end(struct run *run, struct search *s)
+{
     uint32_t facts[FACT_COUNT];
     run_read(run, facts, s->facts, 0, sizeof facts);
     run_count(run, "settled", facts[FACT_SETTLED]);

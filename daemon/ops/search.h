@@ -48,10 +48,13 @@ void search_plan(struct plan *plan, enum gc_metric metric, const struct gc_layou
 /* Takes the scratch that every run needs, and packs what will not change. */
 void search_begin(struct run *run, struct search *search);
 
-/* Fills `index` and `distance`, both [queries, k]; `distance` may be NULL, which is faster. Waits,
- * and fails the run if either set holds a value that is not finite. */
+/* Fills `index` and `distance`, both [queries, k]; `distance` may be NULL, which is faster. */
 void search_run(struct run *run, struct search *search, struct buffer *index,
                 struct buffer *distance);
+
+/* Must follow each run. Waits, and fails if either set holds a value that is not finite, in which
+ * case some of `index` has been left as it was. */
+void search_end(struct run *run, struct search *search);
 
 /* The layout of kernels/search/exact.h, for two sets. Returns the size of a team. */
 struct pair_of_sets {

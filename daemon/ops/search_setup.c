@@ -14,6 +14,11 @@
 #define QUERY_TILE 6
 #define MOST_RESIDENT_COLUMNS 256
 
+static bool can_assign(uint64_t k, uint64_t columns, uint64_t base_rows)
+{
+    return k == 1 && columns <= MOST_RESIDENT_COLUMNS && base_rows <= MOST_SEGMENT_ROWS;
+}
+
 void search_plan(struct plan *plan, enum gc_metric metric, const struct gc_layout *queries,
                  uint64_t base_rows, uint64_t k)
 {
@@ -21,7 +26,11 @@ void search_plan(struct plan *plan, enum gc_metric metric, const struct gc_layou
     plan->facts[SEARCH_COLUMNS] = queries->shape[1];
     plan->facts[SEARCH_K] = k;
     plan->facts[SEARCH_QUERIES] = queries->shape[0];
-    snprintf(plan->flavour, sizeof plan->flavour, "k%s", k == 1 ? "1" : k <= 32 ? "32" : "512");
+    snprintf(plan->flavour, sizeof plan->flavour, "%s",
+             can_assign(k, queries->shape[1], base_rows) ? "assign"
+             : k == 1                                    ? "k1"
+             : k <= 32                                   ? "k32"
+                                                         : "k512");
     plan->needs_fp64 = true;
     plan->flops = 2 * (double)gc_layout_count(queries) * (double)base_rows;
 }
@@ -198,9 +207,8 @@ void search_setup(const struct run *run, struct search *s)
         s->packing.real = GC_FLOAT64;
     s->lanes = run->device->is_gpu ? 8 : 16;
     s->query_block = 1;
-    s->assigns = s->kind == SCREEN_TENSOR && s->k + s->exclude_self == 1 &&
-                 s->queries.columns <= MOST_RESIDENT_COLUMNS &&
-                 s->base.rows.count <= MOST_SEGMENT_ROWS;
+    s->assigns = s->kind == SCREEN_TENSOR &&
+                 can_assign(s->k + s->exclude_self, s->queries.columns, s->base.rows.count);
     if (s->kind != SCREEN_NONE)
         shape_screen(run, s);
     shape_settling(run, s);

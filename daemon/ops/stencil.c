@@ -90,8 +90,8 @@ static int stencil_check(struct plan *plan, struct gc_error *err)
     struct gc_layout *output = &plan->outputs[0].layout;
     if (input->bricks)
         *output = gc_layout_bricked(output, input->shape + input->ndim - 3);
-    snprintf(plan->flavour, sizeof plan->flavour, "%s order%d", gc_operator_names[args->op],
-             (int)args->order);
+    snprintf(plan->flavour, sizeof plan->flavour, "order%d %s", (int)args->order,
+             gc_operator_names[args->op]);
     plan->needs_fp64 = output->dtype == GC_FLOAT64;
     plan->bytes = (double)gc_layout_bytes(&logical) + (double)gc_layout_bytes(output);
     /* Every operator has as many terms along one axis as along another. */

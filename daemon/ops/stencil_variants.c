@@ -97,12 +97,11 @@ static uint64_t ceil_pow2(uint64_t value)
 
 enum { PENCIL_PLANES, PENCIL_ACROSS, PENCIL_GROUP, PENCIL_UNROLL, PENCIL_LEAD };
 
-static void redo_edges(struct run *run, struct stencil *s, uint64_t vector, int axis)
+static void add_edges(struct run *run, struct stencil *s, uint64_t vector, int axis)
 {
     const uint64_t all = set_tile(s, (uint64_t[]){1, 1, vector});
-    const uint64_t near = 2 * ceil_div(s->radius, axis == 2 ? vector : 1);
-    const uint64_t count = all / s->arg.axes[axis].tiles.value * near;
-    s->arg.axes[axis].tiles = divisor_of(near);
+    const uint64_t count = all / s->arg.axes[axis].tiles.value * 2;
+    s->arg.axes[axis].tiles = divisor_of(2);
     FOR_STEPS (step, run, .total = count, .granule = PLAIN_GROUP, .bytes = 256) {
         s->arg.first = step.first;
         s->arg.end = step.first + step.count;
@@ -131,7 +130,7 @@ static void run_pencil(struct run *run)
                          1});
     for (int axis = 0; axis < 3 && s.radius > 1; axis++)
         if (s.one_sided[axis])
-            redo_edges(run, &s, vector, axis);
+            add_edges(run, &s, vector, axis);
 }
 
 static uint64_t box_bytes(const struct stencil *s, const uint64_t tile[3], uint64_t vector)

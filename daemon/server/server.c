@@ -64,10 +64,10 @@ static void on_tick(uv_timer_t *timer)
     }
 }
 
-static void on_jobs_done(uv_async_t *handle)
+static void collect_jobs(struct server *server)
 {
-    struct server *server = handle->loop->data;
     uint64_t done, total;
+    server->has_news = false;
     for (struct job *job; (job = scheduler_progress(server->scheduler, &done, &total));)
         request_report_progress(job->owner, done, total);
     for (struct job *job; (job = scheduler_collect(server->scheduler));) {
@@ -81,17 +81,27 @@ static void on_jobs_done(uv_async_t *handle)
     server_stay_awake(server);
 }
 
+static void on_jobs_done(uv_async_t *handle)
+{
+    collect_jobs(handle->loop->data);
+}
+
 static void on_awake(uv_idle_t *handle)
 {
-    const struct server *server = handle->loop->data;
-    if (now_ns() > server->awake_until_ns)
+    struct server *server = handle->loop->data;
+    if (now_ns() > server->awake_until_ns) {
         uv_idle_stop(handle);
+        server->is_awake = false; /* before the last look, so that no news falls between */
+    }
+    if (server->has_news)
+        collect_jobs(server);
 }
 
 void server_stay_awake(struct server *server)
 {
     const uint64_t spin_ns = scheduler_spin_ns(server->scheduler);
     server->awake_until_ns = now_ns() + spin_ns;
+    server->is_awake = spin_ns > 0;
     if (spin_ns)
         uv_idle_start(&server->awake, on_awake);
 }
@@ -101,9 +111,12 @@ static void on_watchdog(uv_timer_t *timer)
     service_notify("WATCHDOG=1");
 }
 
-static void wake_loop(void *server)
+static void wake_loop(void *context)
 {
-    uv_async_send(&((struct server *)server)->jobs_done);
+    struct server *server = context;
+    server->has_news = true;
+    if (!server->is_awake)
+        uv_async_send(&server->jobs_done);
 }
 
 static void close_connections(uv_timer_t *timer)

@@ -30,6 +30,7 @@ struct server {
     uint64_t region_bytes, message_bytes; /* over all connections */
     uint64_t quiet_since_ms, awake_until_ns;
     bool draining, device_failed;
+    atomic_bool is_awake, has_news; /* the second is the scheduler's */
 
     uv_loop_t loop;
     uv_poll_t accepting;

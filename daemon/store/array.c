@@ -168,7 +168,7 @@ static bool evict(void *context, struct device *device)
 
 void store_init(struct store *store, const struct devices *devices, uint64_t spill_limit_bytes)
 {
-    *store = (struct store){PTHREAD_MUTEX_INITIALIZER, PTHREAD_MUTEX_INITIALIZER,
+    *store = (struct store){PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP, PTHREAD_MUTEX_INITIALIZER,
                             .spill_limit_bytes = spill_limit_bytes};
     TAILQ_INIT(&store->arrays);
     TAILQ_INIT(&store->dead);

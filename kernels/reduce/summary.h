@@ -58,12 +58,28 @@ INLINE struct tally tally_start(values first, int at)
 #define BEATS(x, best, not_better)                                                                 \
     (SKIP_NAN ? !((x)not_better(best)) & ((x) == (x)) : !((x)not_better(best)) & ((best) == (best)))
 
+#if PTX >= 80 && IS_FLOAT && !WHERE && !SKIP_NAN && WIDTH == 1
+/* One instruction in place of three, for float32; float64 has no such form. */
+#define DEFINE_EXTREME(name, instruction, not_better)                                              \
+    INLINE value name(value best, value x)                                                         \
+    {                                                                                              \
+        float found;                                                                               \
+        asm(instruction ".NaN.f32 %0, %1, %2;" : "=f"(found) : "f"((float)best), "f"((float)x));   \
+        return sizeof(value) == 4 ? found : BEATS(x, best, not_better) ? x : best;                 \
+    }
+DEFINE_EXTREME(lower_of, "min", >=)
+DEFINE_EXTREME(higher_of, "max", <=)
+#else
+#define lower_of(best, x) (BEATS(x, best, >=) ? (x) : (best))
+#define higher_of(best, x) (BEATS(x, best, <=) ? (x) : (best))
+#endif
+
 /* `at` says where x is, in any units that rise with its index. */
 INLINE void tally_add(struct tally *t, values x, int at)
 {
     const masks lower = BEATS(x, t->min, >=), higher = BEATS(x, t->max, <=);
-    t->min = lower ? x : t->min;
-    t->max = higher ? x : t->max;
+    t->min = lower_of(t->min, x);
+    t->max = higher_of(t->max, x);
     t->min_at = lower ? (masks)at : t->min_at;
     t->max_at = higher ? (masks)at : t->max_at;
 
@@ -162,8 +178,8 @@ INLINE struct summary summary_merge(struct summary a, struct summary b)
         a.max_at = b.max_at;
 #endif
 #if RANGE
-    a.min = BEATS(b.min, a.min, >=) ? b.min : a.min;
-    a.max = BEATS(b.max, a.max, <=) ? b.max : a.max;
+    a.min = lower_of(a.min, b.min);
+    a.max = higher_of(a.max, b.max);
 #endif
 #if MOMENTS /* Chan, Golub and LeVeque's update */
     const double gap = (b.shift - a.shift) + (b.offset - a.offset);

@@ -54,7 +54,7 @@ struct fields {
     global const STORED(IN) *restrict in;
     global REAL *restrict out;
     bool interior; /* no read will leave the grid; a constant, so that the checks compile away */
-    bool central;  /* likewise: one-sided edges are left to a later pass */
+    bool leaves_edges; /* likewise: one-sided derivatives count as 0, for a later pass to add */
 };
 
 #define STENCIL_PARAMETERS                                                                         \
@@ -208,8 +208,12 @@ INLINE void add_terms(const struct stencil *s, struct fields f, int c, const pla
                       const vector *line, vector *totals)
 {
     vector derivative = central(s, line);
-    const bool may_lean = BOUNDARY(a) == ONE_SIDED && !f.interior && !f.central;
-    if (may_lean && (a < 2 || VECTOR == 1)) {
+    const bool may_lean = BOUNDARY(a) == ONE_SIDED && !f.interior;
+    if (may_lean && f.leaves_edges) {
+        UNROLLED (lane, VECTOR)
+            if ((index_t)(at[a] + (a == 2 ? lane : 0) - RADIUS) >= SIZE(a) - 2 * RADIUS)
+                LANE(REAL, derivative, lane) = 0;
+    } else if (may_lean && (a < 2 || VECTOR == 1)) {
         if (at[a] < RADIUS || at[a] >= SIZE(a) - RADIUS)
             derivative = one_sided_across(s, f, c, at, a, line[RADIUS]);
     } else if (may_lean) {
@@ -228,14 +232,19 @@ INLINE bool is_inside(const struct stencil *s, const place_t *at)
     return at[0] < SIZE(0) && at[1] < SIZE(1) && at[2] < SIZE(2);
 }
 
-INLINE void write_totals(const struct stencil *s, struct fields f, const place_t *at,
-                         const vector *totals)
+INLINE global REAL *output_at(const struct stencil *s, struct fields f, int o, const place_t *at)
 {
     index_t offset = 0;
     UNROLLED (a, 3)
         offset += F_ORDER ? at[a] * (index_t)s->axes[a].out_stride : offset_along(s, a, at[a]);
+    return f.out + o * s->out_step + offset;
+}
+
+INLINE void write_totals(const struct stencil *s, struct fields f, const place_t *at,
+                         const vector *totals)
+{
     UNROLLED (o, OUTPUTS) {
-        global REAL *to = f.out + o * s->out_step + offset;
+        global REAL *to = output_at(s, f, o, at);
         if (GPU || STREAMS)
             STREAM(totals[o], (global vector *)to);
         else

@@ -20,7 +20,7 @@ GRID = np.ones((4, 5, 6), "f4")
         ("knn", {"queries": FEW, "points": ROWS, "k": 3}, 3360 + 5 * 3 * 12, 2 * 100 * 5 * 8),
         ("reduce", {"input": ROWS, "ops": ["sum", "max"], "axis": 0}, 3200 + 8 * 12, 2 * 800),
         ("reblock", {"input": GRID, "block": 4}, 480 + 4 * 8 * 8 * 4, 0),
-        ("stencil", {"input": GRID, "op": "gradient"}, 4 * 480, 120 * 3 * 2),
+        ("stencil", {"input": GRID, "op": "gradient"}, 4 * 480, 120 * 3 * 5),
     ],
 )
 def test_bytes_and_flops_match_hand_counts(client, method, args, size, flops):

@@ -170,7 +170,7 @@ def crowd(daemon, rounds):
         return daemon.open_files(), daemon.resident_bytes()
 
 
-def test_a_crowd():
+def test_a_million_jobs_from_a_crowd():
     with Daemon() as daemon:
         behave(daemon, 0, 1)
         started = time.monotonic()
@@ -178,6 +178,30 @@ def test_a_crowd():
     print(f"{time.monotonic() - started:.0f} s; descriptors and memory: {before}, then {after}")
     assert after[0] == before[0]
     assert not LONG or after[1] - before[1] < 32 << 20  # a sanitizer's own memory grows
+
+
+def test_the_threads_do_not_race():
+    if not (program := os.environ.get("GCOMPUTE_TEST_TSAN")):
+        pytest.skip("GCOMPUTE_TEST_TSAN does not name a daemon built with TSan")
+    # Without address randomisation, of which newer kernels have more than TSan allows for.
+    options = {
+        "program": program,
+        "wrapper": ["setarch", "-R"],
+        "memory_budget": "2MiB",
+        "spin_us": 50,
+    }
+    with Daemon(**options) as daemon:
+        crowd(daemon, 20 if LONG else 1)
+        with daemon.connect() as client:
+            jobs = [
+                client.submit("put", name=f"x{i}", array=np.ones(99_999), keep=i % 2 > 0)
+                for i in range(6)
+            ]
+            jobs += [
+                client.submit("reduce", input=f"x{i}", ops=["sum"], progress=True) for i in range(6)
+            ]
+            assert [job.result().get("sum") for job in jobs[6:]] == [99_999] * 6
+        assert "ThreadSanitizer" not in daemon.log, daemon.log
 
 
 def test_idle_connections_and_running_out_of_descriptors():

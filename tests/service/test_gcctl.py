@@ -114,7 +114,9 @@ def test_help_comes_from_the_field_tables(gcctl, client):
         assert method["help"] in gcctl("--help").stdout
         text = gcctl(method["name"], "--help").stdout
         assert all(
-            field["help"] in text for field in method["arguments"] if field["name"] != "into"
+            field["help"] in text
+            for field in method["arguments"]
+            if field["name"] not in ("into", "method", "args")
         )
 
 
