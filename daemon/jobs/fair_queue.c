@@ -1,6 +1,6 @@
 #include "daemon/jobs/fair_queue.h"
 
-/* One user's jobs of one priority, long or short, in order of arrival. Never empty. */
+/* One user's jobs of one priority and weight, in order of arrival. Never empty. */
 struct turn {
     TAILQ_HEAD(, job) jobs;
     TAILQ_ENTRY(turn) link;
@@ -14,7 +14,7 @@ void fair_queue_init(struct fair_queue *queue)
 static bool alike(const struct job *a, const struct job *b)
 {
     return a->user == b->user && a->options.priority == b->options.priority &&
-           a->is_long == b->is_long;
+           a->weight == b->weight;
 }
 
 int fair_queue_push(struct fair_queue *queue, struct job *job, struct gc_error *err)
@@ -44,14 +44,13 @@ void fair_queue_remove(struct fair_queue *queue, struct job *job)
     }
 }
 
-struct job *fair_queue_pop(struct fair_queue *queue, bool long_too)
+struct job *fair_queue_pop(struct fair_queue *queue, unsigned weights)
 {
     struct job *best = NULL;
     struct turn *turn;
     TAILQ_FOREACH (turn, &queue->turns, link) {
         struct job *job = TAILQ_FIRST(&turn->jobs);
-        if ((long_too || !job->is_long) &&
-            (!best || job->options.priority > best->options.priority))
+        if ((weights & job->weight) && (!best || job->options.priority > best->options.priority))
             best = job;
     }
     if (best) {

@@ -12,5 +12,5 @@ void fair_queue_init(struct fair_queue *queue);
 int fair_queue_push(struct fair_queue *queue, struct job *job, struct gc_error *err);
 void fair_queue_remove(struct fair_queue *queue, struct job *job);
 
-/* NULL if nothing is waiting, or only long jobs when those are not wanted. */
-struct job *fair_queue_pop(struct fair_queue *queue, bool long_too);
+/* NULL if no job of any of these weights is waiting. */
+struct job *fair_queue_pop(struct fair_queue *queue, unsigned weights);

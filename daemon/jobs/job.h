@@ -38,7 +38,8 @@ struct job {
     /* The scheduler's, under its lock. */
     TAILQ_ENTRY(job) link, progress_link;
     struct turn *turn; /* while it waits */
-    bool is_long, progress_pending;
+    enum weight { TINY = 1, SHORT = 2, LONG = 4 } weight;
+    bool progress_pending;
     uint64_t done, total, progress_ns;
     atomic_int stop_code;
 

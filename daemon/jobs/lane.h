@@ -24,6 +24,8 @@ struct lane {
     uint64_t crowded_out; /* jobs that wait to have the device's memory to themselves */
     bool is_taken;        /* by one of those */
     bool untidy;
+    uint64_t tiny_since_ns;  /* when the tiny job under way began, or 0 */
+    bool has_watcher;        /* a worker that wakes by itself, in case that job stalls */
     atomic_bool has_spinner; /* a worker is awake for the next job; clearing this hands it over */
 };
 

@@ -8,6 +8,7 @@
 
 #define GPU_STEP_US 4000
 #define CPU_STEP_US 40000
+#define TINY_NS 5000
 #define SPIN_US 200
 #define FEWEST_CORES_TO_SPIN 8
 
@@ -116,10 +117,11 @@ int scheduler_submit(struct scheduler *scheduler, struct job *job, uint64_t max_
                      struct gc_error *err)
 {
     struct lane *lane = &scheduler->lanes[job->device->index];
-    job->is_long =
-        job->plan.repeats || job->method->is_trial ||
-        estimate_ns(job->device, job->plan.bytes, job->plan.flops) + stage_estimate_ns(job) >
-            lane->step_ns;
+    const double cost_ns =
+        estimate_ns(job->device, job->plan.bytes, job->plan.flops) + stage_estimate_ns(job);
+    job->weight = job->plan.repeats || job->method->is_trial || cost_ns > lane->step_ns ? LONG
+                  : job->device->is_gpu && cost_ns < TINY_NS                            ? TINY
+                                                                                        : SHORT;
     pthread_mutex_lock(&scheduler->lock);
     const int rc =
         lane->load < max_jobs
@@ -130,8 +132,9 @@ int scheduler_submit(struct scheduler *scheduler, struct job *job, uint64_t max_
         lane->load++;
         caretaker_job_began(&scheduler->caretaker);
     }
+    const bool is_in_hand = job->weight == TINY && lane->tiny_since_ns && lane->has_watcher;
     pthread_mutex_unlock(&scheduler->lock);
-    if (!atomic_exchange(&lane->has_spinner, false))
+    if (!is_in_hand && !atomic_exchange(&lane->has_spinner, false))
         pthread_cond_signal(&lane->work);
     return rc;
 }

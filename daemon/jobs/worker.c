@@ -3,6 +3,7 @@
 #include "daemon/jobs/lane.h"
 
 #define PROGRESS_EVERY_NS 50000000
+#define TINY_PATIENCE_NS 1000000
 
 static int between_steps(void *context, uint64_t done, uint64_t total, struct gc_error *err)
 {
@@ -32,9 +33,14 @@ static void attempt(struct worker *worker)
     struct lane *lane = worker->lane;
     struct scheduler *scheduler = lane->scheduler;
     struct job *job = worker->job;
+    if (lane->load > lane->running + 1 && !lane->has_watcher)
+        pthread_cond_signal(&lane->work); /* this worker may have been the watcher */
     lane->starts++;
     lane->running++;
-    lane->long_running += job->is_long;
+    lane->long_running += job->weight == LONG;
+    const uint64_t started_ns = now_ns();
+    if (job->weight == TINY)
+        lane->tiny_since_ns = started_ns;
     pthread_mutex_unlock(&scheduler->lock);
 
     struct run run = {.queue = worker->queue,
@@ -53,7 +59,9 @@ static void attempt(struct worker *worker)
 
     pthread_mutex_lock(&scheduler->lock);
     lane->running--;
-    lane->long_running -= job->is_long;
+    lane->long_running -= job->weight == LONG;
+    if (lane->tiny_since_ns == started_ns)
+        lane->tiny_since_ns = 0;
     if (lane->crowded_out)
         pthread_cond_broadcast(&lane->quiet);
 }
@@ -97,20 +105,31 @@ static void work_on(struct worker *worker, struct job *job)
 }
 
 /* With the lock. Long jobs leave one queue free, so that a short one never waits for them to end.
- */
+ * Tiny ones go one at a time: they are all driver calls, which threads only fight over. */
 static struct job *next_job(struct lane *lane)
 {
     if (lane->is_taken || (lane->crowded_out && !lane->long_running))
         return NULL;
-    return fair_queue_pop(&lane->waiting,
-                          !lane->crowded_out &&
-                              lane->long_running < max_u64(lane->scheduler->queues - 1, 1));
+    const bool long_too =
+        !lane->crowded_out && lane->long_running < max_u64(lane->scheduler->queues - 1, 1);
+    const bool tiny_too = now_ns() - lane->tiny_since_ns > TINY_PATIENCE_NS;
+    return fair_queue_pop(&lane->waiting, SHORT | (long_too ? LONG : 0) | (tiny_too ? TINY : 0));
 }
 
 /* With the lock. Returns once there may be something to do. */
 static void rest(struct lane *lane, bool may_spin)
 {
     struct scheduler *scheduler = lane->scheduler;
+    const uint64_t patience_ns = lane->tiny_since_ns + TINY_PATIENCE_NS;
+    if (patience_ns + TINY_PATIENCE_NS > now_ns() && lane->load > lane->running &&
+        !lane->has_watcher) {
+        lane->has_watcher = true;
+        pthread_cond_clockwait(&lane->work, &scheduler->lock, CLOCK_MONOTONIC,
+                               &(struct timespec){(time_t)(patience_ns / 1000000000),
+                                                  (long)(patience_ns % 1000000000)});
+        lane->has_watcher = false;
+        return;
+    }
     if (!may_spin || lane->has_spinner) {
         pthread_cond_wait(&lane->work, &scheduler->lock);
         return;

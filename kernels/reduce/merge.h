@@ -12,15 +12,26 @@
 #define MERGE_WORK_GROUP 5  /* likewise */
 
 #if MERGE == MERGE_WARP
+union summary_words {
+    struct summary summary;
+    uint words[sizeof(struct summary) / 4];
+};
+
 INLINE struct summary summary_from_lane(struct summary s, uint lanes)
 {
-    union {
-        struct summary summary;
-        uint words[sizeof(struct summary) / 4];
-    } other = {s};
+    union summary_words other = {s};
     UNROLLED (i, sizeof other / 4)
         other.words[i] = warp_xor_uint(other.words[i], lanes);
     return other.summary;
+}
+
+/* Word by word, since a choice between whole structs would put them in slow memory. */
+INLINE struct summary summary_choose(bool first, struct summary a, struct summary b)
+{
+    union summary_words chosen = {a}, other = {b};
+    UNROLLED (i, sizeof other / 4)
+        chosen.words[i] = first ? chosen.words[i] : other.words[i];
+    return chosen.summary;
 }
 #endif
 

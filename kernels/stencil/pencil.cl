@@ -44,34 +44,65 @@ kernel GROUP_OF(GROUP) void stencil_pencil(STENCIL_PARAMETERS)
     }
 }
 
-/* Adds the terms along axis `a` to the RADIUS cells at one end of a line: the far one unless at[a]
- * is 0. */
-#define DEFINE_EDGE(name, type, read)                                                              \
-    INLINE void name(const struct stencil *s, struct fields f, place_t *at, int a, int c)          \
-    {                                                                                              \
-        const bool far = at[a] > 0;                                                                \
-        place_t cell[] = {at[0], at[1], at[2]};                                                    \
-        type window[WINDOW], old[RADIUS][OUTPUTS];                                                 \
-        UNROLLED (j, WINDOW) {                                                                     \
-            cell[a] = FROM_EDGE(far, a, j);                                                        \
-            window[j] = read(s, f, c, cell, a, 0);                                                 \
-            UNROLLED (o, OUTPUTS)                                                                  \
-                if (j < RADIUS && SIGN(o, c, a))                                                   \
-                    old[j][o] = *(global type *)output_at(s, f, o, cell);                          \
-        }                                                                                          \
-        UNROLLED (e, RADIUS) {                                                                     \
-            type total = 0;                                                                        \
-            UNROLLED (j, WINDOW)                                                                   \
-                total = fma(s->edge[e][j], window[j] - window[e], total);                          \
-            cell[a] = FROM_EDGE(far, a, e);                                                        \
-            UNROLLED (o, OUTPUTS)                                                                  \
-                if (SIGN(o, c, a))                                                                 \
-                    *(global type *)output_at(s, f, o, cell) =                                     \
-                        fma(SIGN(o, c, a) * s->scale[a], MIRRORED(far, total), old[e][o]);         \
-        }                                                                                          \
+/* From the cells at one end of a line, counted from that end, the derivative at cell e. */
+#define ONE_SIDED_AT(total, window, e)                                                             \
+    UNROLLED (j, WINDOW)                                                                           \
+    total = fma(s->edge[e][j], window[j] - window[e], total)
+
+INLINE void add_to_output(const struct stencil *s, struct fields f, int c, const place_t *at, int a,
+                          vector derivative)
+{
+    UNROLLED (o, OUTPUTS)
+        if (SIGN(o, c, a)) {
+            global vector *to = (global vector *)output_at(s, f, o, at);
+            *to = fma(SIGN(o, c, a) * s->scale[a], derivative, *to);
+        }
+}
+
+INLINE void add_edge_across(const struct stencil *s, struct fields f, int c, place_t *at, int a,
+                            bool far)
+{
+    vector window[WINDOW];
+    UNROLLED (j, WINDOW) {
+        at[a] = FROM_EDGE(far, a, j);
+        window[j] = read_vector(s, f, c, at, a, 0);
     }
-DEFINE_EDGE(add_edge_vectors, vector, read_vector)
-DEFINE_EDGE(add_edge_cells, REAL, read_one)
+    UNROLLED (e, RADIUS) {
+        vector total = 0;
+        ONE_SIDED_AT(total, window, e);
+        at[a] = FROM_EDGE(far, a, e);
+        add_to_output(s, f, c, at, a, MIRRORED(far, total));
+    }
+}
+
+INLINE vector turned(bool far, vector x)
+{
+    vector y;
+    UNROLLED (lane, VECTOR)
+        LANE(REAL, y, lane) = far ? LANE(REAL, x, VECTOR - 1 - lane) : LANE(REAL, x, lane);
+    return y;
+}
+
+#define WINDOW_VECTORS ((WINDOW + VECTOR - 1) / VECTOR)
+
+INLINE void add_edge_along(const struct stencil *s, struct fields f, int c, place_t *at, bool far)
+{
+    REAL window[WINDOW_VECTORS * VECTOR];
+    UNROLLED (v, WINDOW_VECTORS) {
+        at[2] = FROM_EDGE(far, 2, v * VECTOR + (far ? VECTOR - 1 : 0));
+        vector cells = turned(far, read_vector(s, f, c, at, 2, 0));
+        UNROLLED (lane, VECTOR)
+            window[v * VECTOR + lane] = LANE(REAL, cells, lane);
+    }
+    UNROLLED (v, SIDE_VECTORS) {
+        vector totals = 0;
+        UNROLLED (lane, VECTOR)
+            if (v * VECTOR + lane < RADIUS)
+                ONE_SIDED_AT(LANE(REAL, totals, lane), window, v * VECTOR + lane);
+        at[2] = FROM_EDGE(far, 2, v * VECTOR + (far ? VECTOR - 1 : 0));
+        add_to_output(s, f, c, at, 2, turned(far, MIRRORED(far, totals)));
+    }
+}
 
 /* One work-item for each end of each line along `axis`, which has two tiles. */
 kernel void stencil_edges(STENCIL_PARAMETERS, uint axis)
@@ -82,11 +113,13 @@ kernel void stencil_edges(STENCIL_PARAMETERS, uint axis)
     place_t at[3];
     struct fields f = find_tile(s, (struct fields){in, out}, s->first + get_global_id(0), at);
     f.interior = true;
-    UNROLLED (a, 3)
+    UNROLLED (a, 3) {
+        const bool far = at[a] > 0;
         UNROLLED (c, INPUTS) {
             if (a == axis && USES(c, a) && a < 2)
-                add_edge_vectors(s, f, at, a, c);
+                add_edge_across(s, f, c, at, a, far);
             else if (a == axis && USES(c, a))
-                add_edge_cells(s, f, at, a, c);
+                add_edge_along(s, f, c, at, far);
         }
+    }
 }

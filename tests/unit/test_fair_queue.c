@@ -4,13 +4,13 @@
 static void priority_first_then_users_in_turn(void **state)
 {
     static struct job jobs[] = {
-        {.user = 1, .options.priority = GC_LOW},
-        {.user = 1, .options.priority = GC_NORMAL},
-        {.user = 1, .options.priority = GC_NORMAL},
-        {.user = 1, .options.priority = GC_NORMAL},
-        {.user = 2, .options.priority = GC_NORMAL},
-        {.user = 2, .options.priority = GC_HIGH},
-        {.user = 3, .options.priority = GC_HIGH, .is_long = true},
+        {.user = 1, .options.priority = GC_LOW, .weight = SHORT},
+        {.user = 1, .options.priority = GC_NORMAL, .weight = SHORT},
+        {.user = 1, .options.priority = GC_NORMAL, .weight = SHORT},
+        {.user = 1, .options.priority = GC_NORMAL, .weight = SHORT},
+        {.user = 2, .options.priority = GC_NORMAL, .weight = SHORT},
+        {.user = 2, .options.priority = GC_HIGH, .weight = SHORT},
+        {.user = 3, .options.priority = GC_HIGH, .weight = LONG},
     };
     struct fair_queue queue;
     struct gc_error err;
@@ -21,9 +21,9 @@ static void priority_first_then_users_in_turn(void **state)
 
     static const int order[] = {5, 1, 4, 3, 0};
     for (size_t i = 0; i < COUNT_OF(order); i++)
-        assert_ptr_equal(fair_queue_pop(&queue, false), &jobs[order[i]]);
-    assert_null(fair_queue_pop(&queue, false));
-    assert_ptr_equal(fair_queue_pop(&queue, true), &jobs[6]);
+        assert_ptr_equal(fair_queue_pop(&queue, SHORT), &jobs[order[i]]);
+    assert_null(fair_queue_pop(&queue, SHORT));
+    assert_ptr_equal(fair_queue_pop(&queue, SHORT | LONG), &jobs[6]);
 }
 
 int main(void)
