@@ -20,8 +20,10 @@ static int set_file(const struct command *command, const struct argument *argume
 {
     const struct gc_text key = key_for(command, argument->field);
     const char *name = key.text;
-    if (file_array_read(argument->text, &command->read, file, err) < 0)
-        return err->code;
+    const int rc = file_array_read(argument->text, &command->read, file, err);
+    clear_progress();
+    if (rc < 0)
+        return rc;
     for (char *rest = file->notes, *note; (note = strsep(&rest, "\n")) && *note;)
         print_message("warning: %s: %s", argument->text, note);
     const struct gc_layout *layout = &file->layout;

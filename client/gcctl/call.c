@@ -1,6 +1,7 @@
 #include "client/gcctl/call.h"
 
 #include "client/gcctl/autostart.h"
+#include "client/gcctl/print.h"
 
 #include <unistd.h>
 
@@ -30,19 +31,22 @@ const gc_value *call_method(gc_client *client, gc_request *request, struct gc_er
     return result;
 }
 
-static void show_progress(void *shown, uint64_t done, uint64_t total)
+static void on_progress(void *unused, uint64_t done, uint64_t total)
 {
-    *(bool *)shown = true;
-    fprintf(stderr, "\r%3.0f%%", 100.0 * (double)done / (double)total);
+    print_progress(done, total);
 }
 
-const gc_value *call_job(gc_client *client, gc_request *request, bool insists, struct gc_error *err)
+bool wants_progress(const struct command *command)
 {
-    bool shown = false;
-    if (insists || isatty(STDERR_FILENO))
-        gc_set_progress(request, show_progress, &shown);
+    return isatty(STDERR_FILENO) || command_argument(command, "progress");
+}
+
+const gc_value *call_job(const struct command *command, gc_client *client, gc_request *request,
+                         struct gc_error *err)
+{
+    if (wants_progress(command))
+        gc_set_progress(request, on_progress, NULL);
     const gc_value *result = call_method(client, request, err);
-    if (shown)
-        fputs("\r    \r", stderr);
+    clear_progress();
     return result;
 }

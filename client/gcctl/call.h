@@ -8,8 +8,11 @@
 enum exit_status call_connect(const struct command *command, gc_client *client,
                               struct gc_error *err);
 
-/* NULL on failure. A job shows its progress on a terminal, or wherever `insists`. */
-const gc_value *call_job(gc_client *client, gc_request *request, bool insists,
+/* On a terminal, or with --progress. */
+bool wants_progress(const struct command *command);
+
+/* Both give NULL on failure. The first shows progress. */
+const gc_value *call_job(const struct command *command, gc_client *client, gc_request *request,
                          struct gc_error *err);
 const gc_value *call_method(gc_client *client, gc_request *request, struct gc_error *err);
 

@@ -90,7 +90,7 @@ static int check_device(struct report *report, const gc_value *device)
     gc_set_text(request, "device", id);
     const gc_value *result = report->err->code
                                  ? NULL
-                                 : call_job(report->client, request, false, report->err),
+                                 : call_job(report->command, report->client, request, report->err),
                    *check;
     report_result(report, result, NULL);
     int passed = 0, failed = 0;

@@ -59,13 +59,12 @@ static void show(const struct command *command, const gc_value *result,
 static enum exit_status run_request(struct command *command, gc_client *client, gc_request *request,
                                     struct input_files *files, struct gc_error *err)
 {
+    command->read.progress = wants_progress(command) ? print_progress : NULL;
     enum exit_status status = arguments_set(command, request, files, err);
     if (status != EXIT_DONE || (status = call_connect(command, client, err)) != EXIT_DONE)
         return status;
-    const gc_value *result =
-        command->method->is_job
-            ? call_job(client, request, command_argument(command, "progress"), err)
-            : call_method(client, request, err);
+    const gc_value *result = command->method->is_job ? call_job(command, client, request, err)
+                                                     : call_method(client, request, err);
     if (!result)
         return exit_status_for(err->code);
     if (write_files(command, result, err) < 0)

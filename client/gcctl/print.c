@@ -9,6 +9,21 @@
 #define MOST_ROWS 20
 #define MOST_COLUMNS 10
 
+static bool shows_progress;
+
+void print_progress(uint64_t done, uint64_t total)
+{
+    shows_progress = true;
+    fprintf(stderr, "\r%3.0f%%", 100.0 * (double)done / (double)total);
+}
+
+void clear_progress(void)
+{
+    if (shows_progress)
+        fputs("\r    \r", stderr);
+    shows_progress = false;
+}
+
 void print_message(const char *format, ...)
 {
     char line[2048];

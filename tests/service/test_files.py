@@ -116,3 +116,10 @@ def test_public_files(read, data):
     assert vectors.shape == (5, 6)
     assert [vectors[0, 0], vectors[-1, -1]] == pytest.approx([-0.5297755, 1.760032])
     assert read(data / "nist/Lew.dat", "--skip-rows", 39)[0].mean() == pytest.approx(-177.435)
+
+
+def test_long_text_shows_progress(gcctl):
+    done = gcctl(
+        "reduce", "-", "--ops", "count", "--progress", stdin=("1" + " " * 99 + "\n") * 180_000
+    )
+    assert ("47%" in done.stderr, done.stdout.split()) == (True, ["count", "180000"])

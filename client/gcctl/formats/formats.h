@@ -13,6 +13,7 @@ struct read_options {
     bool components_last;    /* a file of four axes is [nx, ny, nz, 3] */
     char delimiter, decimal; /* 0 to work it out */
     struct gc_layout raw;    /* its shape, if ndim is not 0, says that files are raw bytes */
+    void (*progress)(uint64_t done, uint64_t total); /* through long text; may be NULL */
 };
 
 /* Zero it to start. */

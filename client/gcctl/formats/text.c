@@ -7,6 +7,8 @@
 #include <math.h>
 #include <string.h>
 
+#define PROGRESS_EVERY_BYTES (8 * MIB)
+
 struct place {
     uint64_t line; /* 0 for nowhere */
     size_t column;
@@ -22,6 +24,7 @@ struct reader {
     uint64_t rows, capacity_rows;
     uint64_t empty_cells, comments;
     struct place first_empty;
+    void (*progress)(uint64_t done, uint64_t total);
 };
 
 static struct place place_of(const struct reader *reader, struct cursor cursor, size_t column)
@@ -91,7 +94,11 @@ static int read_rows(struct reader *reader, struct gc_error *err)
 {
     const struct table *table = &reader->table;
     const struct row *row = &reader->row;
+    uint64_t reported = 0;
     for (struct cursor cursor = table->data; row_read(&reader->row, &cursor);) {
+        const uint64_t done = (uint64_t)(cursor.next - table->data.next);
+        if (reader->progress && done >= reported + PROGRESS_EVERY_BYTES)
+            reader->progress(reported = done, (uint64_t)(cursor.end - table->data.next));
         reader->comments += row->is_comment;
         if (row->is_comment)
             continue;
@@ -156,7 +163,8 @@ static int parse_utf8(struct cursor cursor, const struct read_options *options,
         continue;
 
     struct reader reader = {.dtype = options->dtype < 0 ? GC_FLOAT64 : options->dtype,
-                            .decimal = (char)(options->decimal ? options->decimal : '.')};
+                            .decimal = (char)(options->decimal ? options->decimal : '.'),
+                            .progress = options->progress};
     char delimiter = (char)(options->delimiter ? options->delimiter : find_delimiter(cursor));
     if (delimiter == options->decimal && !options->delimiter)
         delimiter = ' ';
