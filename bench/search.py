@@ -18,7 +18,7 @@ Peers = dict[str, Callable[[], Action]]
 def rows(count: int, columns: int, data: str = "uniform", seed: int = 0) -> Rows:
     x = uniform(count, columns, seed=seed)
     if data == "clustered":  # 100 tight clouds, the same ones for every seed
-        return uniform(100, columns, seed=9)[np.arange(count) % 100] + x / 10
+        x = uniform(100, columns, seed=9)[np.arange(count) % 100] + x / 10
     return x + 100 if data == "offset" else x
 
 

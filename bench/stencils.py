@@ -11,7 +11,7 @@ from support import oracle
 
 from .case import Action, Case, Job, on_gpu, uniform
 
-SECOND = {2: [-2, 1], 8: [-205 / 72, 8 / 5, -1 / 5, 8 / 315, -1 / 560]}
+SECOND: dict[int, list[float]] = {2: [-2, 1], 8: [-205 / 72, 8 / 5, -1 / 5, 8 / 315, -1 / 560]}
 
 
 def interior(stack: Callable[..., Any], f: Any, op: str, order: int) -> Any:

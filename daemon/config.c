@@ -174,8 +174,8 @@ void config_update(struct config *config, const struct config *fresh)
         const char *value = (const char *)fresh + key->offset;
         if (key->reloads)
             memcpy(slot, value, sizeof(uint64_t));
-        else if (key->parse == parse_path ? strcmp(slot, value)
-                                          : memcmp(slot, value, sizeof(uint64_t)))
+        else if (memcmp(slot, value,
+                        key->parse == parse_path ? strlen(slot) + 1 : sizeof(uint64_t)) != 0)
             log_warning("%s takes effect at the next start", key->name);
     }
 }

@@ -140,7 +140,7 @@ enum exit_status arguments_set(struct command *command, gc_request *request,
         if (command->outputs[i] && *command->outputs[i] == '@')
             gc_set_into(request, command->method->outputs[i], command->outputs[i] + 1);
     for (const struct argument *a = command->arguments; a < end; a++)
-        if (is_file(a) && set_file(command, a, request, &files->arrays[files->count++], err) < 0)
+        if (is_file(a) && set_file(command, a, request, files->arrays + files->count++, err) < 0)
             return EXIT_REFUSED;
     return EXIT_DONE;
 }

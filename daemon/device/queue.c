@@ -15,8 +15,8 @@ struct pending {
     enum phase phase;
     bool may_compile; /* PoCL compiles again at a kernel's first launch, before it starts */
     struct {
-        void *to;
-        size_t at, size;
+        void *to, *from;
+        size_t size;
     } landed; /* a read that goes by way of the landing */
 };
 
@@ -157,7 +157,7 @@ int queue_wait(struct queue *queue, struct gc_error *err)
             culprit = pending->name;
         }
         if (pending->landed.to)
-            memcpy(pending->landed.to, queue->landing + pending->landed.at, pending->landed.size);
+            memcpy(pending->landed.to, pending->landed.from, pending->landed.size);
         record(&queue->timing, pending);
         clReleaseEvent(pending->event);
     }
@@ -257,9 +257,8 @@ int queue_read(struct queue *queue, void *to, const struct buffer *from, uint64_
         queue->pin = pin_new(queue->device, queue->landing, LANDING_BYTES);
     if (queue->pin && size_bytes <= LANDING_BYTES - queue->landed_bytes) {
         pending.landed.to = to;
-        pending.landed.at = queue->landed_bytes;
         pending.landed.size = size_bytes;
-        to = queue->landing + queue->landed_bytes;
+        to = pending.landed.from = queue->landing + queue->landed_bytes;
         queue->landed_bytes += round_up(size_bytes, 64);
     }
     queue->busy_since_ns = now_ns();

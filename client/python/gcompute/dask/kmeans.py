@@ -81,7 +81,7 @@ class _Chunks:
         )
 
     def drop(self) -> None:
-        cluster = getattr(dask.base.get_scheduler(), "__self__", None)
+        cluster: Any = getattr(dask.base.get_scheduler(), "__self__", None)
         if hasattr(cluster, "run"):
             cluster.run(_drop_all, self.prefix, on_error="ignore")
         else:

@@ -1,7 +1,7 @@
 """Each chunk is reduced by a daemon, and the chunks' summaries are merged here."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import dask
@@ -107,7 +107,7 @@ def _merge(summaries: list[dict[str, Any]], ops: list[str], ddof: int, skip_nan:
         first = np.where(holds, parts[f"arg{op}"], np.iinfo(np.int64).max).min(0)
         return np.where(holds.any(0), first, -1)
 
-    rules = {
+    rules: dict[str, Callable[[], Any]] = {
         "sum": lambda: _total(parts["sum"]),
         "min": lambda: lowest.reduce(parts["min"]),
         "max": lambda: highest.reduce(parts["max"]),
