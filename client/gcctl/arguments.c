@@ -24,7 +24,7 @@ static int set_file(const struct command *command, const struct argument *argume
     clear_progress();
     if (rc < 0)
         return rc;
-    for (char *rest = file->notes, *note; (note = strsep(&rest, "\n")) && *note;)
+    for (const char *note = strtok(file->notes, "\n"); note; note = strtok(NULL, "\n"))
         print_message("warning: %s: %s", argument->text, note);
     const struct gc_layout *layout = &file->layout;
     gc_set_array(request, name, gc_dtype_names[layout->dtype], layout->ndim,
