@@ -17,6 +17,7 @@ static bool is_disturbed(const struct caretaker *c)
 
 static int between_launches(void *caretaker, uint64_t done, uint64_t total, struct gc_error *err)
 {
+    ((struct caretaker *)caretaker)->launched_ns = now_ns();
     return is_disturbed(caretaker) ? gc_fail(err, GC_ERR_CANCELLED, "a job came") : 0;
 }
 
@@ -28,9 +29,12 @@ static void measure(struct caretaker *c, struct device *device)
                       .between_steps = between_launches,
                       .context = c,
                       .step_ns = INFINITY};
+    c->launched_ns = now_ns();
+    c->measuring = device;
     if (queue_new(device, &run.queue, &err) == 0)
         ceilings_measure(&c->profiles[device->index].ceilings, &run);
     queue_free(run.queue);
+    c->measuring = NULL;
     if (err.code && err.code != GC_ERR_CANCELLED)
         log_warning("cannot measure %s: %s", device->id, err.message);
     c->may_measure[device->index] = err.code == GC_ERR_CANCELLED;
@@ -95,6 +99,12 @@ void caretaker_job_began(struct caretaker *c)
 void caretaker_job_ended(struct caretaker *c)
 {
     c->jobs--;
+}
+
+const struct device *caretaker_find_hung(const struct caretaker *c, uint64_t limit_ns)
+{
+    const struct device *device = c->measuring;
+    return c->launched_ns + limit_ns < now_ns() ? device : NULL;
 }
 
 void caretaker_await(struct caretaker *c, const struct device *device, const atomic_int *stop_code)

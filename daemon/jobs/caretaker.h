@@ -10,6 +10,8 @@ struct caretaker {
     atomic_bool may_measure[MAX_DEVICES];
     _Atomic uint64_t jobs, arrivals; /* under way, and ever */
     uint64_t arrivals_seen;
+    const struct device *_Atomic measuring;
+    _Atomic uint64_t launched_ns; /* when it last heard from that device */
     atomic_bool stopping;
     pthread_t thread;
     bool started;
@@ -24,6 +26,8 @@ void caretaker_stop(struct caretaker *caretaker);
 /* Any thread. */
 void caretaker_job_began(struct caretaker *caretaker);
 void caretaker_job_ended(struct caretaker *caretaker);
+
+const struct device *caretaker_find_hung(const struct caretaker *caretaker, uint64_t limit_ns);
 
 /* For a job that has begun: stands aside until the device is measured, or *stop_code is set, or
  * other jobs have kept the machine busy for a while. */

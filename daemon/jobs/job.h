@@ -38,7 +38,8 @@ struct job {
     /* The scheduler's, under its lock. */
     TAILQ_ENTRY(job) link, progress_link;
     struct turn *turn; /* while it waits */
-    enum weight { TINY = 1, SHORT = 2, LONG = 4 } weight;
+    enum weight { TINY = 1, SHORT = 2, LONG = 4, ALONE = 8 } weight;
+    int crowded_out; /* times that it found no room beside other jobs */
     bool progress_pending;
     uint64_t done, total, progress_ns;
     atomic_int stop_code;

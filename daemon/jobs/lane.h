@@ -18,11 +18,11 @@ struct lane {
     struct device *device;
     double step_ns;
     struct worker *workers;
-    pthread_cond_t work, quiet;
+    pthread_cond_t work;
     struct fair_queue waiting;
     uint64_t load, running, long_running, starts;
-    uint64_t crowded_out; /* jobs that wait to have the device's memory to themselves */
-    bool is_taken;        /* by one of those */
+    uint64_t lone_jobs; /* of weight ALONE, waiting or running */
+    bool is_taken;      /* by one that not even short jobs may run beside */
     bool untidy;
     uint64_t tiny_since_ns;  /* when the tiny job under way began, or 0 */
     bool has_watcher;        /* a worker that wakes by itself, in case that job stalls */

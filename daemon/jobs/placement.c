@@ -49,15 +49,18 @@ static uint64_t bytes_needed(const struct job *job, const struct device *device,
 /* A job needs room for scratch too, so large inputs stream once it would fill half the budget. */
 static unsigned streamed_inputs(const struct job *job, const struct device *device)
 {
-    const bool is_tight = bytes_needed(job, device, 0) > device->budget_bytes / 2;
-    unsigned streamed = 0;
+    uint64_t costs[GC_MAX_INPUTS], total = bytes_needed(job, device, ~0U);
     for (int i = 0; i < GC_MAX_INPUTS; i++) {
-        const struct operand *input = &job->inputs[i];
-        if (input->region && (size_of(input) > device->max_buffer_bytes ||
-                              (is_tight && size_of(input) > device->budget_bytes / 8 &&
-                               !stage_uses_in_place(job, device, input))))
-            streamed |= 1U << i;
+        const bool is_free =
+            stage_uses_in_place(job, device, &job->inputs[i]) && !job->plan.packs_inputs;
+        total += costs[i] = is_free ? 0 : size_of(&job->inputs[i]);
     }
+    unsigned streamed = 0;
+    for (int i = 0; i < GC_MAX_INPUTS; i++)
+        if (job->inputs[i].region &&
+            (size_of(&job->inputs[i]) > device->max_buffer_bytes ||
+             (total > device->budget_bytes / 2 && costs[i] > device->budget_bytes / 8)))
+            streamed |= 1U << i;
     return job->method->is_trial ? 0 : streamed & job->plan.streamable;
 }
 
@@ -75,6 +78,8 @@ static int check_array(const struct gc_layout *layout, const struct device *devi
 /* All that the job's arrays take must fit, whatever else the device holds. */
 static int check_size(const struct job *job, const struct device *device, struct gc_error *err)
 {
+    if (job->plan.passes_through && job->inputs[0].array)
+        return 0;
     const unsigned streamed = streamed_inputs(job, device);
     for (int i = 0; i < GC_MAX_INPUTS; i++)
         if (size_of(&job->inputs[i]) && !(streamed >> i & 1) &&

@@ -15,6 +15,10 @@
 void lane_finish(struct lane *lane, struct job *job)
 {
     lane->load--;
+    if (job->weight == ALONE) {
+        lane->lone_jobs--;
+        pthread_cond_broadcast(&lane->work);
+    }
     caretaker_job_ended(&lane->scheduler->caretaker);
     TAILQ_INSERT_TAIL(&lane->scheduler->finished, job, link);
 }
@@ -31,7 +35,6 @@ static int lane_start(struct scheduler *scheduler, struct device *device,
         .step_ns = 1e3 * (double)(config->step_us == CONFIG_AUTO ? usual_step_us : config->step_us),
         .workers = calloc(scheduler->queues, sizeof *lane->workers),
         .work = PTHREAD_COND_INITIALIZER,
-        .quiet = PTHREAD_COND_INITIALIZER,
     };
     fair_queue_init(&lane->waiting);
     trust_init(&profile->trust);
@@ -150,7 +153,6 @@ void scheduler_stop(struct scheduler *scheduler, struct job *job, int code)
         job_fail_stopped(code, &job->options, &job->err);
         lane_finish(lane, job);
     }
-    pthread_cond_broadcast(&lane->quiet);
     pthread_mutex_unlock(&scheduler->lock);
     scheduler->wake(scheduler->context);
 }
@@ -213,7 +215,7 @@ const struct device *scheduler_find_hung(const struct scheduler *scheduler, uint
         for (const struct worker *w = lane->workers; w < lane->workers + scheduler->queues; w++)
             if (max_u64(queue_stalled_ns(w->queue), queue_stalled_ns(w->feed_queue)) > limit_ns)
                 return lane->device;
-    return NULL;
+    return caretaker_find_hung(&scheduler->caretaker, limit_ns);
 }
 
 uint64_t scheduler_spin_ns(const struct scheduler *scheduler)

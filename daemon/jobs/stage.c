@@ -99,6 +99,8 @@ static void stage_input(const struct job *job, struct run *run, int index)
     }
     if (input->array && (run->in[index] = array_copy_on(input->array, run->device)))
         return;
+    if (input->array && job->plan.passes_through) /* it needs no room on the device */
+        return;
     if (make_buffer(job, run, input, &run->in[index]) || !run_ok(run))
         return;
     if (input->array)
@@ -107,18 +109,29 @@ static void stage_input(const struct job *job, struct run *run, int index)
         transfer(run, input, host_bytes(input), run->in[index], TO_DEVICE);
 }
 
+static void copy_on_host(struct run *run, struct array *array, void *to)
+{
+    AUTO_FREE void *fetched = NULL;
+    const void *bytes = array_bytes(array, &fetched, run->err);
+    if (bytes)
+        memcpy(to, bytes, gc_layout_bytes(&array->layout));
+}
+
+/* With no buffer, the output is the resident input itself. */
 static void deliver(const struct job *job, struct run *run, struct operand *output,
                     struct buffer *buffer)
 {
     const enum gc_form form = output->wire.place.form;
-    if (form == GC_NAMED && job->plan.passes_through && job->inputs[0].array)
-        output->array = array_ref(job->inputs[0].array);
-    else if (form == GC_NAMED)
-        output->array = array_new(job->store, &output->wire.layout, buffer);
+    if (form == GC_NAMED)
+        output->array = job->plan.passes_through && job->inputs[0].array
+                            ? array_ref(job->inputs[0].array)
+                            : array_new(job->store, &output->wire.layout, buffer);
     else if (form == GC_INLINE)
         output->wire.place.data = output->bytes = malloc(max_u64(size_of(output), 1));
     if (!output->array && !output->bytes && !output->region)
         run_fail(run, GC_ERR_INTERNAL, "out of host memory");
+    else if (form != GC_NAMED && !buffer)
+        copy_on_host(run, job->inputs[0].array, host_bytes(output));
     else if (form != GC_NAMED) /* also from a view: that copies nothing, but drivers may need it */
         transfer(run, output, host_bytes(output), buffer, TO_HOST);
 }

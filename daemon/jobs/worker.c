@@ -37,7 +37,7 @@ static void attempt(struct worker *worker)
         pthread_cond_signal(&lane->work); /* this worker may have been the watcher */
     lane->starts++;
     lane->running++;
-    lane->long_running += job->weight == LONG;
+    lane->long_running += job->weight >= LONG;
     const uint64_t started_ns = now_ns();
     if (job->weight == TINY)
         lane->tiny_since_ns = started_ns;
@@ -59,47 +59,39 @@ static void attempt(struct worker *worker)
 
     pthread_mutex_lock(&scheduler->lock);
     lane->running--;
-    lane->long_running -= job->weight == LONG;
+    lane->long_running -= job->weight >= LONG;
     if (lane->tiny_since_ns == started_ns)
         lane->tiny_since_ns = 0;
-    if (lane->crowded_out)
-        pthread_cond_broadcast(&lane->quiet);
 }
 
-/* With the lock. A job that found no room beside others is not too large until it fails alone. */
-static void attempt_alone(struct worker *worker)
+/* With the lock. A job that found no room beside others is not too large until it fails alone. It
+ * waits for the device to empty, and runs beside short jobs only; then, if need be, beside none. */
+static bool requeue(struct lane *lane, struct job *job)
 {
-    struct lane *lane = worker->lane;
-    struct job *job = worker->job;
-    lane->crowded_out++;
-    while (lane->running && !job->stop_code)
-        pthread_cond_wait(&lane->quiet, &lane->scheduler->lock);
-    if (job->stop_code) {
-        job_fail_stopped(job->stop_code, &job->options, &job->err);
-    } else {
-        job_reset(job);
-        lane->is_taken = true;
-        attempt(worker);
-        lane->is_taken = false;
-    }
-    lane->crowded_out--;
-    pthread_cond_broadcast(&lane->work);
+    if (job->stop_code)
+        return false;
+    job_reset(job);
+    lane->lone_jobs += job->weight != ALONE;
+    job->weight = ALONE;
+    job->crowded_out++;
+    return fair_queue_push(&lane->waiting, job, &job->err) == 0;
 }
 
 /* With the lock. */
 static void work_on(struct worker *worker, struct job *job)
 {
     struct lane *lane = worker->lane;
-    struct scheduler *scheduler = lane->scheduler;
     const uint64_t others = lane->running, starts = lane->starts;
     worker->job = job;
+    lane->is_taken = job->crowded_out > 1;
     attempt(worker);
+    lane->is_taken = false;
     if (job->err.code == GC_ERR_TOO_LARGE) {
-        if (others || lane->starts > starts + 1)
-            attempt_alone(worker);
-        pthread_mutex_unlock(&scheduler->lock);
+        if ((others || lane->starts > starts + 1) && requeue(lane, job))
+            return;
+        pthread_mutex_unlock(&lane->scheduler->lock);
         job_release_memory(job);
-        pthread_mutex_lock(&scheduler->lock);
+        pthread_mutex_lock(&lane->scheduler->lock);
     }
     lane_finish(lane, job);
 }
@@ -108,10 +100,10 @@ static void work_on(struct worker *worker, struct job *job)
  * Tiny ones go one at a time: they are all driver calls, which threads only fight over. */
 static struct job *next_job(struct lane *lane)
 {
-    if (lane->is_taken || (lane->crowded_out && !lane->long_running))
-        return NULL;
+    if (lane->is_taken || (lane->lone_jobs && !lane->long_running))
+        return lane->running ? NULL : fair_queue_pop(&lane->waiting, ALONE);
     const bool long_too =
-        !lane->crowded_out && lane->long_running < max_u64(lane->scheduler->queues - 1, 1);
+        !lane->lone_jobs && lane->long_running < max_u64(lane->scheduler->queues - 1, 1);
     const bool tiny_too = now_ns() - lane->tiny_since_ns > TINY_PATIENCE_NS;
     return fair_queue_pop(&lane->waiting, SHORT | (long_too ? LONG : 0) | (tiny_too ? TINY : 0));
 }

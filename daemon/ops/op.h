@@ -21,6 +21,7 @@ struct plan {
     uint64_t facts[4];   /* whatever else its variants need in order to say where they apply */
     char flavour[32];    /* what, besides shapes, decides which knobs suit it */
     unsigned streamable; /* a bit for each input that the op can take in pieces */
+    bool packs_inputs;   /* its scratch is about as large as they are */
     bool needs_fp64;
     bool passes_through; /* the first output is the first input, and nothing runs */
 };

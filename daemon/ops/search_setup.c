@@ -31,7 +31,7 @@ void search_plan(struct plan *plan, enum gc_metric metric, const struct gc_layou
              : k == 1                                    ? "k1"
              : k <= 32                                   ? "k32"
                                                          : "k512");
-    plan->needs_fp64 = true;
+    plan->needs_fp64 = plan->packs_inputs = true;
     plan->flops = 2 * (double)gc_layout_count(queries) * (double)base_rows;
 }
 

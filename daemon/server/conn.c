@@ -108,14 +108,15 @@ static void write_outbox(struct conn *conn)
 static bool has_room(const struct conn *conn)
 {
     return conn->state == CONN_OPEN && !conn->server->draining &&
-           conn->request_count < MAX_REQUESTS && conn->request_bytes < MAX_REQUEST_BYTES &&
+           conn->request_count < MAX_REQUESTS &&
+           conn->request_bytes + conn->reserved_bytes < MAX_REQUEST_BYTES &&
            conn->outbox_bytes < MAX_OUTBOX_BYTES;
 }
 
 static void update_charge(struct conn *conn)
 {
-    const uint64_t bytes =
-        conn->inbox.end - conn->inbox.start + conn->request_bytes + conn->outbox_bytes;
+    const uint64_t bytes = conn->inbox.end - conn->inbox.start + conn->request_bytes +
+                           conn->reserved_bytes + conn->outbox_bytes;
     conn->server->message_bytes += bytes - conn->charged_bytes;
     conn->charged_bytes = bytes;
 }
@@ -135,18 +136,25 @@ static int check_limit(struct conn *conn, uint64_t size_bytes, uint64_t more_byt
                    gc_size_text(server->config.message_limit).text);
 }
 
+bool conn_owes_too_much(const struct conn *conn)
+{
+    return conn->reserved_bytes + conn->outbox_bytes >= MAX_REQUEST_BYTES;
+}
+
 int conn_reserve(struct conn *conn, uint64_t size_bytes, struct gc_error *err)
 {
     const int rc = check_limit(conn, size_bytes, size_bytes, err);
-    conn->request_bytes += rc == 0 ? size_bytes : 0;
+    conn->reserved_bytes += rc == 0 ? size_bytes : 0;
     return rc;
 }
 
 void conn_flush(struct conn *conn)
 {
+    /* A write here may make room for what is waiting, which only a callback goes back to. */
+    const bool was_full = conn->outbox_bytes >= MAX_OUTBOX_BYTES;
     write_outbox(conn);
     update_charge(conn);
-    const bool unsent = !STAILQ_EMPTY(&conn->outbox);
+    const bool unsent = was_full || !STAILQ_EMPTY(&conn->outbox);
     if ((conn->input_ended || conn->server->draining) && conn->request_count == 0 && !unsent)
         conn_close(conn);
     const int events = (has_room(conn) && !conn->input_ended ? UV_READABLE : 0) |
@@ -170,6 +178,8 @@ static void take_messages(struct conn *conn)
 {
     struct gc_error err;
     write_outbox(conn);
+    if (conn->is_held_back)
+        request_start_unblocked(conn);
     while (has_room(conn)) {
         char *message;
         size_t size;

@@ -12,7 +12,8 @@ struct conn {
     struct user *user;
 
     TAILQ_HEAD(request_list, request) requests; /* unanswered, in order of arrival */
-    uint64_t request_count, request_bytes, blocked_count;
+    uint64_t request_count, request_bytes, reserved_bytes, blocked_count;
+    bool is_held_back; /* a blocked request could start, once the client has read more */
     LIST_HEAD(, attachment) attachments;
     uint64_t attachment_count, last_region_id;
 
@@ -43,3 +44,6 @@ void conn_close(struct conn *conn);
 
 /* Sets room aside for a reply; `busy` if it is large and the daemon's messages take too much. */
 int conn_reserve(struct conn *conn, uint64_t size_bytes, struct gc_error *err);
+
+/* Whether its replies, unread or still to come, have reached the limit for a connection. */
+bool conn_owes_too_much(const struct conn *conn);

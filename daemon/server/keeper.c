@@ -2,6 +2,8 @@
 
 #include "daemon/server/request.h"
 
+#define MAX_KEPT 16384 /* each is a mapping, and Linux allows a process 65530 */
+
 static void start_first(struct server *server);
 
 void keeper_init(struct server *server)
@@ -26,7 +28,7 @@ static uint64_t user_quota(const struct server *server)
         return server->config.user_quota;
     uint64_t bytes = server->store.spill_limit_bytes;
     for (int i = 0; i < server->devices->count; i++)
-        bytes += server->devices->list[i]->budget_bytes;
+        bytes += server->devices->list[i]->budget_bytes / 2; /* the rest is for jobs to work in */
     return bytes;
 }
 
@@ -38,6 +40,12 @@ int keeper_check(const struct request *request, struct gc_error *err)
     if (is_put(request) && request->args.put.keep && server->keeper.kept.obstacle.code)
         return gc_fail(err, GC_ERR_UNSUPPORTED, "arrays cannot be kept: %s",
                        server->keeper.kept.obstacle.message);
+    const struct named_array *replaced =
+        is_put(request) ? own(request, request->args.put.name) : NULL;
+    if (is_put(request) && request->args.put.keep && !(replaced && replaced->keep) &&
+        server->names.kept_count >= MAX_KEPT)
+        return gc_fail(err, GC_ERR_TOO_LARGE, "the daemon keeps at most %d arrays; drop some",
+                       MAX_KEPT);
     for (int i = 0; i < GC_MAX_OUTPUTS; i++) {
         const struct gc_array *output = &request->job->outputs[i].wire;
         if (output->place.form != GC_NAMED)

@@ -1,5 +1,6 @@
 #include "daemon/server/listener.h"
 
+#include "daemon/log.h"
 #include "daemon/service.h"
 
 #include <errno.h>
@@ -11,6 +12,9 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+#define NAP_US 10000
+#define MOST_NAPS 6000
 
 static int new_socket(void)
 {
@@ -35,8 +39,14 @@ static int claim_path(struct listener *listener, const struct sockaddr_un *addre
     listener->lock_fd = open(lock_path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);
     if (listener->lock_fd < 0)
         return gc_fail(err, GC_ERR_INVALID, "cannot create %s: %s", lock_path, strerror(errno));
-    if (flock(listener->lock_fd, LOCK_EX | LOCK_NB) < 0)
-        return gc_fail(err, GC_ERR_BUSY, "another daemon is listening on %s", path);
+    /* With the lock taken and no socket, its holder is about to listen, or is finishing its jobs.
+     */
+    for (int naps = 0; flock(listener->lock_fd, LOCK_EX | LOCK_NB) < 0; naps++, usleep(NAP_US)) {
+        if (access(path, F_OK) == 0 || naps == MOST_NAPS)
+            return gc_fail(err, GC_ERR_BUSY, "another daemon is listening on %s", path);
+        if (naps == 10)
+            log_info("waiting for the daemon that is stopping");
+    }
 
     struct stat file;
     if (lstat(path, &file) < 0)
@@ -84,13 +94,19 @@ int listener_open(struct listener *listener, const struct config *config, struct
     return err->code;
 }
 
-void listener_close(struct listener *listener)
+void listener_stop(struct listener *listener)
 {
     if (listener->path[0])
         unlink(listener->path);
     if (listener->fd >= 0)
         close(listener->fd);
+    *listener = (struct listener){.fd = -1, .lock_fd = listener->lock_fd};
+}
+
+void listener_close(struct listener *listener)
+{
+    listener_stop(listener);
     if (listener->lock_fd >= 0)
         close(listener->lock_fd);
-    *listener = (struct listener){.fd = -1, .lock_fd = -1};
+    listener->lock_fd = -1;
 }

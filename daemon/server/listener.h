@@ -14,5 +14,7 @@ struct listener {
  * one. */
 int listener_open(struct listener *listener, const struct config *config, struct gc_error *err);
 
-/* Stops taking connections, and leaves the path to the next daemon. Safe to call twice. */
+/* The first stops taking connections, and the second also lets the next daemon start. Both are
+ * safe to call twice. */
+void listener_stop(struct listener *listener);
 void listener_close(struct listener *listener);

@@ -31,7 +31,8 @@ static void answer(struct request *request, struct gc_pack *reply, const struct 
     conn_send(conn, reply);
     TAILQ_REMOVE(&conn->requests, request, link);
     conn->request_count--;
-    conn->request_bytes -= request->message_bytes + request->reply_bytes;
+    conn->request_bytes -= request->message_bytes;
+    conn->reserved_bytes -= request->reply_bytes;
     conn->blocked_count -= request->blocked;
     request_free(request);
 }
@@ -60,12 +61,15 @@ static bool must_wait(const struct request *request)
 }
 
 /* A blocked request has claims, so it is never a `cancel`, and starting it ends no other. */
-static void start_unblocked(struct conn *conn)
+void request_start_unblocked(struct conn *conn)
 {
+    conn->is_held_back = false;
     for (struct request *request = TAILQ_FIRST(&conn->requests), *next;
          request && conn->blocked_count && conn->state == CONN_OPEN; request = next) {
         next = TAILQ_NEXT(request, link);
         if (request->blocked && !must_wait(request)) {
+            if ((conn->is_held_back = conn_owes_too_much(conn)))
+                return;
             request->blocked = false;
             conn->blocked_count--;
             start(request);
@@ -77,7 +81,7 @@ void request_end(struct request *request, struct gc_pack *reply, const struct gc
 {
     struct conn *conn = request->conn;
     answer(request, reply, err);
-    start_unblocked(conn);
+    request_start_unblocked(conn);
     conn_resume(conn);
 }
 
@@ -114,7 +118,7 @@ bool request_stop(struct request *request, int code)
     struct gc_error err;
     job_fail_stopped(code, &request->options, &err);
     answer(request, &(struct gc_pack){0}, &err);
-    start_unblocked(conn);
+    request_start_unblocked(conn);
     return true;
 }
 

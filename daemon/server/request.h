@@ -48,6 +48,7 @@ int request_receive(struct conn *conn, char *message, size_t size, struct gc_err
  * connection go on, which may free that too. */
 void request_end(struct request *request, struct gc_pack *reply, const struct gc_error *err);
 
+void request_start_unblocked(struct conn *conn);
 void request_report_progress(struct request *request, uint64_t done, uint64_t total);
 
 /* Returns false for a request that is past stopping. */

@@ -39,7 +39,7 @@ static void abandon(struct server *server, const struct device *device)
                  " s, its hang_timeout_s; the daemon exits, to be restarted",
                  device->id, server->config.hang_timeout_s);
     log_error("%s", err.message);
-    listener_close(server->setting.listener);
+    listener_stop(server->setting.listener);
     struct conn *conn;
     LIST_FOREACH (conn, &server->conns, link)
         request_abandon_all(conn, &err);
@@ -160,7 +160,7 @@ void server_drain(struct server *server)
     server->draining = true;
     service_notify("STOPPING=1");
     uv_poll_stop(&server->accepting);
-    listener_close(server->setting.listener);
+    listener_stop(server->setting.listener);
     uv_timer_start(&server->drain_deadline, close_connections, DRAIN_MS, 0);
     struct conn *conn;
     LIST_FOREACH (conn, &server->conns, link)
@@ -234,6 +234,8 @@ int server_run(struct setting setting, struct gc_error *err)
 
     /* A successor may be waiting for the kept arrays, and saving programs takes a while. */
     kept_close(&server->keeper.kept);
+    if (rc == 0)
+        listener_close(setting.listener);
     scheduler_free(server->scheduler);
     uv_walk(&server->loop, close_handle, NULL);
     uv_run(&server->loop, UV_RUN_DEFAULT);

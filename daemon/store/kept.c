@@ -126,15 +126,6 @@ static void load_all(struct kept *kept, struct store *store, struct names *names
         log_error("cannot read %s", kept->folder.text);
 }
 
-/* A daemon that has just given up its socket may hold the lock for a moment more. */
-static bool take_lock(int fd)
-{
-    for (int tries = 0; tries < 50; tries++, usleep(10000))
-        if (flock(fd, LOCK_EX | LOCK_NB) == 0)
-            return true;
-    return false;
-}
-
 void kept_open(struct kept *kept, const char *state_dir, struct store *store, struct names *names)
 {
     *kept = (struct kept){path_of("%s/arrays", state_dir), -1};
@@ -144,7 +135,7 @@ void kept_open(struct kept *kept, const char *state_dir, struct store *store, st
     else if (disk_make_folder(kept->folder.text, obstacle) < 0)
         obstacle->code = GC_ERR_UNSUPPORTED;
     else if ((kept->lock_fd = open(kept->folder.text, O_RDONLY | O_CLOEXEC)) < 0 ||
-             !take_lock(kept->lock_fd))
+             flock(kept->lock_fd, LOCK_EX | LOCK_NB) < 0)
         gc_error_set(obstacle, GC_ERR_UNSUPPORTED,
                      "%s is unreadable, or another daemon's; give this one its own state_dir",
                      kept->folder.text);

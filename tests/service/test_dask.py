@@ -47,6 +47,13 @@ def test_reduce(cluster, rng, dtype, skip_nan):
         check_reduction(result, REDUCE_OPS, x, axis=axis, ddof=1, skip_nan=skip_nan)
 
 
+def test_variance_far_from_the_origin(cluster, rng):
+    x = 1e9 + np.sort(rng.normal(size=1000))
+    assert spread.reduce(da.from_array(x, 250), ["var"]).var == pytest.approx(
+        (x - 1e9).var(), 1e-12
+    )
+
+
 def test_an_integer_sum_that_does_not_fit(cluster):
     with pytest.raises(gcompute.InvalidError, match="does not fit in int64"):
         spread.reduce(da.full(4, 2**61, chunks=2), ["sum"])

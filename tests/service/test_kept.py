@@ -3,13 +3,14 @@
 import os
 import resource
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import gcompute
-from support.daemon import Daemon
+from support.daemon import Daemon, wait_until
 from support.oracle import DTYPES, random_array, to_bricks
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
@@ -117,3 +118,18 @@ def test_format_1_still_opens(keeper):
             (True, True),
             (True, False),
         ]
+
+
+def test_a_successor_waits_for_a_daemon_that_is_draining(keeper):
+    with keeper.connect() as client, ThreadPoolExecutor() as pool:
+        client.put("x", [7], keep=True)
+        client.submit("kmeans", points=np.eye(9), k=2, n_init=2**30)
+        client.call("hello")
+        old = keeper.process
+        old.terminate()
+        wait_until(lambda: not keeper.socket.exists())
+        started = pool.submit(keeper.start)
+        wait_until(lambda: "waiting for the daemon that is stopping" in keeper.log)
+        client.close()
+        started.result()
+        assert (old.wait(60), client.get("x").tolist()) == (0, [7])

@@ -1,10 +1,11 @@
 """Budgets, quotas, and arrays that move to make room."""
 
+import msgpack
 import numpy as np
 import pytest
 
 import gcompute
-from support.daemon import Daemon
+from support.daemon import Daemon, wait_until
 from support.peer import Peer
 
 MIB = 1 << 20
@@ -56,6 +57,44 @@ def test_jobs_that_fit_alone_succeed_when_sent_together():
             for i in range(40)
         ]
         assert [job.result().max for job in jobs] == [0, 1, 2, 3] * 10
+
+
+def test_jobs_that_wait_for_room_hold_up_no_small_one():
+    with Daemon(memory_budget="8MiB", queues=2) as daemon, daemon.connect() as client:
+        device = client.devices()[0]["id"]
+        client.put("large", filled(1, 7), device=device)
+        points = client.put("points", np.eye(512, dtype="f4"), device=device)
+        endless = client.submit("kmeans", points=points, k=2, n_init=2**30)
+        wait_until(lambda: client.call("list").arrays[0]["device"] == "host")
+        waiting = [
+            client.submit("reduce", input="large", ops=["max"], device=device) for _ in range(3)
+        ]
+        assert client.reduce([1, 2], ["sum"], device=device, priority="low").sum == 3
+        endless.cancel()
+        assert [job.result().max for job in waiting] == [1] * 3
+
+
+def test_arrays_can_be_read_back_when_all_memory_is_taken():
+    config = {"memory_budget": "2MiB", "spill_limit": "2MiB", "user_quota": "9MiB"}
+    with Daemon(**config) as daemon, daemon.connect() as client:
+        device = client.devices()[0]["id"]
+        for value in range(4):
+            client.put(f"x{value}", filled(value, 1), device=device)
+        assert [client.get(f"x{value}", device=device).max() for value in range(4)] == [0, 1, 2, 3]
+
+
+def test_a_client_that_stops_reading_holds_a_bounded_share():
+    with Daemon() as daemon, daemon.connect() as client:
+        client.put("x", filled(1, 16))
+        peer = Peer(daemon)
+        requests = [[0, 0, "put", [{"name": "y", "array": "x"}]]] + [
+            [0, n, "get", [{"name": "y"}]] for n in range(1, 20)
+        ]
+        peer.socket.sendall(b"".join(map(msgpack.packb, requests)))
+        assert peer.read()[1] == 0
+        assert client.stats().message_bytes < 150 * MIB
+        assert sorted(peer.read()[1] for _ in range(19)) == list(range(1, 20))
+        peer.socket.close()
 
 
 def test_quotas():

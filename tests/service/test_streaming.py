@@ -23,8 +23,9 @@ def shared(client, array):
 
 
 def streamed(client, method, **args):
-    large = {k: shared(client, v) for k, v in args.items() if getattr(v, "nbytes", 0) > 1 << 19}
-    result = client.call(method, **args | large)
+    if method == "reduce":
+        args["input"] = shared(client, args["input"])
+    result = client.call(method, **args)
     assert result.counters["pieces"] > 2
     return result
 

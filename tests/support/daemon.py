@@ -1,5 +1,6 @@
 """A real gcomputed on a temporary socket."""
 
+import contextlib
 import os
 import shutil
 import signal
@@ -62,6 +63,7 @@ class Daemon:
         self.settings.write_text("".join(f"{key}: {value}\n" for key, value in config.items()))
 
     def start(self, may_fail=False):
+        (self.folder / "log").unlink(missing_ok=True)  # its predecessor may still be writing
         with (self.folder / "log").open("w") as log:
             self.process = subprocess.Popen(self.command, stderr=log, env=self.env)
         wait_until(lambda: "listening" in self.log.lower() or self.process.poll() is not None)
@@ -86,7 +88,9 @@ class Daemon:
 
     @property
     def log(self):
-        return (self.folder / "log").read_text(errors="replace")
+        with contextlib.suppress(FileNotFoundError):
+            return (self.folder / "log").read_text(errors="replace")
+        return ""
 
     def connect(self):
         return gcompute.connect(self.socket)

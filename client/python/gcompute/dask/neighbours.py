@@ -35,7 +35,7 @@ def knn(
 
 def _search(queries: Any, points: Any, first: int, k: int, metric: str | None) -> Found:
     # float64 queries bring back the float64 distances by which the chunks must be merged.
-    wide = np.asarray(queries, np.float64)
+    wide = queries.astype(np.float64) if real_type(queries.dtype) == np.float32 else queries
     result = run("knn", queries=wide, points=points, k=min(k, len(points)), metric=metric)
     return result.index + first, np.array(result.distance)
 

@@ -80,6 +80,17 @@ def _summarise_chunk(
             summary[op] = np.ravel_multi_index(tuple(np.add(within, corner)), shape)
         else:
             summary[op] = summary[op] + corner[axis]
+    if "var" in ops:
+        summary["mean_error"] = np.zeros_like(summary["mean"])
+        if np.any(
+            np.square(summary["mean"]) > 1e6 * np.asarray(summary["var"])
+        ):  # its last bit matters
+            centred = chunk - (
+                np.array([summary["mean"]])
+                if axis is None
+                else np.expand_dims(summary["mean"], axis)
+            )
+            summary["mean_error"] = _summarise(centred, ["mean"], axis, skip_nan)["mean"]
     if chunk.dtype.kind == "u":  # a plain number has lost its dtype
         summary |= {
             op: np.asarray(summary[op], np.uint64)
@@ -98,7 +109,7 @@ def _merge(summaries: list[dict[str, Any]], ops: list[str], ddof: int, skip_nan:
         return np.where(count.sum(0) > less, total / (count.sum(0) - less), np.nan)
 
     def variance() -> Any:
-        gaps = parts["mean"] - np.fmin.reduce(parts["mean"])  # exact when the means are close
+        gaps = parts["mean"] - np.fmin.reduce(parts["mean"]) + parts["mean_error"]
         return average(parts["var"] + (gaps - average(gaps)) ** 2, ddof)
 
     def first_at(op: str, extreme: Any) -> Any:
