@@ -7,11 +7,11 @@ from typing import Any
 import gcompute
 from support.daemon import Daemon
 
-from . import chart, memory_bound, search, service, stencils
+from . import chart, memory_bound, search, service, shapes, stencils
 from .case import Case
 from .measure import Bench, show
 
-CASES = [*memory_bound.CASES, *search.CASES, *stencils.CASES]
+CASES = [*memory_bound.CASES, *search.CASES, *stencils.CASES, *shapes.CASES]
 
 
 def breakdown(result: gcompute.Result) -> str:

@@ -66,9 +66,8 @@ def case(
     order: int = 2,
     block: int = 0,
     headline: bool = True,
-    grid: tuple[int, ...] = (),
 ) -> Case:
-    grid = grid or (512 if kind == "gpu" else 256,) * 3
+    grid = (512 if kind == "gpu" else 256,) * 3
     title = (
         f"{op}, {'x'.join(map(str, grid))}, order {order}{f', in {block}^3 bricks' * bool(block)}"
     )
@@ -85,8 +84,4 @@ CASES = [
     case("divergence", "cpu", "divergence"),
     case("divergence-bricks", "cpu", "divergence", block=8),
     case("laplacian-8", "cpu", "laplacian", 8, headline=False),
-    *(
-        case("odd-grid", kind, "divergence", headline=False, grid=(500, 301, 77))
-        for kind in ("gpu", "cpu")
-    ),
 ]

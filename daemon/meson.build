@@ -43,6 +43,7 @@ daemon_sources = files(
   'ops/stencil.c',
   'ops/stencil_variants.c',
   'ops/transfer.c',
+  'ops/turn.c',
   'profile/ceilings.c',
   'profile/record.c',
   'profile/roofline.c',

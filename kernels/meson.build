@@ -11,7 +11,6 @@ kernel_files = files(
   'distance/tensor.cl',
   'distance/tiled.cl',
   'element.h',
-  'gather.cl',
   'kmeans/seed.cl',
   'kmeans/update.cl',
   'reblock/bricks.h',
@@ -42,6 +41,7 @@ kernel_files = files(
   'stencil/plain.cl',
   'stencil/rows.cl',
   'stencil/stencil.h',
+  'turn.cl',
   'warp.h',
 )
 

@@ -9,7 +9,9 @@ struct worker {
     struct queue *queue, *feed_queue;
     struct job *job;
     pthread_t thread;
-    bool started;
+    pthread_cond_t called;
+    LIST_ENTRY(worker) link;
+    bool started, is_resting;
 };
 
 /* One device's share of the scheduler. */
@@ -18,7 +20,7 @@ struct lane {
     struct device *device;
     double step_ns;
     struct worker *workers;
-    pthread_cond_t work;
+    LIST_HEAD(, worker) resting; /* the latest first: a queue that has been idle is slow to start */
     struct fair_queue waiting;
     uint64_t load, running, long_running, starts;
     uint64_t lone_jobs; /* of weight ALONE, waiting or running */
@@ -37,13 +39,16 @@ struct scheduler {
     struct caretaker caretaker;
     struct profile profiles[MAX_DEVICES];
     int lane_count;
-    pthread_mutex_t lock; /* guards what follows, and each lane from `work` on */
+    pthread_mutex_t lock; /* guards what follows, and each lane from `resting` on */
     bool stopping;
     TAILQ_HEAD(, job) finished, progressed;
     struct lane lanes[MAX_DEVICES];
 };
 
 void *worker_main(void *worker);
+
+/* With the lock: wakes a worker. False if none was asleep. */
+bool lane_call(struct lane *lane);
 
 /* With the lock: hands a job back to the loop thread, which must then be woken. */
 void lane_finish(struct lane *lane, struct job *job);

@@ -12,12 +12,23 @@
 #define SPIN_US 200
 #define FEWEST_CORES_TO_SPIN 8
 
+bool lane_call(struct lane *lane)
+{
+    struct worker *worker = LIST_FIRST(&lane->resting);
+    if (!worker)
+        return false;
+    LIST_REMOVE(worker, link);
+    worker->is_resting = false;
+    pthread_cond_signal(&worker->called);
+    return true;
+}
+
 void lane_finish(struct lane *lane, struct job *job)
 {
     lane->load--;
     if (job->weight == ALONE) {
         lane->lone_jobs--;
-        pthread_cond_broadcast(&lane->work);
+        lane_call(lane);
     }
     caretaker_job_ended(&lane->scheduler->caretaker);
     TAILQ_INSERT_TAIL(&lane->scheduler->finished, job, link);
@@ -34,7 +45,6 @@ static int lane_start(struct scheduler *scheduler, struct device *device,
         .device = device,
         .step_ns = 1e3 * (double)(config->step_us == CONFIG_AUTO ? usual_step_us : config->step_us),
         .workers = calloc(scheduler->queues, sizeof *lane->workers),
-        .work = PTHREAD_COND_INITIALIZER,
     };
     fair_queue_init(&lane->waiting);
     trust_init(&profile->trust);
@@ -45,7 +55,7 @@ static int lane_start(struct scheduler *scheduler, struct device *device,
         return gc_fail_memory(err);
     for (struct worker *worker = lane->workers; worker < lane->workers + scheduler->queues;
          worker++) {
-        worker->lane = lane;
+        *worker = (struct worker){lane, .called = PTHREAD_COND_INITIALIZER};
         if (queue_new(device, &worker->queue, err) < 0 ||
             queue_new(device, &worker->feed_queue, err) < 0)
             return err->code;
@@ -99,10 +109,12 @@ void scheduler_free(struct scheduler *scheduler)
     caretaker_stop(&scheduler->caretaker);
     pthread_mutex_lock(&scheduler->lock);
     scheduler->stopping = true;
+    for (int index = 0; index < scheduler->lane_count; index++)
+        while (lane_call(&scheduler->lanes[index]))
+            continue;
     pthread_mutex_unlock(&scheduler->lock);
     for (int index = 0; index < scheduler->lane_count; index++) {
         struct lane *lane = &scheduler->lanes[index];
-        pthread_cond_broadcast(&lane->work);
         for (uint64_t i = 0; lane->workers && i < scheduler->queues; i++) {
             if (lane->workers[i].started)
                 pthread_join(lane->workers[i].thread, NULL);
@@ -136,9 +148,9 @@ int scheduler_submit(struct scheduler *scheduler, struct job *job, uint64_t max_
         caretaker_job_began(&scheduler->caretaker);
     }
     const bool is_in_hand = job->weight == TINY && lane->tiny_since_ns && lane->has_watcher;
-    pthread_mutex_unlock(&scheduler->lock);
     if (!is_in_hand && !atomic_exchange(&lane->has_spinner, false))
-        pthread_cond_signal(&lane->work);
+        lane_call(lane);
+    pthread_mutex_unlock(&scheduler->lock);
     return rc;
 }
 
@@ -188,7 +200,7 @@ void scheduler_tidy(struct scheduler *scheduler)
     pthread_mutex_lock(&scheduler->lock);
     for (int i = 0; i < scheduler->lane_count; i++) {
         scheduler->lanes[i].untidy = true;
-        pthread_cond_signal(&scheduler->lanes[i].work);
+        lane_call(&scheduler->lanes[i]);
     }
     pthread_mutex_unlock(&scheduler->lock);
 }

@@ -1,6 +1,7 @@
 #include "daemon/jobs/stage.h"
 
 #include "daemon/ops/feed.h"
+#include "daemon/ops/turn.h"
 
 /* Below this, pinning a region costs more than it will save. */
 #define PIN_FROM_BYTES (256 * KIB)
@@ -149,6 +150,14 @@ void stage_begin(struct job *job, struct run *run)
     for (int i = 0; i < GC_MAX_INPUTS && run_ok(run); i++)
         if (job->inputs[i].wire.place.form != GC_ABSENT)
             stage_input(job, run, i);
+    struct buffer *turned;
+    if (job_turns_input(job) && run_ok(run) &&
+        buffer_new(run->device, size_of(&job->inputs[0]), &turned, run->err) == 0) {
+        turn_to_rows(run, &job->inputs[0].wire.layout, run->in[0], turned);
+        run_wait(run);
+        buffer_unref(run->in[0]);
+        run->in[0] = turned;
+    }
 }
 
 int stage_and_run(struct job *job, struct run *run)

@@ -34,7 +34,7 @@ static void attempt(struct worker *worker)
     struct scheduler *scheduler = lane->scheduler;
     struct job *job = worker->job;
     if (lane->load > lane->running + 1 && !lane->has_watcher)
-        pthread_cond_signal(&lane->work); /* this worker may have been the watcher */
+        lane_call(lane); /* this worker may have been the watcher */
     lane->starts++;
     lane->running++;
     lane->long_running += job->weight >= LONG;
@@ -108,22 +108,36 @@ static struct job *next_job(struct lane *lane)
     return fair_queue_pop(&lane->waiting, SHORT | (long_too ? LONG : 0) | (tiny_too ? TINY : 0));
 }
 
-/* With the lock. Returns once there may be something to do. */
-static void rest(struct lane *lane, bool may_spin)
+/* With the lock. It ends when the worker is called, or at `until_ns` if that is not 0. */
+static void sleep_until(struct worker *worker, uint64_t until_ns)
 {
+    pthread_mutex_t *lock = &worker->lane->scheduler->lock;
+    const struct timespec until = {(time_t)(until_ns / 1000000000), (long)(until_ns % 1000000000)};
+    worker->is_resting = true;
+    LIST_INSERT_HEAD(&worker->lane->resting, worker, link);
+    if (until_ns)
+        pthread_cond_clockwait(&worker->called, lock, CLOCK_MONOTONIC, &until);
+    else
+        pthread_cond_wait(&worker->called, lock);
+    if (worker->is_resting)
+        LIST_REMOVE(worker, link);
+}
+
+/* With the lock. Returns once there may be something to do. */
+static void rest(struct worker *worker, bool may_spin)
+{
+    struct lane *lane = worker->lane;
     struct scheduler *scheduler = lane->scheduler;
     const uint64_t patience_ns = lane->tiny_since_ns + TINY_PATIENCE_NS;
     if (patience_ns + TINY_PATIENCE_NS > now_ns() && lane->load > lane->running &&
         !lane->has_watcher) {
         lane->has_watcher = true;
-        pthread_cond_clockwait(&lane->work, &scheduler->lock, CLOCK_MONOTONIC,
-                               &(struct timespec){(time_t)(patience_ns / 1000000000),
-                                                  (long)(patience_ns % 1000000000)});
+        sleep_until(worker, patience_ns);
         lane->has_watcher = false;
         return;
     }
     if (!may_spin || lane->has_spinner) {
-        pthread_cond_wait(&lane->work, &scheduler->lock);
+        sleep_until(worker, 0);
         return;
     }
     lane->has_spinner = true;
@@ -144,7 +158,7 @@ void *worker_main(void *data)
     for (bool has_worked = false; !scheduler->stopping;) {
         struct job *job = next_job(lane);
         if (!job && !lane->untidy) {
-            rest(lane, has_worked && scheduler->spin_ns && lane->device->is_gpu);
+            rest(worker, has_worked && scheduler->spin_ns && lane->device->is_gpu);
             has_worked = false;
             continue;
         }

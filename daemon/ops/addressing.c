@@ -34,6 +34,14 @@ struct index_map index_map_of(const struct gc_layout *layout, struct program *pr
     return map;
 }
 
+struct index_map index_map_reversing(int ndim, const uint64_t *shape, struct program *program)
+{
+    struct gc_layout reversed = {.ndim = ndim, .column_major = true};
+    for (int axis = 0; axis < ndim; axis++)
+        reversed.shape[axis] = shape[ndim - 1 - axis];
+    return index_map_of(&reversed, program);
+}
+
 void define_dtype(struct program *program, const char *name, enum gc_dtype dtype)
 {
     char tag[8];

@@ -20,6 +20,9 @@ struct index_map {
 /* Also defines MAP_AXES and MAP_BRICKS, which kernels that use the map need. */
 struct index_map index_map_of(const struct gc_layout *layout, struct program *program);
 
+/* Likewise, the map from an element's column-major index in this shape to its row-major one. */
+struct index_map index_map_reversing(int ndim, const uint64_t *shape, struct program *program);
+
 /* Defines `name` as the dtype's tag in kernels/element.h. */
 void define_dtype(struct program *program, const char *name, enum gc_dtype dtype);
 

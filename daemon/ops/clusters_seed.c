@@ -108,15 +108,15 @@ static void try_centres(struct run *run, const struct seeder *s, struct trials t
     const struct row_set picked = pick_rows(run, c, trials.rows, trials.count);
     const double values = (double)(s->block_rows * c->points.columns);
     FOR_PIECES (piece, run, rows_in_pieces(run, IN_POINTS, &c->points, s->block_rows)) {
-        const struct pair_of_sets pair = {rows_of_piece(&c->points, &piece).rows, picked.rows,
-                                          picked.columns};
+        const struct row_set points = rows_of_piece(&c->points, &piece);
+        const struct pair_of_sets pair = {points.rows, picked.rows, picked.columns};
         const uint64_t first = piece.first / s->block_rows;
         FOR_STEPS (step, run, .total = ceil_div(piece.count, s->block_rows),
                    .granule = s->group_size, .bytes = 4 * values,
                    .flops = 16 * values * (double)trials.count)
             RUN_LAUNCH(run, &s->program, "try_centres",
                        ceil_div(step.count * s->team, s->group_size), s->group_size,
-                       {ARG_BUFFER(piece.buffer), ARG_BUFFER(picked.buffer), ARG_STRUCT(pair),
+                       {ARG_BUFFER(points.buffer), ARG_BUFFER(picked.buffer), ARG_STRUCT(pair),
                         ARG_U64(piece.first), ARG_BUFFER(c->weights), ARG_BUFFER(c->costs),
                         ARG_STRUCT(trials), ARG_U32(is_first), ARG_U32(trials.count == 1),
                         ARG_U64(s->block_rows), ARG_U64(first + step.first),

@@ -1,6 +1,7 @@
 #include "daemon/ops/fit.h"
 
 #include "daemon/ops/probe.h"
+#include "daemon/ops/turn.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -42,6 +43,15 @@ void fit_begin(struct run *run, struct fit *fit, const struct gc_layout *points,
 {
     struct clusters *c = &fit->clusters;
     c->points = row_set_of("points", points, run->in[IN_POINTS]);
+    /* Means are summed row by row, which in F order touches a line of memory for each value. */
+    const bool turns = points->column_major && run->plan->repeats && !run->is_fed &&
+                       gc_layout_bytes(points) <= run->device->budget_bytes / 4;
+    if (turns) {
+        fit->turned = *points;
+        fit->turned.column_major = false;
+        c->points = row_set_of("points", &fit->turned, run_scratch(run, gc_layout_bytes(points)));
+        turn_to_rows(run, points, run->in[IN_POINTS], c->points.buffer);
+    }
     c->n = points->shape[0];
     c->k = centroids->shape[0];
     c->real = centroids->dtype;
@@ -54,6 +64,8 @@ void fit_begin(struct run *run, struct fit *fit, const struct gc_layout *points,
                                   GC_SQEUCLIDEAN,
                                   .k = 1,
                                   .base_moves = !run->is_fed,
+
+                                  .queries_are_scratch = turns,
                                   .distance_dtype = GC_FLOAT64};
     if (run->in[IN_WEIGHTS])
         take_weights(run, c, weights);

@@ -9,6 +9,7 @@ struct fit {
     struct clusters clusters;
     struct search search;
     struct buffer *centroids, *moved;
+    struct gc_layout turned;
     double tolerance;
     bool has_labels;
     bool is_quiet; /* it is one round of a trial, which reports its own progress */

@@ -74,13 +74,10 @@ static struct work begin(const struct run *run, const struct kernel_source *sour
 static void run_plain(struct run *run)
 {
     struct work work = begin(run, &kernel_reblock_plain, 1);
-    const struct gc_layout *input = &run->args->reblock.input.layout;
-    const struct gc_layout flat = {.ndim = 1, .shape = {work.units}};
-    const struct index_map map = index_map_of(input->column_major ? input : &flat, &work.program);
     FOR_STEPS (step, run, .total = work.units, .granule = PLAIN_GROUP, .bytes = 32,
                .is_progress = true)
         RUN_LAUNCH(run, &work.program, "reblock_plain", ceil_div(step.count, PLAIN_GROUP),
-                   PLAIN_GROUP, {REBLOCK_ARGS(run, work, step), ARG_STRUCT(map)});
+                   PLAIN_GROUP, {REBLOCK_ARGS(run, work, step)});
 }
 
 enum { SLABS_DEPTH, SLABS_ORDER };
@@ -120,13 +117,6 @@ static void run_rows(struct run *run)
                    {REBLOCK_ARGS(run, work, step), ARG_U64(item_slabs)});
 }
 
-static const char *needs_rows(const struct plan *plan, const struct device *device)
-{
-    return plan->args->reblock.input.layout.column_major
-               ? "it moves whole rows, which F order lacks"
-               : NULL;
-}
-
 /* Case 0 makes bricks, and case 1 undoes them. */
 static bool reblock_probe(int index, struct probe *probe)
 {
@@ -157,7 +147,6 @@ static const struct variant *const variants[] = {
                   [SLABS_ORDER] = {"order", {FOLLOW_OUTPUT, FOLLOW_INPUT}}},
         .automatic = AUTO_ON_GPU,
         .group_size = GPU_GROUP,
-        .lacks = needs_rows,
     },
     &(const struct variant){
         .name = "rows",
@@ -165,7 +154,6 @@ static const struct variant *const variants[] = {
         .run = run_rows,
         .knobs = {{"item_kib", {128, 32, 512, 2048}}},
         .automatic = AUTO_ON_CPU,
-        .lacks = needs_rows,
     },
     &(const struct variant){
         .name = "plain",
@@ -176,4 +164,5 @@ static const struct variant *const variants[] = {
     NULL,
 };
 
-const struct op op_reblock = {&gc_method_reblock, reblock_check, variants, reblock_probe};
+const struct op op_reblock = {&gc_method_reblock, reblock_check, variants, reblock_probe,
+                              .needs_row_major = true};

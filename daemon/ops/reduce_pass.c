@@ -41,16 +41,6 @@ struct reduce_view reduce_view_of(const struct gc_reduce_args *args)
     return view;
 }
 
-/* F order gives the answers with their axes reversed, which is a column-major array of them. */
-static struct gc_layout reversed_output(const struct plan *plan)
-{
-    const struct gc_layout *output = &plan->outputs[__builtin_ctzll(plan->args->reduce.ops)].layout;
-    struct gc_layout reversed = {.ndim = output->ndim, .column_major = true};
-    for (int axis = 0; axis < output->ndim; axis++)
-        reversed.shape[axis] = output->shape[output->ndim - 1 - axis];
-    return reversed;
-}
-
 static struct reduction reduction_begin(const struct run *run, const struct kernel_source *source)
 {
     const struct gc_reduce_args *args = &run->args->reduce;
@@ -77,8 +67,8 @@ static struct reduction reduction_begin(const struct run *run, const struct kern
         r.run_elements =
             input->bricks ? pow2_dividing(input->grid[2] | input->shape[input->ndim - 1], 16) : 1;
     } else if (view.maps_output) {
-        const struct gc_layout reversed = reversed_output(run->plan);
-        r.map = index_map_of(&reversed, &r.program);
+        const struct gc_layout *output = &run->plan->outputs[__builtin_ctzll(args->ops)].layout;
+        r.map = index_map_reversing(output->ndim, output->shape, &r.program);
     }
     return r;
 }

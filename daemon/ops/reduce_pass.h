@@ -34,7 +34,6 @@ struct reduction {
     size_t element_bytes, summary_bytes;
     enum merge merge;
     uint64_t group_size;
-    bool deals; /* as in kernels/reduce/teams.cl */
 
     const struct buffer *in, *overflowed;
     double bytes;

@@ -29,7 +29,6 @@ static void define_loads(struct reduction *r, uint64_t vector, uint64_t depth)
     program_define(&r->program, "VECTOR", vector);
     program_define(&r->program, "ALONG", vector > 1 && r->pass.inner == 1);
     program_define(&r->program, "DEPTH", depth);
-    program_define(&r->program, "DEALT", r->deals);
     program_define(&r->program, "TRADES",
                    r->merge == MERGE_WARP && r->pass.inner > 1 && vector > 1 &&
                        r->pass.down >= vector && r->pass.across * vector <= 32);
@@ -62,7 +61,7 @@ static void run_textbook(struct run *run)
     reduction_run(run, &kernel_reduce_teams, textbook_pass);
 }
 
-enum { WIDE_GROUPS, WIDE_DEPTH, WIDE_LEAST, WIDE_ORDER };
+enum { WIDE_GROUPS, WIDE_DEPTH, WIDE_LEAST };
 
 static void wide_pass(struct run *run, struct reduction *r)
 {
@@ -92,7 +91,6 @@ static void wide_pass(struct run *run, struct reduction *r)
     const uint64_t group_teams = TEAM_GROUP / (pass->across * down);
     cut_parts(pass, down * rows_a_load, rows_a_load, 64,
               group_teams * run->knobs[WIDE_GROUPS] * run->device->compute_units);
-    r->deals = run->knobs[WIDE_ORDER] == 1 && pass->parts.value > 1 && down > 1;
     const struct reduce_view view = reduce_view_of(&run->args->reduce);
     if (!along || pass->outer == 1 || pass->length > SHORT_ROW || view.maps_input ||
         view.maps_output) {
@@ -171,8 +169,7 @@ const struct variant *const reduce_variants[] = {
         .run = run_wide,
         .knobs = {[WIDE_GROUPS] = {"groups", {4, 2, 3, 5, 6, 8, 16, 32}},
                   [WIDE_DEPTH] = {"depth", {4, 2, 8}},
-                  [WIDE_LEAST] = {"least", {16, 8, 32}},
-                  [WIDE_ORDER] = {"order", {1, 2}} /* parts are dealt, or contiguous */},
+                  [WIDE_LEAST] = {"least", {16, 8, 32}}},
         .automatic = AUTO_ON_GPU,
         .group_size = TEAM_GROUP,
         .local_bytes = TEAM_LOCAL_BYTES,

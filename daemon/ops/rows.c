@@ -73,7 +73,7 @@ struct row_set rows_of_piece(const struct row_set *set, const struct feed_piece 
     part.rows.count = piece->count;
     part.rows.column_stride = set->layout->column_major ? piece->count : 1;
     part.first_row = piece->first;
-    part.buffer = piece->buffer;
+    part.buffer = set->buffer ? set->buffer : piece->buffer;
     return part;
 }
 

@@ -25,6 +25,7 @@ struct search {
     bool base_moves; /* so the queries give the centre and the scale */
     bool
         is_partial; /* its distances will meet another search's, so must be added up the same way */
+    bool queries_are_scratch; /* so there is no room for a second copy */
     enum gc_dtype distance_dtype;
 
     enum screen_kind kind;
@@ -48,7 +49,8 @@ void search_plan(struct plan *plan, enum gc_metric metric, const struct gc_layou
 /* Takes the scratch that every run needs, and packs what will not change. */
 void search_begin(struct run *run, struct search *search);
 
-/* Fills `index` and `distance`, both [queries, k]; `distance` may be NULL, which is faster. */
+/* Fills `index` and `distance`, both [queries, k]; `distance` may be NULL, which is faster.
+ */
 void search_run(struct run *run, struct search *search, struct buffer *index,
                 struct buffer *distance);
 

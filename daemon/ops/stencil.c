@@ -160,8 +160,7 @@ struct stencil stencil_describe(const struct run *run, const struct kernel_sourc
     for (int a = 2; a >= 0; a--) {
         const struct axis_map *axis = &map.axes[2 - order[a]];
         const uint64_t size = axis->size.value, padded = round_up(size, axis->block.value);
-        s.arg.axes[a] =
-            (struct stencil_axis){size, padded, axis->stride, axis->block_stride, s.arg.out_step};
+        s.arg.axes[a] = (struct stencil_axis){size, padded, axis->stride, axis->block_stride};
         s.arg.out_step *= padded;
         s.block[a] = axis->block.value;
         s.one_sided[a] = size > 1 && args->boundary[order[a]] == GC_ONE_SIDED;
@@ -187,7 +186,6 @@ struct stencil stencil_describe(const struct run *run, const struct kernel_sourc
     program_define(&s.program, "DEGREE", op->degree);
     program_define(&s.program, "RADIUS", s.radius);
     program_define(&s.program, "BRICKS", input->bricks);
-    program_define(&s.program, "F_ORDER", input->column_major);
     program_define(&s.program, "NARROW", 3 * s.arg.out_step <= INT32_MAX);
     return s;
 }
@@ -215,4 +213,5 @@ static bool stencil_probe(int index, struct probe *probe)
     return index < 2;
 }
 
-const struct op op_stencil = {&gc_method_stencil, stencil_check, stencil_variants, stencil_probe};
+const struct op op_stencil = {&gc_method_stencil, stencil_check, stencil_variants, stencil_probe,
+                              .needs_row_major = true};

@@ -10,7 +10,7 @@
 
 struct stencil_arg {
     struct stencil_axis {
-        uint64_t size, padded, stride, block_stride, out_stride;
+        uint64_t size, padded, stride, block_stride;
         uint64_t tile;
         struct divisor tiles;
     } axes[3];

@@ -33,7 +33,7 @@ static uint64_t aligned_vector(const struct run *run, const struct stencil *s, u
 {
     const struct gc_layout *input = &run->args->stencil.input.layout;
     const uint64_t sizes = s->arg.axes[2].size | (input->bricks ? s->block[2] : 0);
-    return input->column_major ? 1 : pow2_dividing(sizes, bytes / s->real_bytes);
+    return pow2_dividing(sizes, bytes / s->real_bytes);
 }
 
 static void refuse_inexact(struct run *run)
@@ -152,7 +152,10 @@ static void run_brick(struct run *run)
     const uint64_t least[] = {s.radius, s.radius, ceil_div(s.radius, vector)};
     uint64_t tile[3];
     for (int a = 0; a < 3; a++)
-        tile[a] = s.arg.axes[a].padded == 1 ? 1 : max_u64(run->knobs[a], ceil_pow2(least[a]));
+        tile[a] = s.arg.axes[a].padded == 1
+                      ? 1
+                      : max_u64(run->knobs[a] * (a == 2 ? 16 / s.real_bytes / vector : 1),
+                                ceil_pow2(least[a]));
     /* The smallest tile, of 4 x 4 x 4 at order 8, always fits. */
     for (int a = 0; box_bytes(&s, tile, vector) > BRICK_LOCAL_BYTES ||
                     tile[0] * tile[1] * tile[2] > run->device->max_group_size;
@@ -184,7 +187,7 @@ static void run_rows(struct run *run)
         how.tile[1] = min_u64(run->knobs[ROWS_CELLS] / how.tile[2], s.arg.axes[1].size);
         how.tile[0] = min_u64(run->knobs[ROWS_PLANES], s.arg.axes[0].size);
         how.tile[2] = round_up(how.tile[2], 16);
-        vector = input->column_major ? 1 : min_u64(floor_pow2(length), 64 / s.real_bytes);
+        vector = min_u64(floor_pow2(length), 64 / s.real_bytes);
     }
     how.group_tiles = ceil_div(CPU_ITEM_CELLS, how.tile[0] * how.tile[1] * how.tile[2]);
     define_vector(&s, vector,
@@ -212,7 +215,7 @@ const struct variant *const stencil_variants[] = {
                   [PENCIL_ACROSS] = {"across", {32, 8, 16, 64, 128}},
                   [PENCIL_GROUP] = {"group", {GPU_GROUP, 128}},
                   [PENCIL_UNROLL] = {"unroll", {1, 2, 3}},
-                  [PENCIL_LEAD] = {"lead", {1, 2, 3}}},
+                  [PENCIL_LEAD] = {"lead", {1, 2, 3, 4, 6, 9}}},
         .automatic = AUTO_ON_GPU,
         .group_size = GPU_GROUP,
         .lacks = needs_grid,

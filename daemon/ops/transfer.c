@@ -1,10 +1,6 @@
 /* put and get. The scheduler moves their bytes as it does any job's, so little is left to do. */
-#include "daemon/ops/addressing.h"
 #include "daemon/ops/probe.h"
-#include "daemon/ops/run.h"
-#include "kernels.h"
-
-#define GROUP 256
+#include "daemon/ops/turn.h"
 
 static int put_check(struct plan *plan, struct gc_error *err)
 {
@@ -28,16 +24,7 @@ static int get_check(struct plan *plan, struct gc_error *err)
 /* Outputs are row-major, so an array that was put in F order is turned on its way out. */
 static void to_row_major(struct run *run)
 {
-    const struct gc_layout *layout = &run->args->get.name.layout;
-    const size_t size = gc_dtype_size(layout->dtype);
-    struct program program = {.source = &kernel_gather};
-    program_define(&program, "UNIT_BYTES", size);
-    const struct index_map map = index_map_of(layout, &program);
-    FOR_STEPS (step, run, .total = gc_layout_count(layout), .granule = GROUP,
-               .bytes = 32.0 + (double)size)
-        RUN_LAUNCH(run, &program, "gather", ceil_div(step.count, GROUP), GROUP,
-                   {ARG_BUFFER(run->in[0]), ARG_BUFFER(run->out[0]), ARG_STRUCT(map),
-                    ARG_U64(step.first), ARG_U64(step.total)});
+    turn_to_rows(run, &run->args->get.name.layout, run->in[0], run->out[0]);
 }
 
 static bool get_probe(int index, struct probe *probe)

@@ -1,9 +1,6 @@
 /* The first pass, by teams (see team.h). A work-item loads VECTOR elements at a time, and keeps
  * DEPTH loads in flight. With ALONG, inner is 1 and a vector's elements follow each other along the
- * axis; without it they belong to neighbouring columns.
- *
- * With DEALT, a part is not one run of the axis: runs of DEPTH loads are dealt to the parts in
- * turn, so that the whole device works its way through memory together. */
+ * axis; without it they belong to neighbouring columns. */
 #define WIDTH 1
 #include "kernels/reduce/team.h"
 
@@ -29,32 +26,16 @@ INLINE void add_vector(struct tally *tallies, vector x, int at)
         tally_add(&tallies[ALONG ? 0 : lane], LANE(value, x, lane), at + (ALONG ? lane : 0));
 }
 
-/* A tally counts the rows of its own part alone. */
-INLINE struct summary summary_of_part(const struct tally *t, int added, ulong first_row, uint run,
-                                      ulong skipped)
-{
-    struct summary s = summary_of(t, 0, added, 0, 1);
-#if WHERE
-    s.min_at += first_row + (uint)s.min_at / run * skipped;
-    s.max_at += first_row + (uint)s.max_at / run * skipped;
-#endif
-    return s;
-}
-
 kernel GROUP_OF(GROUP) void reduce_teams(global const STORED(IN) *restrict in, PASS_PARAMETERS)
 {
     local struct summary shared[SHARED_SUMMARIES];
     const struct seat seat = find_seat(pass);
     const ulong inner = ALONG ? 1 : pass.inner, column = seat.column * TALLIES;
     const bool working = seat.taken && column < inner;
-    const int stride = (MERGE == MERGE_NONE ? 1 : pass.down) * ROWS_A_LOAD, run = DEPTH * stride;
-    const ulong first_row = seat.part * (DEALT ? run : pass.part_rows);
-    const ulong skipped = DEALT ? (pass.parts.value - 1) * run : 0; /* after each run */
-    const ulong deals = DEALT ? pass.length / (skipped + run) : 0;
-    const long left = pass.length - deals * (skipped + run) - first_row;
-    const int rows =
-        working ? deals * run + clamp(left, 0L, DEALT ? run : (long)pass.part_rows) : 0;
-    ulong start = (seat.outer * pass.length + first_row) * inner + column;
+    const ulong first_row = seat.part * pass.part_rows;
+    const int rows = working ? min(pass.part_rows, pass.length - first_row) : 0;
+    const int stride = (MERGE == MERGE_NONE ? 1 : pass.down) * ROWS_A_LOAD;
+    const ulong start = (seat.outer * pass.length + first_row) * inner + column;
 #define AT(row) address(in, &map, start + (row) * inner)
 
     struct tally tallies[TALLIES];
@@ -63,7 +44,7 @@ kernel GROUP_OF(GROUP) void reduce_teams(global const STORED(IN) *restrict in, P
         tallies[t] = tally_start(row < rows && (RANGE || MOMENTS) ? load_one(AT(row) + t) : 0, row);
 
     vector loaded[DEPTH];
-    for (; row + (DEPTH - 1) * stride + ROWS_A_LOAD <= rows; row += run, start += skipped * inner) {
+    for (; row + (DEPTH - 1) * stride + ROWS_A_LOAD <= rows; row += DEPTH * stride) {
         UNROLLED (i, DEPTH)
             loaded[i] = load_vector(AT(row + i * stride));
         UNROLLED (i, DEPTH)
@@ -87,7 +68,7 @@ kernel GROUP_OF(GROUP) void reduce_teams(global const STORED(IN) *restrict in, P
     /* Neighbouring rows trade summaries until each has one column's, so that one merge does all. */
     struct summary held[TALLIES];
     UNROLLED (t, TALLIES)
-        held[t] = summary_of_part(&tallies[t], added, first_row, run, skipped);
+        held[t] = summary_of(&tallies[t], 0, added, first_row, 1);
 #pragma unroll
     for (int apart = TALLIES / 2; apart; apart /= 2)
         UNROLLED (t, apart) {
@@ -102,7 +83,7 @@ kernel GROUP_OF(GROUP) void reduce_teams(global const STORED(IN) *restrict in, P
         conclude(s, seat.outer, column + seat.row, seat.part, PASS_ARGUMENTS);
 #else
     UNROLLED (t, TALLIES) {
-        struct summary s = summary_of_part(&tallies[t], added, first_row, run, skipped);
+        struct summary s = summary_of(&tallies[t], 0, added, first_row, 1);
         s = merge_team(s, seat.row, pass.across, pass.down, shared);
         if (working && seat.row == 0)
             conclude(s, seat.outer, column + t, seat.part, PASS_ARGUMENTS);

@@ -4,7 +4,18 @@
  * kernel adds them. */
 #include "kernels/stencil/stencil.h"
 
-#define AHEAD (LEAD - 1) /* planes that are loaded before they are needed */
+/* Asks for a vector that is LEAD - 1 planes short of being loaded. It takes no register, and
+ * nothing waits for it. */
+INLINE void call_ahead(const struct stencil *s, struct fields f, int c, const place_t *at,
+                       place_t end)
+{
+#if PTX && LEAD > 1
+    index_t offset;
+    if (at[0] + LEAD - 1 < end &&
+        locate(s, f, at, 0, (USES(c, 0) ? RADIUS : 0) + LEAD - 1, &offset))
+        asm volatile("prefetch.global.L2 [%0];" : : "l"(f.in + c * s->in_step + offset));
+#endif
+}
 
 kernel GROUP_OF(GROUP) void stencil_pencil(STENCIL_PARAMETERS)
 {
@@ -17,9 +28,9 @@ kernel GROUP_OF(GROUP) void stencil_pencil(STENCIL_PARAMETERS)
     if (!is_inside(s, at))
         return;
 
-    vector planes[INPUTS][LINE + AHEAD];
+    vector planes[INPUTS][LINE];
     UNROLLED (c, INPUTS)
-        UNROLLED (k, LINE + AHEAD - 1)
+        UNROLLED (k, LINE - 1)
             planes[c][k + 1] = read_vector(s, f, c, at, 0, k - RADIUS);
     const place_t end = min(at[0] + (place_t)s->axes[0].tile, SIZE(0));
 #pragma unroll UNROLL
@@ -27,9 +38,10 @@ kernel GROUP_OF(GROUP) void stencil_pencil(STENCIL_PARAMETERS)
         /* Every load goes out before the first is needed. */
         vector lines[INPUTS][3][LINE], totals[OUTPUTS] = {0};
         UNROLLED (c, INPUTS) {
-            UNROLLED (k, LINE + AHEAD - 1)
+            call_ahead(s, f, c, at, end);
+            UNROLLED (k, LINE - 1)
                 planes[c][k] = planes[c][k + 1];
-            planes[c][LINE + AHEAD - 1] = read_vector(s, f, c, at, 0, RADIUS + AHEAD);
+            planes[c][LINE - 1] = read_vector(s, f, c, at, 0, RADIUS);
             UNROLLED (k, LINE)
                 lines[c][0][k] = planes[c][k];
             const vector middle = USES(c, 0) ? planes[c][RADIUS] : read_vector(s, f, c, at, 0, 0);

@@ -3,8 +3,9 @@
  *
  * An operator is a sum of terms: out[o] = the sum of SIGN(o, c, a) times the derivative of in[c]
  * along axis a. A derivative is of DEGREE 1 or 2, and reaches RADIUS cells to each side. A cell's
- * offset is a sum of one part for each axis, in bricks as in C and F order. Work-items take VECTOR
- * cells along the last axis at a time. IN is the input's tag, and REAL the type of the arithmetic.
+ * offset is a sum of one part for each axis, in bricks as in a row-major grid. Work-items take
+ * VECTOR cells along the last axis at a time. IN is the input's tag, and REAL the type of the
+ * arithmetic.
  */
 #include "kernels/addressing.h"
 
@@ -39,7 +40,7 @@ DEFINE_LOAD(load_one, IN, REAL, 1, FETCH)
 
 struct stencil {
     struct {
-        ulong size, padded, stride, block_stride, out_stride;
+        ulong size, padded, stride, block_stride;
         ulong tile;
         struct divisor tiles;
     } axes[3];
@@ -73,7 +74,7 @@ INLINE struct fields find_tile(const struct stencil *s, struct fields f, index_t
 
 INLINE index_t offset_along(const struct stencil *s, int a, index_t i)
 {
-    const index_t stride = a == 2 && !F_ORDER ? 1 : s->axes[a].stride;
+    const index_t stride = a == 2 ? 1 : s->axes[a].stride;
     return BRICKS ? i / BLOCK(a) * (index_t)s->axes[a].block_stride + i % BLOCK(a) * stride
                   : i * stride;
 }
@@ -236,7 +237,7 @@ INLINE global REAL *output_at(const struct stencil *s, struct fields f, int o, c
 {
     index_t offset = 0;
     UNROLLED (a, 3)
-        offset += F_ORDER ? at[a] * (index_t)s->axes[a].out_stride : offset_along(s, a, at[a]);
+        offset += offset_along(s, a, at[a]);
     return f.out + o * s->out_step + offset;
 }
 

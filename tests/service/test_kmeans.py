@@ -144,3 +144,9 @@ def test_cluster_sums(client, rng):
     np.testing.assert_allclose(result.sums, members @ points, 0, 1e-11)
     np.testing.assert_allclose(result.weights, members.sum(1), 1e-13)
     assert result.inertia == pytest.approx(table.min(1) @ weights, 1e-13)
+
+
+def test_column_major_points_give_the_same_answer(client, rng):
+    points = rng.normal(size=(501, 36)).astype("f4")
+    got, want = (client.kmeans(np.asarray(points, order=order), 4, n_init=1) for order in "FC")
+    np.testing.assert_array_equal(got.centroids, want.centroids)

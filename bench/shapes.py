@@ -1,0 +1,64 @@
+"""The headline jobs on awkward sizes, types and layouts, to show cliffs."""
+
+import dataclasses
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from . import memory_bound, search, stencils
+from .case import Case, Job
+
+
+def recast(make: Callable[[], Job], **form: Any) -> Job:
+    """The same values, so the same check, in another `dtype` or `order`."""
+    job = make()
+    arrays = {
+        name: np.asarray(value, **form)
+        for name, value in job.args.items()
+        if isinstance(value, np.ndarray)
+    }
+    return dataclasses.replace(job, args=job.args | arrays, peers={})
+
+
+def cases_for(kind: str) -> list[Case]:
+    on_gpu = kind == "gpu"
+    rows, side = (2**20, 512) if on_gpu else (65536, 256)
+    usual = {
+        "nearest": partial(search.nearest, kind, rows),
+        "kmeans": partial(search.kmeans, kind, rows, 20 if on_gpu else 5),
+        "reblock": partial(memory_bound.reblock, kind, side),
+        "divergence": partial(stencils.stencil, kind, "divergence", (side,) * 3),
+    }
+    odd = {
+        "nearest-odd": (
+            "nearest, 3 rows and 1 column fewer",
+            partial(search.nearest, kind, rows - 3, 127),
+        ),
+        "nearest-10x": ("nearest, ten times the rows", partial(search.nearest, kind, 10 * rows)),
+        "odd-grid": (
+            "divergence, 500x301x77",
+            partial(stencils.stencil, kind, "divergence", (500, 301, 77)),
+        ),
+        "round-grid": (
+            "divergence, 512x288x80",
+            partial(stencils.stencil, kind, "divergence", (512, 288, 80)),
+        ),
+    }
+    cases = [
+        Case(name, kind, title, partial(recast, make), False) for name, (title, make) in odd.items()
+    ]
+    for name, make in usual.items():
+        cases.append(
+            Case(f"{name}-f", kind, f"{name} in F order", partial(recast, make, order="F"), False)
+        )
+        cases.append(
+            Case(
+                f"{name}-f64", kind, f"{name} in float64", partial(recast, make, dtype="f8"), False
+            )
+        )
+    return cases
+
+
+CASES = [*cases_for("gpu"), *cases_for("cpu")]
