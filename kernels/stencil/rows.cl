@@ -3,7 +3,7 @@
 #include "kernels/stencil/stencil.h"
 
 #define ROWS_UNROLLED (BLOCK_1 * BLOCK_2 <= 8 * VECTOR ? BLOCK_1 : 1)
-#define AHEAD (1024 / sizeof(STORED(IN)))
+#define AHEAD (BRICKS ? 2 * BLOCK_0 * BLOCK_1 * BLOCK_2 : 1024 / sizeof(STORED(IN)))
 
 /* Whether the cells from `from` up to `to` are out of reach of both ends of an axis. */
 INLINE bool is_clear(const struct stencil *s, int a, place_t from, place_t to)
@@ -12,16 +12,25 @@ INLINE bool is_clear(const struct stencil *s, int a, place_t from, place_t to)
                                                      : from >= RADIUS && to <= SIZE(a) - RADIUS;
 }
 
-/* Asks for the cells that lead the sweep, which the core's own prefetcher is slow to find. */
+/* Asks for the cells that lead the sweep, which the core's own prefetcher is slow to find. Between
+ * bricks, those that trail it have left the cache as well. */
+INLINE void look_ahead(const struct stencil *s, struct fields f, const place_t *at)
+{
+    f.interior = true; /* a hint may point anywhere */
+    UNROLLED (c, INPUTS) {
+        const int reach = USES(c, 0) || USES(c, 1) ? RADIUS : 0;
+        UNROLLED (side, BRICKS && reach ? 2 : 1) {
+            index_t offset;
+            locate(s, f, at, USES(c, 0) ? 0 : 1, side ? -reach : reach, &offset);
+            PREFETCH(f.in + c * s->in_step + offset + AHEAD);
+        }
+    }
+}
+
 INLINE void compute_clear(const struct stencil *s, struct fields f, const place_t *at)
 {
     f.interior = true;
-    UNROLLED (c, INPUTS) {
-        index_t offset;
-        locate(s, f, at, USES(c, 0) ? 0 : 1, USES(c, 0) || USES(c, 1) ? RADIUS : 0, &offset);
-        PREFETCH(f.in + c * s->in_step + offset +
-                 (BRICKS ? 2 * BLOCK_0 * BLOCK_1 * BLOCK_2 : AHEAD));
-    }
+    look_ahead(s, f, at);
     compute_at(s, f, at);
 }
 
@@ -44,6 +53,7 @@ INLINE void take_brick(const struct stencil *s, struct fields f, const place_t *
         for (int y = 0; y < BLOCK_1; y++)
             for (int z = 0; z < BLOCK_2; z += VECTOR) {
                 const place_t at[] = {start[0] + x, start[1] + y, start[2] + z};
+                look_ahead(s, f, at);
                 compute_at(s, f, at);
             }
 }
