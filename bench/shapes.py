@@ -7,6 +7,9 @@ from typing import Any
 
 import numpy as np
 
+import gcompute
+from support import oracle
+
 from . import memory_bound, search, stencils
 from .case import Case, Job
 
@@ -20,6 +23,12 @@ def recast(make: Callable[[], Job], **form: Any) -> Job:
         if isinstance(value, np.ndarray)
     }
     return dataclasses.replace(job, args=job.args | arrays, peers={})
+
+
+def sum_of_bricks(grid: tuple[int, int, int]) -> Job:
+    job = memory_bound.reduction("", (3, *grid), ["sum"])
+    job.args["input"] = gcompute.Bricks(oracle.to_bricks(job.args["input"], (8, 8, 8)), grid)
+    return job
 
 
 def cases_for(kind: str) -> list[Case]:
@@ -37,15 +46,13 @@ def cases_for(kind: str) -> list[Case]:
             partial(search.nearest, kind, rows - 3, 127),
         ),
         "nearest-10x": ("nearest, ten times the rows", partial(search.nearest, kind, 10 * rows)),
-        "odd-grid": (
-            "divergence, 500x301x77",
-            partial(stencils.stencil, kind, "divergence", (500, 301, 77)),
-        ),
-        "round-grid": (
-            "divergence, 512x288x80",
-            partial(stencils.stencil, kind, "divergence", (512, 288, 80)),
-        ),
     }
+    for name, grid in {"odd": (500, 301, 77), "round": (512, 288, 80)}.items():
+        sides = "x".join(map(str, grid))
+        divergence = partial(stencils.stencil, kind, "divergence", grid)
+        odd[f"{name}-grid"] = f"divergence, {sides}", divergence
+        odd[f"{name}-bricks"] = f"divergence, {sides} in 8^3 bricks", partial(divergence, block=8)
+        odd[f"{name}-bricks-sum"] = f"sum, 3x{sides} in 8^3 bricks", partial(sum_of_bricks, grid)
     cases = [
         Case(name, kind, title, partial(recast, make), False) for name, (title, make) in odd.items()
     ]

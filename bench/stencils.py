@@ -40,7 +40,8 @@ def stencil(kind: str, op: str, grid: tuple[int, ...], order: int = 2, block: in
         got = output("output")
         if block:
             got = got.data.transpose(*range(got.data.ndim - 6), -6, -3, -5, -2, -4, -1)
-            got = got.reshape(*got.shape[:-6], *grid)
+            got = got.reshape(*got.shape[:-6], *(-(-n // block) * block for n in grid))
+            got = got[..., : grid[0], : grid[1], : grid[2]]
         for part, kept in [(slice(24), slice(20)), (slice(-24, None), slice(-20, None))]:
             want = oracle.stencil(field[..., part, :, :], op, order)[..., kept, :, :]
             np.testing.assert_allclose(got[..., kept, :, :], want, 0, 2e-6 * 2**order)

@@ -49,6 +49,13 @@ void define_dtype(struct program *program, const char *name, enum gc_dtype dtype
     program_define_text(program, name, tag);
 }
 
+void define_for_axis(struct program *program, const char *name, int axis, uint64_t value)
+{
+    char numbered[16];
+    snprintf(numbered, sizeof numbered, "%s_%d", name, axis);
+    program_define(program, numbered, value);
+}
+
 enum gc_dtype real_type_for(enum gc_dtype dtype)
 {
     return dtype == GC_FLOAT32 || gc_dtype_size(dtype) <= 2 ? GC_FLOAT32 : GC_FLOAT64;

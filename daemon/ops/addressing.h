@@ -26,5 +26,8 @@ struct index_map index_map_reversing(int ndim, const uint64_t *shape, struct pro
 /* Defines `name` as the dtype's tag in kernels/element.h. */
 void define_dtype(struct program *program, const char *name, enum gc_dtype dtype);
 
+/* As NAME_0, NAME_1 or NAME_2. */
+void define_for_axis(struct program *program, const char *name, int axis, uint64_t value);
+
 /* The float type that distances and stencils compute in. */
 enum gc_dtype real_type_for(enum gc_dtype dtype);

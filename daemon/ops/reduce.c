@@ -52,7 +52,8 @@ static int reduce_check(struct plan *plan, struct gc_error *err)
 
     snprintf(plan->flavour, sizeof plan->flavour, args->axis == GC_UNSET ? "whole" : "axis%d",
              input.ndim ? (int)((args->axis % input.ndim + input.ndim) % input.ndim) : 0);
-    plan->streamable = !reduce_view_of(args).maps_input;
+    const struct reduce_view view = reduce_view_of(args);
+    plan->streamable = !view.maps_input && !view.skips_padding;
     plan->needs_fp64 = true;
     plan->bytes = (double)gc_layout_bytes(&input);
     for (int op = 0; op < GC_REDUCE_OP_COUNT; op++) {

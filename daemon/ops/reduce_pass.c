@@ -5,6 +5,7 @@
 #include <inttypes.h>
 
 #define ABSORB_GROUP 64
+#define WIDEST_LOAD 16 /* in elements */
 
 #define OP(name) (1U << GC_##name)
 #define WHERE_OPS (OP(ARGMIN) | OP(ARGMAX))
@@ -20,14 +21,28 @@ static const struct {
     {"SQUARES", OP(RMS), 8},
 };
 
+/* What padding_at needs: that no load straddles two bricks, and that 32 bits count enough. */
+static bool loads_fit_bricks(const struct gc_layout *bricks)
+{
+    const uint64_t *block = bricks->shape + bricks->ndim - 3,
+                   cells = block[0] * block[1] * block[2];
+    return cells % WIDEST_LOAD == 0 && cells <= INT32_MAX &&
+           gc_layout_count(bricks) / cells <= UINT32_MAX;
+}
+
 struct reduce_view reduce_view_of(const struct gc_reduce_args *args)
 {
     const struct gc_layout *stored = &args->input.layout, logical = gc_layout_logical(stored);
     struct reduce_view view = {1, gc_layout_count(&logical), 1};
     if (args->axis == GC_UNSET) {
-        /* Order only matters to an index, so without padding any layout is just a run of values. */
-        view.maps_input = gc_layout_count(stored) != view.length ||
-                          ((stored->bricks || stored->column_major) && (args->ops & WHERE_OPS));
+        /* Order only matters to an index, so for the rest any layout is just a run of values. */
+        const bool is_padded = gc_layout_count(stored) != view.length,
+                   has_index = args->ops & WHERE_OPS;
+        view.skips_padding = is_padded && !has_index && loads_fit_bricks(stored);
+        view.maps_input = (is_padded && !view.skips_padding) ||
+                          ((stored->bricks || stored->column_major) && has_index);
+        if (view.skips_padding)
+            view.length = gc_layout_count(stored);
         return view;
     }
     const int axis = (int)(args->axis + logical.ndim) % logical.ndim;
@@ -49,7 +64,7 @@ static struct reduction reduction_begin(const struct run *run, const struct kern
     struct reduction r = {
         .program = {source},
         .pass = {view.outer, view.length, view.inner, .ddof = args->ddof},
-        .run_elements = 16,
+        .run_elements = WIDEST_LOAD,
         .element_bytes = gc_dtype_size(input->dtype),
         .summary_bytes = sizeof(uint64_t),
     };
@@ -62,10 +77,19 @@ static struct reduction reduction_begin(const struct run *run, const struct kern
     program_define(&r.program, "SKIP_NAN", args->skip_nan && gc_dtype_kind(input->dtype) == 'f');
     program_define(&r.program, "MAPS_INPUT", view.maps_input);
     program_define(&r.program, "MAPS_OUTPUT", view.maps_output);
+    program_define(&r.program, "SKIP_PADDING", view.skips_padding);
+    for (int a = 0; a < 3 && view.skips_padding; a++) {
+        const uint64_t block = input->shape[input->ndim - 3 + a];
+        define_for_axis(&r.program, "BLOCK", a, block);
+        r.pass.bricks[a] = divisor_of(input->shape[input->ndim - 6 + a]);
+        r.pass.filled[a] = (input->grid[a] - 1) % block + 1;
+    }
     if (view.maps_input) {
         r.map = index_map_of(input, &r.program);
         r.run_elements =
-            input->bricks ? pow2_dividing(input->grid[2] | input->shape[input->ndim - 1], 16) : 1;
+            input->bricks
+                ? pow2_dividing(input->grid[2] | input->shape[input->ndim - 1], WIDEST_LOAD)
+                : 1;
     } else if (view.maps_output) {
         const struct gc_layout *output = &run->plan->outputs[__builtin_ctzll(args->ops)].layout;
         r.map = index_map_reversing(output->ndim, output->shape, &r.program);
@@ -209,10 +233,12 @@ void reduction_run(struct run *run, const struct kernel_source *source,
                 run_fill(run, run->out[op], 0, 0, gc_layout_bytes(&run->plan->outputs[op].layout));
         return;
     }
-    if ((run->out[GC_VAR] || run->out[GC_STD]) && r.pass.ddof >= r.pass.length)
+    const struct gc_layout logical = gc_layout_logical(&run->args->reduce.input.layout);
+    const uint64_t count = gc_layout_count(&logical) / max_u64(r.pass.outer * r.pass.inner, 1);
+    if ((run->out[GC_VAR] || run->out[GC_STD]) && r.pass.ddof >= count)
         run_warn(run,
                  "ddof is %" PRIu64 " and there are %" PRIu64 " values, so the variance is NaN",
-                 r.pass.ddof, r.pass.length);
+                 r.pass.ddof, count);
     r.overflowed = overflow_flag(run, &r);
     reduce_pieces(run, &r, first_pass);
 

@@ -24,6 +24,8 @@ struct pass {
     uint64_t first_team, team_end;
     uint64_t ddof, first_slice;
     uint32_t across, down;
+    struct divisor bricks[3];
+    uint64_t filled[3];
 };
 
 struct reduction {
@@ -46,6 +48,7 @@ struct reduction {
 struct reduce_view {
     uint64_t outer, length, inner;
     bool maps_input, maps_output;
+    bool skips_padding; /* `length` then counts the padding too */
 };
 struct reduce_view reduce_view_of(const struct gc_reduce_args *args);
 

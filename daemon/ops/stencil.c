@@ -128,13 +128,6 @@ static void set_weights(struct stencil *s, enum gc_dtype real, uint64_t degree)
     }
 }
 
-static void define_for_axis(struct program *program, const char *name, int axis, uint64_t value)
-{
-    char numbered[16];
-    snprintf(numbered, sizeof numbered, "%s_%d", name, axis);
-    program_define(program, numbered, value);
-}
-
 struct stencil stencil_describe(const struct run *run, const struct kernel_source *source)
 {
     const struct gc_stencil_args *args = &run->args->stencil;
@@ -146,7 +139,8 @@ struct stencil stencil_describe(const struct run *run, const struct kernel_sourc
                         .fields = components / op->inputs,
                         .inputs = op->inputs,
                         .radius = (uint64_t)args->order / 2,
-                        .real_bytes = gc_dtype_size(output->dtype)};
+                        .real_bytes = gc_dtype_size(output->dtype),
+                        .in_bricks = input->bricks};
 
     int order[3], placed = 0;
     for (int pass = 0; pass < 2; pass++)
@@ -163,9 +157,9 @@ struct stencil stencil_describe(const struct run *run, const struct kernel_sourc
         s.arg.axes[a] = (struct stencil_axis){size, padded, axis->stride, axis->block_stride};
         s.arg.out_step *= padded;
         s.block[a] = axis->block.value;
-        s.one_sided[a] = size > 1 && args->boundary[order[a]] == GC_ONE_SIDED;
+        s.boundary[a] = args->boundary[order[a]];
         gc_dtype_write(output->dtype, s.arg.weights, a, scale_of(args, order[a]));
-        define_for_axis(&s.program, "BOUNDARY", a, args->boundary[order[a]]);
+        define_for_axis(&s.program, "BOUNDARY", a, s.boundary[a]);
         define_for_axis(&s.program, "BLOCK", a, s.block[a]);
         for (int pair = 0; pair < 9 && size > 1; pair++) {
             const unsigned term = TERM(pair / 3, pair % 3, order[a]),

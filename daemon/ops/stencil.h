@@ -25,7 +25,8 @@ struct stencil {
     struct stencil_arg arg;
     uint64_t block[3];
     uint64_t fields, inputs, radius, real_bytes;
-    bool one_sided[3];
+    bool in_bricks;
+    enum gc_boundary boundary[3];
     bool uses[3][3]; /* whether a component is differentiated along an axis */
 };
 

@@ -26,13 +26,16 @@ static void define_vector(struct stencil *s, uint64_t vector, bool streams)
 {
     program_define(&s->program, "VECTOR", vector);
     program_define(&s->program, "STREAMS", streams);
+    program_define(&s->program, "RAGGED", s->in_bricks && s->arg.axes[2].size % vector);
 }
 
-/* The widest vector that never straddles a brick or the end of a row. */
-static uint64_t aligned_vector(const struct run *run, const struct stencil *s, uint64_t bytes)
+/* The widest vector that never straddles a brick, or the end of a row unless padding follows that
+ * the row does not wrap round. */
+static uint64_t aligned_vector(const struct stencil *s, uint64_t bytes)
 {
-    const struct gc_layout *input = &run->args->stencil.input.layout;
-    const uint64_t sizes = s->arg.axes[2].size | (input->bricks ? s->block[2] : 0);
+    const uint64_t length = s->arg.axes[2].size;
+    const uint64_t sizes =
+        s->in_bricks ? s->block[2] | (s->boundary[2] == GC_PERIODIC ? length : 0) : length;
     return pow2_dividing(sizes, bytes / s->real_bytes);
 }
 
@@ -114,7 +117,7 @@ static void add_edges(struct run *run, struct stencil *s, uint64_t vector, int a
 static void run_pencil(struct run *run)
 {
     struct stencil s = stencil_describe(run, &kernel_stencil_pencil);
-    const uint64_t vector = aligned_vector(run, &s, 16), group = run->knobs[PENCIL_GROUP];
+    const uint64_t vector = aligned_vector(&s, 16), group = run->knobs[PENCIL_GROUP];
     const uint64_t down = min_u64(ceil_pow2(s.arg.axes[1].size), group / run->knobs[PENCIL_ACROSS]);
     const uint64_t across = min_u64(ceil_pow2(s.arg.axes[2].size / vector), group / down);
     define_vector(&s, vector, false);
@@ -129,7 +132,7 @@ static void run_pencil(struct run *run)
                          group,
                          1});
     for (int axis = 0; axis < 3 && s.radius > 1; axis++)
-        if (s.one_sided[axis])
+        if (s.boundary[axis] == GC_ONE_SIDED && s.arg.axes[axis].size > 1)
             add_edges(run, &s, vector, axis);
 }
 
@@ -148,7 +151,7 @@ static uint64_t box_bytes(const struct stencil *s, const uint64_t tile[3], uint6
 static void run_brick(struct run *run)
 {
     struct stencil s = stencil_describe(run, &kernel_stencil_brick);
-    const uint64_t vector = aligned_vector(run, &s, 16);
+    const uint64_t vector = aligned_vector(&s, 16);
     const uint64_t least[] = {s.radius, s.radius, ceil_div(s.radius, vector)};
     uint64_t tile[3];
     for (int a = 0; a < 3; a++)
@@ -176,13 +179,13 @@ enum { ROWS_PLANES, ROWS_CELLS }; /* of a tile, and in one plane of it */
 
 static void run_rows(struct run *run)
 {
-    const struct gc_layout *input = &run->args->stencil.input.layout;
+
     struct stencil s = stencil_describe(run, &kernel_stencil_rows);
-    const uint64_t length = s.arg.axes[2].size, aligned = aligned_vector(run, &s, 64);
+    const uint64_t length = s.arg.axes[2].size, aligned = aligned_vector(&s, 64);
     struct sweep how = {
         "stencil_rows", {s.block[0], s.block[1], s.block[2]}, 1, .passes_group_tiles = true};
     uint64_t vector = aligned;
-    if (!input->bricks) {
+    if (!s.in_bricks) {
         how.tile[2] = ceil_div(length, ceil_div(length, run->knobs[ROWS_CELLS]));
         how.tile[1] = min_u64(run->knobs[ROWS_CELLS] / how.tile[2], s.arg.axes[1].size);
         how.tile[0] = min_u64(run->knobs[ROWS_PLANES], s.arg.axes[0].size);

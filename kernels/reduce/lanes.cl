@@ -8,6 +8,7 @@
 
 #define ROWS_AT_ONCE 4
 #define PREFETCH_BYTES 4096
+#define LANE_NUMBERS (masks)(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15)
 
 DEFINE_LOAD(load_lanes, IN, VALUE(IN), WIDTH, FETCH_UNALIGNED)
 DEFINE_LOAD(load_one, IN, VALUE(IN), 1, FETCH_UNALIGNED)
@@ -46,7 +47,8 @@ kernel GROUP_OF(1) void reduce_lanes(global const STORED(IN) *restrict in, PASS_
 
     struct tally tallies[TILE_VECTORS];
     for (int v = 0; v < vectors; v++) {
-        const struct tally t = tally_start(LOAD(0, v), 0);
+        const struct tally t =
+            tally_start(SKIP_PADDING ? (values)load_one(in + STARTER(start)) : LOAD(0, v), 0);
         tally_keep(&tallies[v], &t);
     }
     /* A row of one vector is read straight through; otherwise a few rows share a tally's trip. */
@@ -56,7 +58,7 @@ kernel GROUP_OF(1) void reduce_lanes(global const STORED(IN) *restrict in, PASS_
             struct tally t = {0};
             tally_keep(&t, &tallies[v]);
             for (int r = row, end = min(row + burst, long_rows); r < end; r++)
-                tally_add(&t, LOAD(r, v), r);
+                tally_add(&t, LOAD(r, v), r, padding_at(&pass, start + r * WIDTH, LANE_NUMBERS));
             tally_keep(&tallies[v], &t);
         }
 
@@ -71,7 +73,7 @@ kernel GROUP_OF(1) void reduce_lanes(global const STORED(IN) *restrict in, PASS_
         for (int row = long_rows * pass.down; row < rows; row++) { /* too few for a long row */
             const values x = load(in, &map, start + row * pass.inner + column, 1);
             struct tally t = tally_start(x, 0);
-            tally_add(&t, x, 0);
+            tally_add(&t, x, 0, 0);
             s = summary_merge(s, summary_of(&t, 0, 1, first_row + row, 1));
         }
         conclude(s, outer, tile_start + column, part, PASS_ARGUMENTS);

@@ -13,7 +13,32 @@ struct pass {
     ulong ddof;
     ulong first_slice; /* of the answers, when the input is one piece of the whole */
     uint across, down;
+    struct divisor bricks[3]; /* for SKIP_PADDING: how many there are along each axis, */
+    ulong filled[3];          /* and how far the last is filled */
 };
+
+#if SKIP_PADDING
+/* Bricks are read as they are stored, and no load straddles two. A tally starts from the first cell
+ * of a brick, which is never padding. */
+#define BRICK_CELLS (BLOCK_0 * BLOCK_1 * BLOCK_2)
+#define STARTER(index) ((index) / BRICK_CELLS * BRICK_CELLS)
+
+/* Which of the cells that are `lanes` on from `index` lie outside the grid. */
+INLINE masks padding_at(const struct pass *pass, ulong index, masks lanes)
+{
+    const masks cell = (int)(index % BRICK_CELLS) + lanes;
+    const masks within[] = {cell / (BLOCK_1 * BLOCK_2), cell / BLOCK_2 % BLOCK_1, cell % BLOCK_2};
+    uint brick = index / BRICK_CELLS;
+    masks padding = 0;
+    UNROLLED (i, 3)
+        if (split_narrow(&brick, pass->bricks[2 - i]) == (uint)pass->bricks[2 - i].value - 1)
+            padding = within[2 - i] >= (int)pass->filled[2 - i] ? (masks)-1 : padding;
+    return padding;
+}
+#else
+#define STARTER(index) (index)
+#define padding_at(pass, index, lanes) ((masks)0)
+#endif
 
 /* Any of these may be NULL. */
 #define PASS_PARAMETERS                                                                            \

@@ -3,11 +3,12 @@
  * A tally takes values, WIDTH side by side, and is cheap for each one. It may take at most 1024 in
  * a lane, which bounds its rounding. A summary is what one lane comes to; any two can be merged.
  *
- * IN is the input's tag. SUM, RANGE (min and max), WHERE (their indices), MOMENTS, SQUARES and
- * SKIP_NAN are 0 or 1. */
+ * IN is the input's tag. SUM, RANGE (min and max), WHERE (their indices), MOMENTS, SQUARES,
+ * SKIP_NAN and SKIP_PADDING are 0 or 1. */
 #include "kernels/element.h"
 
 #define IS_FLOAT (KIND(IN) == FLOATING)
+#define SKIPS (SKIP_NAN || SKIP_PADDING)
 typedef VALUE(IN) value;
 typedef WIDE(VALUE(IN), WIDTH) values;
 typedef WIDE(MASK(IN), WIDTH) masks;
@@ -74,9 +75,10 @@ DEFINE_EXTREME(higher_of, "max", <=)
 #define higher_of(best, x) (BEATS(x, best, <=) ? (x) : (best))
 #endif
 
-/* `at` says where x is, in any units that rise with its index. */
-INLINE void tally_add(struct tally *t, values x, int at)
+/* `at` says where x is, in any units that rise with its index. Lanes of `padding` are left out. */
+INLINE void tally_add(struct tally *t, values x, int at, masks padding)
 {
+    x = padding ? t->min : x;
     const masks lower = BEATS(x, t->min, >=), higher = BEATS(x, t->max, <=);
     t->min = lower_of(t->min, x);
     t->max = higher_of(t->max, x);
@@ -84,8 +86,8 @@ INLINE void tally_add(struct tally *t, values x, int at)
     t->max_at = higher ? (masks)at : t->max_at;
 
     values shift = t->shift;
-#if SKIP_NAN
-    const masks skip = x != x;
+#if SKIPS
+    const masks skip = SKIP_NAN ? padding | (x != x) : padding;
     t->skipped += skip & 1;
     t->shift = shift != shift ? x : shift;
     shift = skip ? (values)0 : t->shift;
@@ -122,7 +124,7 @@ INLINE void tally_keep(struct tally *to, const struct tally *from)
         to->shift = from->shift, to->s1 = from->s1, to->s2 = from->s2;
     if (SQUARES)
         to->squares = from->squares;
-    if (SKIP_NAN)
+    if (SKIPS)
         to->skipped = from->skipped;
 }
 
@@ -130,7 +132,7 @@ INLINE void tally_keep(struct tally *to, const struct tally *from)
 INLINE struct summary summary_of(const struct tally *t, int lane, int added, ulong first,
                                  ulong stride)
 {
-    const int count = added - (SKIP_NAN ? LANE(MASK(IN), t->skipped, lane) : 0);
+    const int count = added - (SKIPS ? LANE(MASK(IN), t->skipped, lane) : 0);
     struct summary s = {count};
 #if SUM && IS_FLOAT
     s.sum = LANE(double, t->sum, lane);

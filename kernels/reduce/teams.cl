@@ -20,10 +20,12 @@ INLINE global const STORED(IN) *
     return in + index;
 }
 
-INLINE void add_vector(struct tally *tallies, vector x, int at)
+INLINE void add_vector(struct tally *tallies, vector x, int at, const struct pass *pass,
+                       ulong start)
 {
     UNROLLED (lane, VECTOR)
-        tally_add(&tallies[ALONG ? 0 : lane], LANE(value, x, lane), at + (ALONG ? lane : 0));
+        tally_add(&tallies[ALONG ? 0 : lane], LANE(value, x, lane), at + (ALONG ? lane : 0),
+                  padding_at(pass, start + at, lane));
 }
 
 kernel GROUP_OF(GROUP) void reduce_teams(global const STORED(IN) *restrict in, PASS_PARAMETERS)
@@ -41,14 +43,17 @@ kernel GROUP_OF(GROUP) void reduce_teams(global const STORED(IN) *restrict in, P
     struct tally tallies[TALLIES];
     int row = seat.row * ROWS_A_LOAD, added = 0;
     UNROLLED (t, TALLIES)
-        tallies[t] = tally_start(row < rows && (RANGE || MOMENTS) ? load_one(AT(row) + t) : 0, row);
+        tallies[t] = tally_start(row < rows && (RANGE || MOMENTS)
+                                     ? load_one(address(in, &map, STARTER(start + row * inner)) + t)
+                                     : 0,
+                                 row);
 
     vector loaded[DEPTH];
     for (; row + (DEPTH - 1) * stride + ROWS_A_LOAD <= rows; row += DEPTH * stride) {
         UNROLLED (i, DEPTH)
             loaded[i] = load_vector(AT(row + i * stride));
         UNROLLED (i, DEPTH)
-            add_vector(tallies, loaded[i], row + i * stride);
+            add_vector(tallies, loaded[i], row + i * stride, &pass, start);
         added += DEPTH * ROWS_A_LOAD;
     }
     /* The last few are in flight together too, since a short axis has nothing else. */
@@ -57,12 +62,12 @@ kernel GROUP_OF(GROUP) void reduce_teams(global const STORED(IN) *restrict in, P
             loaded[i] = load_vector(AT(row + i * stride));
     UNROLLED (i, DEPTH - 1)
         if (row + ROWS_A_LOAD <= rows) {
-            add_vector(tallies, loaded[i], row);
+            add_vector(tallies, loaded[i], row, &pass, start);
             added += ROWS_A_LOAD;
             row += stride;
         }
     for (; ROWS_A_LOAD > 1 && row < rows; row++, added++) /* the axis ends inside a vector */
-        tally_add(&tallies[0], load_one(AT(row)), row);
+        tally_add(&tallies[0], load_one(AT(row)), row, 0);
 
 #if TRADES
     /* Neighbouring rows trade summaries until each has one column's, so that one merge does all. */
@@ -105,7 +110,7 @@ kernel GROUP_OF(GROUP) void reduce_short_rows(global const STORED(IN) *restrict 
     UNROLLED (n, DEPTH) {
         struct tally tally = tally_start(LANE(value, loaded[n][0], 0), 0);
         UNROLLED (v, LENGTH / VECTOR)
-            add_vector(&tally, loaded[n][v], v * VECTOR);
+            add_vector(&tally, loaded[n][v], v * VECTOR, &pass, 0);
         if (first + n * GROUP < pass.team_end)
             write_answers(summary_of(&tally, 0, LENGTH, 0, 1), pass.first_slice + first + n * GROUP,
                           PASS_ARGUMENTS);

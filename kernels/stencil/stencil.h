@@ -106,8 +106,23 @@ INLINE bool locate(const struct stencil *s, struct fields f, const place_t *at, 
         return locate(s, f, at, a, shift, &offset) ? load(f.in + c * s->in_step + offset)          \
                                                    : (type)0;                                      \
     }
-DEFINE_READ(read_vector, vector, load_vector)
+DEFINE_READ(read_stored, vector, load_vector)
 DEFINE_READ(read_one, REAL, load_one)
+
+/* With RAGGED, a row of bricks ends inside a vector. This clears the lanes past its end. */
+INLINE vector trimmed(const struct stencil *s, struct fields f, place_t z, vector cells)
+{
+    UNROLLED (lane, RAGGED && !f.interior ? VECTOR : 0)
+        LANE(REAL, cells, lane) = z + lane < SIZE(2) ? LANE(REAL, cells, lane) : 0;
+    return cells;
+}
+
+INLINE vector read_vector(const struct stencil *s, struct fields f, int c, const place_t *at, int a,
+                          int shift)
+{
+    const vector cells = read_stored(s, f, c, at, a, shift);
+    return BOUNDARY(2) == ZERO ? trimmed(s, f, at[2] + (a == 2 ? shift : 0), cells) : cells;
+}
 
 /* Turns the cells of a row, from RADIUS before a vector to RADIUS after it, into its line. */
 INLINE void line_from_row(const REAL *row, vector *line)
@@ -246,10 +261,11 @@ INLINE void write_totals(const struct stencil *s, struct fields f, const place_t
 {
     UNROLLED (o, OUTPUTS) {
         global REAL *to = output_at(s, f, o, at);
+        const vector cells = trimmed(s, f, at[2], totals[o]);
         if (GPU || STREAMS)
-            STREAM(totals[o], (global vector *)to);
+            STREAM(cells, (global vector *)to);
         else
-            WIDE(vstore, VECTOR)(totals[o], 0, to);
+            WIDE(vstore, VECTOR)(cells, 0, to);
     }
 }
 

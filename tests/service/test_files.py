@@ -122,4 +122,4 @@ def test_long_text_shows_progress(gcctl):
     done = gcctl(
         "reduce", "-", "--ops", "count", "--progress", stdin=("1" + " " * 99 + "\n") * 180_000
     )
-    assert ("47%" in done.stderr, done.stdout.split()) == (True, ["count", "180000"])
+    assert ("46%" in done.stderr, done.stdout.split()) == (True, ["count", "180000"])

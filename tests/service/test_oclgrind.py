@@ -52,9 +52,13 @@ def test_distance(simulated, rng, variant):
 def test_reduce(simulated, rng, variant):
     x = random_array(rng, (3, 35, 12))
     bricks = gcompute.Bricks(to_bricks(x, (2, 4, 8)), x.shape)
-    for stored, axis in [(x, 1), (bricks, None)]:
-        result = run(simulated, "reduce", variant, input=stored, ops=REDUCE_OPS, axis=axis)
-        check_reduction(result, REDUCE_OPS, x, axis=axis)
+    for stored, axis, ops in [
+        (x, 1, REDUCE_OPS),
+        (bricks, None, REDUCE_OPS),
+        (bricks, None, ["max", "var"]),
+    ]:
+        result = run(simulated, "reduce", variant, input=stored, ops=ops, axis=axis)
+        check_reduction(result, ops, x, axis=axis)
 
 
 def test_reblock_and_get(simulated, rng):

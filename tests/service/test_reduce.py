@@ -91,6 +91,18 @@ def test_bricks_hide_their_padding(client, rng, variant):
 
 
 @pytest.mark.parametrize("variant", TUNED)
+def test_padding_is_left_out_when_bricks_are_read_in_order(client, rng, variant):
+    ops = [op for op in REDUCE_OPS if not op.startswith("arg")]
+    for dtype, padding, skip_nan in [("f4", NAN, False), ("f8", 1e300, True), ("i1", -99, False)]:
+        for grid in [(1, 1, 1), (37, 30, 77), (8, 6, 9)]:
+            x = (rng.random((2, *grid)) * 50 + 60).astype(dtype)
+            if skip_nan:
+                x[0, ::4, ::3, ::4] = NAN  # the first cell of each brick
+            bricks = gcompute.Bricks(to_bricks(x, (4, 3, 4), padding), grid)
+            agree(client, x, ops, variant, bricks, skip_nan=skip_nan)
+
+
+@pytest.mark.parametrize("variant", TUNED)
 def test_variance_keeps_its_digits(client, rng, variant):
     x = 1e9 + rng.normal(0, 1e-2, 300001)
     agree(client, x, variant=variant)

@@ -55,6 +55,14 @@ def test_every_operator_order_and_boundary(stepping_client, rng, variant, block)
         )
 
 
+@pytest.mark.parametrize("variant", ["brick", "rows"])
+@pytest.mark.parametrize("boundary", BOUNDARIES)
+def test_a_row_of_bricks_that_ends_inside_a_vector(client, rng, variant, boundary):
+    for length in (17, 23):
+        field = random_array(rng, (7, 6, length))
+        agree(client, field, "laplacian", variant, (4, 3, 8), order=4, boundary=boundary)
+
+
 @pytest.mark.parametrize("seed", range(10))
 def test_random_requests(client, seed):
     rng = np.random.default_rng(seed)
