@@ -57,8 +57,13 @@ kernel GROUP_OF(1) void reduce_lanes(global const STORED(IN) *restrict in, PASS_
         for (int v = 0; v < vectors; v++) {
             struct tally t = {0};
             tally_keep(&t, &tallies[v]);
-            for (int r = row, end = min(row + burst, long_rows); r < end; r++)
-                tally_add(&t, LOAD(r, v), r, padding_at(&pass, start + r * WIDTH, LANE_NUMBERS));
+            int3 filled = 0;
+            for (int r = row, end = min(row + burst, long_rows); r < end; r++) {
+                const ulong index = start + r * WIDTH; /* under SKIP_PADDING a row is one vector */
+                if (r == row || index == STARTER(index))
+                    filled = filled_at(&pass, index);
+                tally_add(&t, LOAD(r, v), r, padding_at(filled, index, LANE_NUMBERS));
+            }
             tally_keep(&tallies[v], &t);
         }
 

@@ -23,21 +23,29 @@ struct pass {
 #define BRICK_CELLS (BLOCK_0 * BLOCK_1 * BLOCK_2)
 #define STARTER(index) ((index) / BRICK_CELLS * BRICK_CELLS)
 
-/* Which of the cells that are `lanes` on from `index` lie outside the grid. */
-INLINE masks padding_at(const struct pass *pass, ulong index, masks lanes)
+/* How far the grid fills, along each axis, the brick that holds the cell at `index`. */
+INLINE int3 filled_at(const struct pass *pass, ulong index)
 {
-    const masks cell = (int)(index % BRICK_CELLS) + lanes;
-    const masks within[] = {cell / (BLOCK_1 * BLOCK_2), cell / BLOCK_2 % BLOCK_1, cell % BLOCK_2};
+    int filled[] = {BLOCK_0, BLOCK_1, BLOCK_2};
     uint brick = index / BRICK_CELLS;
-    masks padding = 0;
     UNROLLED (i, 3)
         if (split_narrow(&brick, pass->bricks[2 - i]) == (uint)pass->bricks[2 - i].value - 1)
-            padding = within[2 - i] >= (int)pass->filled[2 - i] ? (masks)-1 : padding;
-    return padding;
+            filled[2 - i] = pass->filled[2 - i];
+    return (int3)(filled[0], filled[1], filled[2]);
+}
+
+/* Which of the cells that are `lanes` on from `index` lie outside the grid. */
+INLINE masks padding_at(int3 filled, ulong index, masks lanes)
+{
+    const masks cell = (int)(index % BRICK_CELLS) + lanes;
+    masks padding = cell >= filled.x * BLOCK_1 * BLOCK_2;
+    padding = cell % (BLOCK_1 * BLOCK_2) >= filled.y * BLOCK_2 ? (masks)-1 : padding;
+    return cell % BLOCK_2 >= filled.z ? (masks)-1 : padding;
 }
 #else
 #define STARTER(index) (index)
-#define padding_at(pass, index, lanes) ((masks)0)
+#define filled_at(pass, index) ((int3)0)
+#define padding_at(filled, index, lanes) ((masks)0)
 #endif
 
 /* Any of these may be NULL. */

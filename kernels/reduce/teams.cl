@@ -25,7 +25,7 @@ INLINE void add_vector(struct tally *tallies, vector x, int at, const struct pas
 {
     UNROLLED (lane, VECTOR)
         tally_add(&tallies[ALONG ? 0 : lane], LANE(value, x, lane), at + (ALONG ? lane : 0),
-                  padding_at(pass, start + at, lane));
+                  padding_at(filled_at(pass, start + at), start + at, lane));
 }
 
 kernel GROUP_OF(GROUP) void reduce_teams(global const STORED(IN) *restrict in, PASS_PARAMETERS)

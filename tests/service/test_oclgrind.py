@@ -55,7 +55,7 @@ def test_reduce(simulated, rng, variant):
     for stored, axis, ops in [
         (x, 1, REDUCE_OPS),
         (bricks, None, REDUCE_OPS),
-        (bricks, None, ["max", "var"]),
+        (bricks, None, ["max", "sum"]),  # no count: Oclgrind widens a true lane to 255
     ]:
         result = run(simulated, "reduce", variant, input=stored, ops=ops, axis=axis)
         check_reduction(result, ops, x, axis=axis)

@@ -19,7 +19,9 @@ CACHE = Path(os.environ.get("GCOMPUTE_TEST_CACHE", BUILD.parent / "kernel-cache"
 SHIM = {"LD_PRELOAD": str(BUILD / "tests/libshim.so")}
 SANITIZERS = {
     # Shims and Oclgrind are preloaded ahead of ASan, and NVIDIA's driver maps into its shadow gap.
-    "ASAN_OPTIONS": "verify_asan_link_order=0:protect_shadow_gap=0:use_sigaltstack=0:exitcode=66",
+    # Short stacks keep the check for leaks quick, when a driver's compiler has left millions.
+    "ASAN_OPTIONS": "verify_asan_link_order=0:protect_shadow_gap=0:use_sigaltstack=0:exitcode=66"
+    ":malloc_context_size=4",
     "LSAN_OPTIONS": f"suppressions={ROOT}/tests/support/driver_leaks.txt:print_suppressions=0",
     "UBSAN_OPTIONS": "halt_on_error=1:print_stacktrace=1:exitcode=66",
     "TSAN_OPTIONS": f"suppressions={ROOT}/tests/support/driver_races.txt",
