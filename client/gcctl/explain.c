@@ -54,7 +54,7 @@ static void say_bound(const struct figures *f, FILE *out)
         fprintf(out,
                 "This job is bound by arithmetic: it does %.0f FLOP a byte, and memory would be "
                 "the limit only under %.3g.\n"
-                "It did its %.3g GFLOP at %.0f%% of the ceiling of %.0f GFLOP/s.\n",
+                "It did its %.2f GFLOP at %.0f%% of the ceiling of %.0f GFLOP/s.\n",
                 intensity, ridge, f->flops / 1e9, 100 * f->share, f->peak_gflops);
 }
 

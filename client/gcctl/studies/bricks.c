@@ -79,11 +79,17 @@ static void add_row(struct grid *grid, const char *layout, const gc_value *resul
     grid_cell(grid, "%s", time_text(median_us(best)).text);
 }
 
+/* For runs that were not interleaved: most of one's beat all of the other's, by 2%. */
+static bool is_faster(const gc_value *variant, const gc_value *other)
+{
+    return 1.02 * median_us(variant) < gc_real(gc_get(other, "min_us"));
+}
+
 static void judge_bricks(struct report *report, const char *layout, const gc_value *bricks,
                          const gc_value *rows, double cost_us)
 {
     const double gain_us = median_us(rows) - median_us(bricks);
-    if (gc_real(gc_get(bricks, "max_us")) < gc_real(gc_get(rows, "min_us")))
+    if (is_faster(bricks, rows))
         report_finding(report, "%s save %s a pass, so %.0f passes repay their reblock of %s.",
                        layout, time_text(gain_us).text, ceil(cost_us / gain_us),
                        time_text(cost_us).text);
@@ -92,9 +98,7 @@ static void judge_bricks(struct report *report, const char *layout, const gc_val
                        "%s take %.2f times as long as row-major%s, so no number of passes repays "
                        "their reblock of %s.",
                        layout, median_us(bricks) / median_us(rows),
-                       gc_real(gc_get(bricks, "min_us")) > gc_real(gc_get(rows, "max_us"))
-                           ? ""
-                           : ", which is within the noise",
+                       is_faster(rows, bricks) ? "" : ", which is within the noise",
                        time_text(cost_us).text);
 }
 
