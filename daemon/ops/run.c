@@ -6,6 +6,7 @@
 
 /* Keeps the work-items of a launch, at up to a few thousand an item, within any driver's range. */
 #define MOST_ITEMS_A_STEP (UINT64_C(1) << 30)
+#define LAUNCH_NS 5000 /* the least that a step costs */
 
 double estimate_ns(const struct device *device, double bytes, double flops)
 {
@@ -41,7 +42,7 @@ bool run_next_step(struct run *run, struct step *step)
     if (step->most)
         step->count = min_u64(step->count, step->most);
 
-    const double cost_ns = item_ns * (double)step->count;
+    const double cost_ns = fmax(item_ns * (double)step->count, LAUNCH_NS);
     if (run->unchecked_ns > 0 && run->unchecked_ns + cost_ns > run->step_ns)
         run_pause(run);
     run->unchecked_ns += cost_ns;
@@ -150,7 +151,7 @@ void run_read(struct run *run, void *to, const struct buffer *from, uint64_t off
 {
     if (run_ok(run))
         queue_read(run->queue, to, from, offset, size_bytes, run->err);
-    run_wait(run);
+    run_pause(run);
     if (!run_ok(run))
         memset(to, 0, size_bytes);
 }

@@ -62,3 +62,10 @@ def test_a_short_job_passes_long_ones():
             wait_until(lambda: client.devices()[0]["jobs"] == 2)
             client.put("x", [1], device=device)
             assert client.devices()[0]["jobs"] == 2
+
+
+def test_a_long_job_of_tiny_launches_can_be_stopped():
+    with Daemon(step_us=10_000_000) as daemon, daemon.connect() as client:
+        client.kmeans(np.eye(9), k=2)
+        with pytest.raises(gcompute.TimedOutError):
+            client.kmeans(np.eye(9), k=2, n_init=2**30, timeout_ms=50)
