@@ -24,12 +24,14 @@ GRID = np.ones((4, 5, 6), "f4")
     ],
 )
 def test_bytes_and_flops_match_hand_counts(client, method, args, size, flops):
-    assert client.call(method, **args).roofline == {
-        "bytes": size,
-        "flops": flops,
-        "bound": None,
-        "share": None,
-    }
+    roofline = client.call(method, **args).roofline
+    assert (roofline["bytes"], roofline["flops"]) == (size, flops)
+
+
+def test_there_is_no_share_before_the_ceilings_are_known(tmp_path):
+    with Daemon(env=WARM_DRIVERS, cache_dir=tmp_path) as daemon, daemon.connect() as client:
+        roofline = client.reblock(GRID, 4).roofline
+        assert (roofline["bound"], roofline["share"]) == (None, None)
 
 
 def test_kmeans_counts_every_pass(client):
