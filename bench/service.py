@@ -1,6 +1,7 @@
 """The cost of being a service: small jobs from C, and whole jobs from a NumPy array."""
 
 import contextlib
+import json
 import os
 import subprocess
 from collections.abc import Callable, Iterator
@@ -9,7 +10,7 @@ from functools import partial
 import numpy as np
 
 import gcompute
-from support.daemon import BUILD
+from support.daemon import BUILD, GCCTL
 
 from .case import Action, on_gpu, uniform
 from .measure import Bench, median_us, show, wall_us
@@ -120,6 +121,19 @@ def from_numpy(bench: Bench) -> Iterator[list[str]]:
         yield [f"nearest, 2^{power}x128 to 1024", show(ours), *peers]
 
 
+def from_text(bench: Bench) -> Iterator[list[str]]:
+    """A whole run of gcctl, from the file to the answer."""
+    x, path = np.random.default_rng(0).random((1_000_000, 8)), bench.socket.parent / "table.csv"
+    command = [GCCTL, "--socket", bench.socket, "reduce", path, "--ops", "sum", "--json"]
+    job = partial(subprocess.check_output, list(map(str, command)), stderr=subprocess.DEVNULL)
+    for digits in (9, 17):
+        np.savetxt(path, x, f"%.{digits}g", ",")
+        np.testing.assert_allclose(json.loads(job())["sum"], x.sum(), 1e-9)
+        ours = median_us(partial(wall_us, job))
+        peer = beside(ours, "numpy.loadtxt", lambda: lambda: np.loadtxt(path, delimiter=",").sum())
+        yield [f"sum of a CSV of 1,000,000x8, to {digits} digits", show(ours), peer]
+
+
 def streamed(bench: Bench) -> Iterator[list[str]]:
     """An input past the device's largest allocation, made of one block over and over."""
     block, centroids = uniform(2**20, 128), uniform(1024, 128, seed=1)
@@ -163,5 +177,6 @@ CASES = {
     "pipelined": (True, pipelined),
     "beside-kmeans": (True, beside_kmeans),
     "from-numpy": (False, from_numpy),
+    "from-text": (False, from_text),
     "streamed": (False, streamed),
 }

@@ -118,6 +118,16 @@ def test_public_files(read, data):
     assert read(data / "nist/Lew.dat", "--skip-rows", 39)[0].mean() == pytest.approx(-177.435)
 
 
+def test_text_is_rounded_as_python_rounds_it(gcctl, client, rng):
+    cells = [
+        f"{x:.{n % 19}f}"
+        for n, x in enumerate(rng.normal(size=3000) * 10.0 ** rng.integers(-3, 9, 3000))
+    ]
+    cells += ["-0", "5.", ".5", "-.25", "+1", "999999999999999", "9007199254740993", "1e-3"]
+    gcctl("put", "x", "-", stdin="\n".join(cells))
+    assert client.get("x").tobytes() == np.array([float(cell) for cell in cells]).tobytes()
+
+
 def test_long_text_shows_progress(gcctl):
     done = gcctl(
         "reduce", "-", "--ops", "count", "--progress", stdin=("1" + " " * 99 + "\n") * 180_000

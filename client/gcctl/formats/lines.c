@@ -5,13 +5,24 @@
 
 #define SAMPLE_LINES 64
 
+static bool is_blank(char c)
+{
+    return c == ' ' || c == '\t';
+}
+
 bool next_line(struct cursor *cursor, const char **line, size_t *length)
 {
     const char *end = *line = cursor->next;
     if (end == cursor->end)
         return false;
-    while (end < cursor->end && *end != '\n' && *end != '\r')
-        end++;
+    /* A window at a time, so that a file with no LF is not searched to its end for each line. */
+    for (const char *found = NULL; !found && end < cursor->end;) {
+        const size_t window = min_u64((size_t)(cursor->end - end), 256);
+        const char *feed = memchr(end, '\n', window);
+        found = memchr(end, '\r', feed ? (size_t)(feed - end) : window);
+        found = found ? found : feed;
+        end = found ? found : end + window;
+    }
     *length = (size_t)(end - *line);
     const char *feed = end;
     while (feed < cursor->end && *feed == '\r' && feed < end + 2)
@@ -25,7 +36,7 @@ bool next_line(struct cursor *cursor, const char **line, size_t *length)
 static bool is_comment(const char *line, size_t length)
 {
     size_t at = 0;
-    while (at < length && isblank((unsigned char)line[at]))
+    while (at < length && is_blank(line[at]))
         at++;
     if (at == length || line[at] != '#')
         return false;
@@ -55,7 +66,7 @@ struct cursor last_lines(struct cursor cursor)
 static char delimiter_in(const char *line, size_t length)
 {
     bool seen[256] = {false}, quoted = false;
-    while (length && isblank((unsigned char)line[length - 1]))
+    while (length && is_blank(line[length - 1]))
         length--;
     for (size_t at = 0; at < length; at++) {
         quoted ^= line[at] == '"';
@@ -107,9 +118,9 @@ static void on_cell(void *cell, size_t length, void *context)
 {
     struct row *row = context;
     const char *text = cell;
-    while (length && isblank((unsigned char)text[length - 1]))
+    while (length && is_blank(text[length - 1]))
         length--;
-    for (; length && isblank((unsigned char)*text); length--)
+    for (; length && is_blank(*text); length--)
         text++;
     if (length == 0 && row->delimiter == ' ')
         return;
@@ -146,6 +157,32 @@ static void feed(struct row *row, const char *text, size_t length)
     row->failed |= csv_parse(&row->parser, text, length, on_cell, NULL, row) != length;
 }
 
+static void split_quoted(struct row *row, const char *line, size_t length)
+{
+    for (const char *tab; row->delimiter == ' ' && (tab = memchr(line, '\t', length));) {
+        feed(row, line, (size_t)(tab - line));
+        feed(row, " ", 1);
+        length -= (size_t)(tab + 1 - line);
+        line = tab + 1;
+    }
+    feed(row, line, length);
+    csv_fini(&row->parser, on_cell, NULL, row);
+}
+
+/* libcsv takes longer over a line than converting its numbers does, so it only gets the quotes. */
+static void split(struct row *row, const char *line, size_t length)
+{
+    if (memchr(line, '"', length) || (row->delimiter == ' ' && memchr(line, '\t', length))) {
+        split_quoted(row, line, length);
+        return;
+    }
+    const char *end = line + length;
+    for (const char *next; (next = memchr(line, row->delimiter, (size_t)(end - line)));
+         line = next + 1)
+        on_cell((char *)line, (size_t)(next - line), row);
+    on_cell((char *)line, (size_t)(end - line), row);
+}
+
 bool row_read(struct row *row, struct cursor *cursor)
 {
     const char *line;
@@ -154,14 +191,7 @@ bool row_read(struct row *row, struct cursor *cursor)
         row->count = row->filled = row->text_bytes = 0;
         if ((row->is_comment = is_comment(line, length)))
             return true;
-        for (const char *tab; row->delimiter == ' ' && (tab = memchr(line, '\t', length));) {
-            feed(row, line, (size_t)(tab - line));
-            feed(row, " ", 1);
-            length -= (size_t)(tab + 1 - line);
-            line = tab + 1;
-        }
-        feed(row, line, length);
-        csv_fini(&row->parser, on_cell, NULL, row);
+        split(row, line, length);
         if (row->filled)
             return !row->failed;
     }

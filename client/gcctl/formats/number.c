@@ -1,5 +1,7 @@
 #include "client/gcctl/formats/number.h"
 
+#include "proto/util.h"
+
 #include <errno.h>
 #include <math.h>
 #include <stdlib.h>
@@ -34,6 +36,26 @@ enum mark_hint number_hint(const char *text)
     return is_point ? HINT_POINT_OR_GROUP : HINT_COMMA_OR_GROUP;
 }
 
+bool number_parse_short(const char *text, char decimal, double *value)
+{
+    static const double tens[] = {1e0, 1e1, 1e2,  1e3,  1e4,  1e5,  1e6,  1e7,
+                                  1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15};
+    const bool negative = *text == '-';
+    const char *mark = NULL;
+    int64_t whole = 0;
+    size_t digits = 0;
+    for (text += negative; *text; text++) {
+        if (*text == decimal && !mark)
+            mark = text;
+        else if (*text >= '0' && *text <= '9' && ++digits < COUNT_OF(tens))
+            whole = 10 * whole + (*text - '0');
+        else
+            return false;
+    }
+    *value = (negative ? -(double)whole : (double)whole) / tens[mark ? text - mark - 1 : 0];
+    return digits > 0;
+}
+
 bool number_parse(const char *text, char decimal, bool exact, long double *value)
 {
     const char group = decimal == '.' ? ',' : '.';
@@ -51,7 +73,8 @@ bool number_parse(const char *text, char decimal, bool exact, long double *value
     char *end;
     errno = 0;
     *value = exact ? strtold(text, &end) : strtod(text, &end);
-    return end > text && *end == 0 && !(errno == ERANGE && isinf(*value)) && !strpbrk(text, "xX");
+    return end > text && *end == 0 && !(errno == ERANGE && isinf(*value)) &&
+           !memchr(text, 'x', (size_t)(end - text)) && !memchr(text, 'X', (size_t)(end - text));
 }
 
 bool is_number(const char *text)

@@ -15,6 +15,10 @@ enum mark_hint {
 
 enum mark_hint number_hint(const char *text);
 
+/* The usual cell, several times faster than strtod: up to 15 digits, with no groups or exponent.
+ * Both sides of its one division are exact, so it rounds correctly. */
+bool number_parse_short(const char *text, char decimal, double *value);
+
 /* With `exact`, it keeps all the digits of a 64-bit integer. */
 bool number_parse(const char *text, char decimal, bool exact, long double *value);
 

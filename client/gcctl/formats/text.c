@@ -70,13 +70,20 @@ static int read_cell(struct reader *reader, struct cursor cursor, size_t index,
 {
     const size_t column = reader->table.columns[index];
     const char *cell = row_cell(&reader->row, column);
+    const uint64_t at = reader->rows * reader->table.count + index;
+    double usual = 0;
+    const bool is_short = number_parse_short(cell, reader->decimal, &usual);
+    if (is_short && reader->dtype == GC_FLOAT64) {
+        ((double *)reader->data)[at] = usual;
+        return 0;
+    }
     const bool is_float = gc_dtype_kind(reader->dtype) == 'f';
-    long double value = NAN;
+    long double value = is_short ? usual : NAN;
     if (!*cell && reader->empty_cells++ == 0)
         reader->first_empty = place_of(reader, cursor, column);
-    const bool parsed = !*cell || number_parse(cell, reader->decimal, !is_float, &value);
-    if (parsed &&
-        store_value(reader->dtype, reader->data, reader->rows * reader->table.count + index, value))
+    const bool parsed =
+        is_short || !*cell || number_parse(cell, reader->decimal, !is_float, &value);
+    if (parsed && store_value(reader->dtype, reader->data, at, value))
         return 0;
 
     const struct place place = place_of(reader, cursor, column);
