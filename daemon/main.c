@@ -133,7 +133,7 @@ int main(int argc, char **argv)
     struct gc_error err = {0};
     if (settle_config(&line, &config, &err) < 0) {
         log_error("%s", err.message);
-        return EXIT_USAGE;
+        return err.code == GC_ERR_INTERNAL ? EXIT_FAILURE : EXIT_USAGE;
     }
     prepare_process(&config);
     return serve(&config, &line, &err);
