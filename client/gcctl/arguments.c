@@ -114,6 +114,46 @@ static int first_output(const struct command *command)
     return 0;
 }
 
+static int set_outputs(struct command *command, gc_request *request, struct gc_error *err)
+{
+    const char **outputs = command->outputs;
+    if (command->first_output) {
+        const char **slot = &outputs[first_output(command)];
+        if (*slot)
+            return gc_fail(err, GC_ERR_INVALID, "-o is given twice for the first output");
+        *slot = command->first_output;
+    }
+    for (int i = 0; i < GC_MAX_OUTPUTS; i++) {
+        if (!outputs[i])
+            continue;
+        bool shared = command->trace && strcmp(outputs[i], command->trace) == 0;
+        for (int j = 0; j < i; j++)
+            shared |= outputs[j] && strcmp(outputs[i], outputs[j]) == 0;
+        if (shared)
+            return gc_fail(err, GC_ERR_INVALID, "two things would be written to %s", outputs[i]);
+        if (*outputs[i] == '@')
+            gc_set_into(request, command->method->outputs[i], outputs[i] + 1);
+    }
+    return 0;
+}
+
+/* Ignoring one would give the answer for other data than was meant. */
+static int check_text_options(const struct read_options *read, const struct input_files *files,
+                              struct gc_error *err)
+{
+    for (int i = 0; i < files->count; i++)
+        if (files->arrays[i].is_text)
+            return 0;
+    const char *option = read->columns     ? "columns"
+                         : read->skip_rows ? "skip-rows"
+                         : read->delimiter ? "delimiter"
+                         : read->decimal   ? "decimal"
+                                           : NULL;
+    return option
+               ? gc_fail(err, GC_ERR_INVALID, "--%s is for text files, and no input is one", option)
+               : 0;
+}
+
 enum exit_status arguments_set(struct command *command, gc_request *request,
                                struct input_files *files, struct gc_error *err)
 {
@@ -128,19 +168,10 @@ enum exit_status arguments_set(struct command *command, gc_request *request,
         gc_set_text(request, "method", command->method->name);
     if (command->explain)
         gc_set_bool(request, "await_ceilings", true);
-    if (command->first_output) {
-        const char **slot = &command->outputs[first_output(command)];
-        if (*slot) {
-            gc_error_set(err, GC_ERR_INVALID, "-o is given twice for the first output");
-            return EXIT_USAGE;
-        }
-        *slot = command->first_output;
-    }
-    for (int i = 0; i < GC_MAX_OUTPUTS; i++)
-        if (command->outputs[i] && *command->outputs[i] == '@')
-            gc_set_into(request, command->method->outputs[i], command->outputs[i] + 1);
+    if (set_outputs(command, request, err) < 0)
+        return EXIT_USAGE;
     for (const struct argument *a = command->arguments; a < end; a++)
         if (is_file(a) && set_file(command, a, request, files->arrays + files->count++, err) < 0)
             return EXIT_REFUSED;
-    return EXIT_DONE;
+    return check_text_options(&command->read, files, err) < 0 ? EXIT_USAGE : EXIT_DONE;
 }

@@ -27,6 +27,11 @@ bool variant_beats(const gc_value *variant, const gc_value *other)
     return false;
 }
 
+bool has_runs_enough(const gc_value *variant)
+{
+    return gc_uint(gc_get(variant, "runs")) >= 5;
+}
+
 static void add_row(struct grid *grid, const gc_value *variant, double best_us)
 {
     static const char *const times[] = {"min_us", "median_us", "max_us"};
@@ -54,7 +59,7 @@ static void print_knobs(const gc_value *knobs)
 
 static void print_tuned(const gc_value *tuned)
 {
-    const gc_value *knobs = gc_get(tuned, "knobs");
+    const gc_value *knobs = gc_get(tuned, "knobs"), *before = gc_get(tuned, "knobs_before");
     printf("Tuned %s: ", gc_text(gc_get(tuned, "variant")));
     if (gc_length(knobs) == 0) {
         puts("it has no launch parameters.");
@@ -62,10 +67,16 @@ static void print_tuned(const gc_value *tuned)
     }
     print_knobs(knobs);
     printf(" takes %s, and ", time_text(median_us(tuned)).text);
-    print_knobs(gc_get(tuned, "knobs_before"));
-    printf(" took %s. It tried %" PRIu64 " others%s.\n",
-           time_text(gc_real(gc_get(tuned, "median_us_before"))).text,
-           gc_uint(gc_get(tuned, "candidates")),
+    bool changed = false;
+    for (size_t i = 0; i < gc_length(knobs); i++)
+        changed |= gc_uint(gc_at(knobs, i)) != gc_uint(gc_at(before, i));
+    if (changed) {
+        print_knobs(before);
+        printf(" took %s", time_text(gc_real(gc_get(tuned, "median_us_before"))).text);
+    } else {
+        printf("stays as it was");
+    }
+    printf(". It tried %" PRIu64 " others%s.\n", gc_uint(gc_get(tuned, "candidates")),
            gc_int(gc_get(tuned, "finished")) ? "" : " before --budget-ms ran out");
 }
 
@@ -73,11 +84,13 @@ static void print_verdict(const gc_value *result)
 {
     const gc_value *fastest = gc_get(result, "fastest"), *best = comparison_variant(result, NULL);
     const char *winner = gc_text(gc_get(result, "winner"));
+    const char *level = has_runs_enough(best) ? "No difference beyond the noise between "
+                                              : "Too few --runs to choose between ";
     if (winner)
         printf("Winner: %s", winner);
     for (size_t i = 0; !winner && i < gc_length(fastest); i++)
         printf("%s%s",
-               i == 0                       ? "No difference beyond the noise between "
+               i == 0                       ? level
                : i + 1 < gc_length(fastest) ? ", "
                                             : " and ",
                gc_text(gc_at(fastest, i)));

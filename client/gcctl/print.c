@@ -131,15 +131,18 @@ void print_outputs(const struct command *command, const gc_value *result, char *
     struct grid numbers = {0};
     bool whole = true;
     struct output stored;
+    const bool dry_run = command_argument(command, "dry_run") != NULL;
     if (output_of(result, &stored))
-        print_heading("array", &stored, gc_text(gc_get(result, "name")), "@");
+        print_heading("array", &stored, dry_run ? NULL : gc_text(gc_get(result, "name")), "@");
     for (const char *const *name = command->method->outputs; *name; name++) {
         const gc_value *value = gc_get(result, *name);
         const char *file = command_file_for(command, *name);
         struct output output;
         if (!output_of(value, &output))
             continue;
-        if (file || !output.data) {
+        if (dry_run) {
+            print_heading(*name, &output, NULL, "");
+        } else if (file || !output.data) {
             print_heading(*name, &output, file ? file : gc_text(gc_get(value, "name")),
                           file ? "" : "@");
         } else if (output.layout.ndim == 0) {

@@ -170,11 +170,12 @@ const gc_value *gc_wait(gc_request *request)
     return &request->result;
 }
 
-/* Asks for the outputs' shapes, and points the large ones at shared memory. Returns how many. */
+/* Asks for the outputs' shapes, and points the large ones at shared memory. Returns how many,
+ * or -1 with the client's error set. */
 static int share_large_outputs(gc_request *request)
 {
     const gc_value *shapes = send_request(request, true) == 0 ? gc_wait(request) : NULL;
-    int count = 0;
+    int count = shapes ? 0 : -1;
     for (size_t i = 0; i < gc_length(shapes); i++) {
         const gc_value *output = gc_at(shapes, i), *shape = gc_get(output, "shape");
         const char *dtype = gc_text(gc_get(output, "dtype"));
@@ -189,7 +190,7 @@ static int share_large_outputs(gc_request *request)
         void *memory = gc_shared_alloc(request->client, gc_layout_bytes(&layout));
         struct setting *setting = memory ? request_setting(request, "into", output->key) : NULL;
         if (!setting)
-            return 0;
+            return -1;
         setting->layout = layout;
         setting->borrowed = memory;
         count++;
@@ -204,8 +205,11 @@ const gc_value *gc_call(gc_request *request)
         return result;
     /* It may only have been too large for a message, which is refused before any work. */
     const struct gc_error refusal = request->err;
-    if (share_large_outputs(request) > 0)
+    const int shared = share_large_outputs(request);
+    if (shared > 0)
         return send_request(request, false) == 0 ? gc_wait(request) : NULL;
-    request->err = request->client->err = refusal;
+    if (shared == 0 || request->client->err.code != GC_ERR_TOO_LARGE)
+        request->client->err = refusal;
+    request->err = request->client->err;
     return NULL;
 }

@@ -145,24 +145,37 @@ static bool duel(struct trial *t, int knob, uint64_t value)
     return true;
 }
 
+/* Times the result beside what it replaces, since the machine may have changed since the race. */
+static void rematch(struct trial *t)
+{
+    t->holder.runs = t->challenger.runs = 0;
+    for (int round = 0; round < FEWEST_DUEL_RUNS && run_ok(t->run); round++) {
+        contest_time(&t->contest, &t->holder);
+        contest_time(&t->contest, &t->challenger);
+    }
+}
+
 /* One knob at a time, until none helps or the time is spent. */
 static void tune(struct trial *t)
 {
     struct job *job = t->job;
     const struct knob *knobs = t->chosen->variant->knobs;
     uint64_t tried = 0;
-    double median_us = contender_median_us(t->chosen);
     int last_better = 0, knob = 0;
     t->holder = *t->chosen;
     do {
         const uint64_t held = t->holder.knobs[knob];
         for (int i = 0; i < MAX_KNOB_VALUES && knobs[knob].values[i] && has_time(t, 1); i++)
-            if (knobs[knob].values[i] != held && ++tried && duel(t, knob, knobs[knob].values[i])) {
-                median_us = contender_median_us(&t->holder);
+            if (knobs[knob].values[i] != held && ++tried && duel(t, knob, knobs[knob].values[i]))
                 last_better = knob;
-            }
         knob = (knob + 1) % MAX_KNOBS;
     } while (knob != last_better);
+    const bool finished = has_time(t, 1);
+    t->challenger = *t->chosen;
+    if (memcmp(t->holder.knobs, t->chosen->knobs, sizeof t->holder.knobs) != 0)
+        rematch(t);
+    else
+        t->holder = *t->chosen;
 
     struct gc_error err;
     if (run_ok(t->run) && tried &&
@@ -173,11 +186,11 @@ static void tune(struct trial *t)
     gc_pack_map(&job->reply, "tuned");
     gc_pack_text(&job->reply, "variant", t->holder.variant->name);
     pack_knobs(&job->reply, "knobs", &t->holder);
-    gc_pack_figure(&job->reply, "median_us", median_us);
+    gc_pack_figure(&job->reply, "median_us", contender_median_us(&t->holder));
     pack_knobs(&job->reply, "knobs_before", t->chosen);
-    gc_pack_figure(&job->reply, "median_us_before", contender_median_us(t->chosen));
+    gc_pack_figure(&job->reply, "median_us_before", contender_median_us(&t->challenger));
     gc_pack_uint(&job->reply, "candidates", tried);
-    gc_pack_bool(&job->reply, "finished", has_time(t, 1));
+    gc_pack_bool(&job->reply, "finished", finished);
     gc_pack_end(&job->reply);
 }
 

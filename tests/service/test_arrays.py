@@ -47,6 +47,11 @@ def test_shared_memory_is_reused(client, daemon):
     assert daemon.mapped_regions() <= regions
 
 
+def test_into_names_its_outputs(client):
+    with pytest.raises(gcompute.InvalidError, match="where each output goes"):
+        client.reduce([1], ["sum"], into="s")
+
+
 def test_into_an_array_of_the_callers(client):
     out = client.empty(3)
     client.reduce(np.ones((4, 3), "f4"), ["sum"], axis=0, into={"sum": out})

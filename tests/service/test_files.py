@@ -47,6 +47,29 @@ def test_columns_and_skipped_rows(read, columns):
     assert_array_equal(read(content, "--columns", columns, "--skip-rows", 1)[0], TABLE)
 
 
+@pytest.mark.parametrize(
+    ("content", "warning"),
+    [
+        ("1,1\n,\n2,2\n,\n", "every cell empty are passed over: 1"),
+        ('x\n1\n""\n""\n2\n', "every cell empty are passed over: 2"),
+        ("1.O\n1\n2\n", "'1.O' is taken for a column's name"),
+        ("x,y\n,\n1,1\n\n2,2\n,\n", None),
+    ],
+)
+def test_a_row_that_may_be_data_is_not_passed_over_in_silence(read, content, warning):
+    table, messages = read(content)
+    assert table[:, 0].tolist() == [1, 2]
+    assert warning in messages if warning else "warning" not in messages
+
+
+@pytest.mark.parametrize(
+    "option", [("--columns", 0), ("--skip-rows", 1), ("--delimiter", ";"), ("--decimal", ",")]
+)
+def test_options_for_text_need_text(read, option):
+    np.save("a.npy", TABLE)
+    assert f"{option[0]} is for text files" in read(Path("a.npy"), *option, status=2)
+
+
 def test_an_empty_cell_is_nan_with_a_warning(read):
     table, warning = read("a,b\n1,\n,4\n")
     assert_array_equal(table, [[1, np.nan], [np.nan, 4]])
@@ -71,6 +94,8 @@ def test_an_empty_cell_is_nan_with_a_warning(read):
         ("a,b\n1,2\n", ["--columns", "c"], "no column is named 'c'; the header has a, b"),
         ("1.5\n", ["--dtype", "int32"], "'1.5' does not fit --dtype int32"),
         ("1e39\n", ["--dtype", "float32"], "does not fit --dtype float32"),
+        ("1e400\n2\n", [], "line 1, column 0: '1e400' does not fit --dtype float64"),
+        ("1e5000\n", ["--dtype", "int64"], "does not fit --dtype int64"),
         ("-1\n", ["--dtype", "uint64"], "does not fit --dtype uint64"),
         ("", [], "no rows of numbers"),
         ("x,y\n", [], "no rows of numbers"),

@@ -96,6 +96,8 @@ def test_outputs_go_where_they_are_sent(gcctl):
         (["reduce", "@x", "--ops", "sum", "--axis", "one"], 2, "'one' is not a whole number"),
         (["reduce", "@x", "--ops", "sum", "--axis"], 2, "needs a value"),
         (["reduce", "@x", "--ops", "sum", "min"], 2, "commas and no spaces"),
+        (["reduce", "@x", "--ops", "min,max", "-o", "f", "-o", "max=f"], 2, "two things would"),
+        (["reduce", "@x", "--ops", "sum", "-o", "f", "--trace", "f"], 2, "two things would"),
         (["reduce", "@x", "--ops", "sum"], 1, "no resident array is named 'x'"),
         (["reduce", "x.csv", "--ops", "sum"], 1, "x.csv: No such file"),
         (["reduce", ".", "--ops", "sum"], 1, "Is a directory"),
@@ -105,6 +107,18 @@ def test_outputs_go_where_they_are_sent(gcctl):
 def test_exit_statuses(gcctl, args, status, message):
     done = gcctl(*args, status=status)
     assert (done.stdout, message in done.stderr) == ("", True), done.stderr
+
+
+def test_a_dry_run_claims_no_file(gcctl):
+    np.save("a.npy", np.ones((3, 2)))
+    done = gcctl("distance", "a.npy", "a.npy", "--dry-run", "-o", "f.npy")
+    assert (done.stdout, os.listdir()) == ("distance: float64 [3, 3]\n", ["a.npy"])
+
+
+def test_a_result_past_the_device_names_that_limit(gcctl):
+    np.save("a.npy", np.ones((2**20, 1), "f4"))
+    message = gcctl("distance", "a.npy", "a.npy", "-o", "f.npy", status=1).stderr
+    assert "4 TiB" in message and "use into" not in message
 
 
 def test_help_comes_from_the_field_tables(gcctl, client):

@@ -78,7 +78,7 @@ def test_gcctl_compare_draws_bars(gcctl):
     ).stdout.splitlines()
     assert lines[0].split()[:4] == ["variant", "min", "median", "max"]
     assert max(line.count("#") for line in lines) == 24
-    assert lines[-1].startswith("No difference beyond the noise")
+    assert lines[-1].startswith("Too few --runs to choose between")
 
 
 def test_tuning_is_kept_for_its_class_of_shapes():
@@ -93,6 +93,7 @@ def test_tuning_is_kept_for_its_class_of_shapes():
             True,
             True,
         )
+        assert min(tuned["median_us"], tuned["median_us_before"]) > 0
         (record,) = (daemon.state / "tuning").iterdir()
         text, usual = record.read_text(), tuned["knobs_before"]
         assert text.startswith("format: 1\n") and client.devices()[-1]["driver"] in text

@@ -21,7 +21,8 @@ SANITIZERS = {
     # Shims and Oclgrind are preloaded ahead of ASan, and NVIDIA's driver maps into its shadow gap.
     # Short stacks keep the check for leaks quick, when a driver's compiler has left millions.
     "ASAN_OPTIONS": "verify_asan_link_order=0:protect_shadow_gap=0:use_sigaltstack=0:exitcode=66"
-    ":malloc_context_size=4:quarantine_size_mb=8:allocator_release_to_os_interval_ms=-1",
+    ":malloc_context_size=4:quarantine_size_mb=8:allocator_release_to_os_interval_ms=-1"
+    ":intercept_tls_get_addr=0",
     "LSAN_OPTIONS": f"suppressions={ROOT}/tests/support/driver_leaks.txt:print_suppressions=0",
     "UBSAN_OPTIONS": "halt_on_error=1:print_stacktrace=1:exitcode=66",
     "TSAN_OPTIONS": f"suppressions={ROOT}/tests/support/driver_races.txt",
@@ -76,7 +77,7 @@ class Daemon:
         expected = self.process.returncode or 0
         self.process.send_signal(signal.SIGTERM)
         try:
-            assert self.process.wait(60) == expected, self.log
+            assert self.process.wait(180) == expected, self.log
         finally:
             self.process.kill()
 

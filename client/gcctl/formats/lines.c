@@ -78,7 +78,7 @@ static char delimiter_in(const char *line, size_t length)
     return 0;
 }
 
-static bool starts_with_number(const char *line, size_t length)
+bool starts_with_number(const char *line, size_t length)
 {
     size_t at = 0;
     while (at < length && strchr(" \t\"+-.,;", line[at]))
@@ -187,6 +187,7 @@ bool row_read(struct row *row, struct cursor *cursor)
 {
     const char *line;
     size_t length;
+    row->empty_before = 0;
     while (!row->failed && next_line(cursor, &line, &length)) {
         row->count = row->filled = row->text_bytes = 0;
         if ((row->is_comment = is_comment(line, length)))
@@ -194,6 +195,7 @@ bool row_read(struct row *row, struct cursor *cursor)
         split(row, line, length);
         if (row->filled)
             return !row->failed;
+        row->empty_before += row->count > 1 || memchr(line, '"', length);
     }
     return false;
 }

@@ -14,6 +14,7 @@ struct cursor {
 /* The cells of one line, trimmed and unquoted. Zero it to start. */
 struct row {
     size_t count, filled; /* filled leaves out the empty cells at the end */
+    size_t empty_before;  /* the rows of empty cells, such as ",,", that were passed to reach it */
     bool is_comment, failed;
     char delimiter;
     char *text;
@@ -24,6 +25,8 @@ struct row {
 
 /* Lines end with LF, CRLF or CR. Returns false at the end of the text. */
 bool next_line(struct cursor *cursor, const char **line, size_t *length);
+
+bool starts_with_number(const char *line, size_t length);
 
 /* The separator that the last lines use, since titles come first. ' ' is any run of blanks. */
 char find_delimiter(struct cursor cursor);

@@ -3,6 +3,7 @@
 #include "proto/util.h"
 
 #include <errno.h>
+#include <float.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -73,8 +74,10 @@ bool number_parse(const char *text, char decimal, bool exact, long double *value
     char *end;
     errno = 0;
     *value = exact ? strtold(text, &end) : strtod(text, &end);
-    return end > text && *end == 0 && !(errno == ERANGE && isinf(*value)) &&
-           !memchr(text, 'x', (size_t)(end - text)) && !memchr(text, 'X', (size_t)(end - text));
+    if (errno == ERANGE && isinf(*value)) /* a number, but one that no dtype holds */
+        *value = copysignl(LDBL_MAX, *value);
+    return end > text && *end == 0 && !memchr(text, 'x', (size_t)(end - text)) &&
+           !memchr(text, 'X', (size_t)(end - text));
 }
 
 bool is_number(const char *text)

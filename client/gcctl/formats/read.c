@@ -30,7 +30,7 @@ bool store_value(enum gc_dtype dtype, void *data, uint64_t index, long double va
     if (kind != 'f' && !(value >= -0x1p63L && value < 0x1p64L))
         return false;
     gc_dtype_write(dtype, data, index, value);
-    if (dtype == GC_FLOAT64 || (dtype == GC_FLOAT32 && fabsl(value) <= FLT_MAX))
+    if (dtype >= GC_FLOAT32 && fabsl(value) <= FLT_MAX)
         return true;
     const long double stored = gc_dtype_read(dtype, data, index);
     return kind == 'f' ? !isinf(stored) || isinf(value) : stored == value;

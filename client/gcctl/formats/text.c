@@ -22,7 +22,7 @@ struct reader {
     char decimal;
     char *data;
     uint64_t rows, capacity_rows;
-    uint64_t empty_cells, comments;
+    uint64_t empty_cells, empty_rows, comments;
     struct place first_empty;
     void (*progress)(uint64_t done, uint64_t total);
 };
@@ -107,6 +107,7 @@ static int read_rows(struct reader *reader, struct gc_error *err)
         if (reader->progress && done >= reported + PROGRESS_EVERY_BYTES)
             reader->progress(reported = done, (uint64_t)(cursor.end - table->data.next));
         reader->comments += row->is_comment;
+        reader->empty_rows += reader->rows ? row->empty_before : 0;
         if (row->is_comment)
             continue;
         if (row->filled > table->width || row->count < table->width)
@@ -131,12 +132,10 @@ static int read_rows(struct reader *reader, struct gc_error *err)
     return row->failed ? gc_fail_memory(err) : 0;
 }
 
-static int hand_over(struct reader *reader, struct file_array *out, struct gc_error *err)
+/* Whatever was passed over or filled in, which might have been meant as data. */
+static void write_notes(const struct reader *reader, struct file_array *out)
 {
     const struct table *table = &reader->table;
-    out->layout = (struct gc_layout){reader->dtype, 2, {reader->rows, table->count}};
-    free(out->owned);
-    out->owned = out->data = MOVE(reader->data);
     if (table->title_lines)
         gc_append(out->notes, sizeof out->notes,
                   "the numbers start at line %" PRIu64 "; the text above is passed over\n",
@@ -150,6 +149,26 @@ static int hand_over(struct reader *reader, struct file_array *out, struct gc_er
                   "empty cells are read as NaN: %" PRIu64 ", the first at line %" PRIu64
                   ", column %zu\n",
                   reader->empty_cells, reader->first_empty.line, reader->first_empty.column);
+    if (reader->empty_rows)
+        gc_append(out->notes, sizeof out->notes,
+                  "rows among the numbers with every cell empty are passed over: %" PRIu64 "\n",
+                  reader->empty_rows);
+    const char *first_name = row_cell(&table->header, table->columns[0]);
+    if (starts_with_number(first_name, strlen(first_name)))
+        gc_append(out->notes, sizeof out->notes,
+                  "'%.40s' is taken for a column's name, and the numbers start at line %" PRIu64
+                  "\n",
+                  first_name, table->first_line);
+}
+
+static int hand_over(struct reader *reader, struct file_array *out, struct gc_error *err)
+{
+    const struct table *table = &reader->table;
+    out->layout = (struct gc_layout){reader->dtype, 2, {reader->rows, table->count}};
+    free(out->owned);
+    out->owned = out->data = MOVE(reader->data);
+    out->is_text = true;
+    write_notes(reader, out);
     if (table->header.count && !(out->labels = calloc(table->count + 1, sizeof *out->labels)))
         return gc_fail_memory(err);
     for (size_t i = 0; out->labels && i < table->count; i++)

@@ -67,7 +67,8 @@ struct gc_text study_verdict(const gc_value *comparison, const char *name, const
         gc_append(out.text, sizeof out.text, "%s took %.2f times as long as %s", name,
                   median_us(a) / median_us(b), other_name);
     else
-        gc_append(out.text, sizeof out.text, "there was no difference between %s and %s", name,
+        gc_append(out.text, sizeof out.text, "there %s between %s and %s",
+                  has_runs_enough(a) ? "was no difference" : "were too few runs to choose", name,
                   other_name);
     return out;
 }

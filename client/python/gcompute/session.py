@@ -3,6 +3,7 @@
 import math
 import os
 import threading
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -104,7 +105,10 @@ class Session:
             if callable(args.get("progress")):
                 on_progress, args["progress"] = args["progress"], True
 
-            into = dict(given.get("into") or {})
+            into = given.get("into") or {}
+            if not isinstance(into, Mapping):
+                raise InvalidError('into says where each output goes, as in {"output": "name"}')
+            into = dict(into)
             # Asking for the shapes costs a round trip, which only large inputs make negligible.
             large = borrowed and not any(isinstance(args.get(name), str) for name in arrays)
             if known["outputs"] and (size_outputs or large) and not args.get("dry_run"):
