@@ -176,9 +176,10 @@ void server_conn_gone(struct server *server)
         uv_stop(&server->loop);
 }
 
+static const int signals[] = {SIGTERM, SIGINT, SIGHUP};
+
 static int start_handles(struct server *server)
 {
-    static const int signals[] = {SIGTERM, SIGINT, SIGHUP};
     uv_loop_t *loop = &server->loop;
     uv_timer_init(loop, &server->tick);
     uv_timer_init(loop, &server->drain_deadline);
@@ -238,6 +239,8 @@ int server_run(struct setting setting, struct gc_error *err)
         listener_close(setting.listener);
     scheduler_free(server->scheduler);
     uv_walk(&server->loop, close_handle, NULL);
+    for (size_t i = 0; i < COUNT_OF(signals); i++) /* libuv has just made them fatal again */
+        signal(signals[i], SIG_IGN);
     uv_run(&server->loop, UV_RUN_DEFAULT);
     uv_loop_close(&server->loop);
     names_fini(&server->names);

@@ -5,6 +5,7 @@ import shutil
 import signal
 import socket
 import subprocess
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -38,6 +39,19 @@ def test_activation_readiness_and_watchdog(tmp_path_factory):
             daemon.process.terminate()
             wait_until(lambda: manager.recv(99) == b"STOPPING=1")
     assert (folder / "s").exists()
+
+
+def test_signals_on_the_way_out_leave_the_status_alone():
+    def has_a_handler():
+        status = Path(f"/proc/{daemon.process.pid}/status").read_text()
+        return int(status.split("SigCgt:")[1].split()[0], 16) >> (signal.SIGHUP - 1) & 1
+
+    with Daemon() as daemon:
+        daemon.process.terminate()
+        wait_until(lambda: not has_a_handler())
+        daemon.process.send_signal(signal.SIGHUP)
+        daemon.process.terminate()
+        assert daemon.process.wait() == 0
 
 
 def test_reload_keeps_the_old_config_when_the_new_is_bad():
