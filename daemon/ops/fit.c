@@ -64,7 +64,6 @@ void fit_begin(struct run *run, struct fit *fit, const struct gc_layout *points,
                                   GC_SQEUCLIDEAN,
                                   .k = 1,
                                   .base_moves = !run->is_fed,
-
                                   .queries_are_scratch = turns,
                                   .distance_dtype = GC_FLOAT64};
     if (run->in[IN_WEIGHTS])

@@ -49,8 +49,7 @@ void search_plan(struct plan *plan, enum gc_metric metric, const struct gc_layou
 /* Takes the scratch that every run needs, and packs what will not change. */
 void search_begin(struct run *run, struct search *search);
 
-/* Fills `index` and `distance`, both [queries, k]; `distance` may be NULL, which is faster.
- */
+/* Fills `index` and `distance`, both [queries, k]; `distance` may be NULL, which is faster. */
 void search_run(struct run *run, struct search *search, struct buffer *index,
                 struct buffer *distance);
 

@@ -179,7 +179,6 @@ enum { ROWS_PLANES, ROWS_CELLS }; /* of a tile, and in one plane of it */
 
 static void run_rows(struct run *run)
 {
-
     struct stencil s = stencil_describe(run, &kernel_stencil_rows);
     const uint64_t length = s.arg.axes[2].size, aligned = aligned_vector(&s, 64);
     struct sweep how = {

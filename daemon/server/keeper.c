@@ -32,20 +32,26 @@ static uint64_t user_quota(const struct server *server)
     return bytes;
 }
 
+static int check_keeping(const struct request *request, struct gc_error *err)
+{
+    const struct server *server = request->conn->server;
+    if (server->keeper.kept.obstacle.code)
+        return gc_fail(err, GC_ERR_UNSUPPORTED, "arrays cannot be kept: %s",
+                       server->keeper.kept.obstacle.message);
+    const struct named_array *replaced = own(request, request->args.put.name);
+    if (!(replaced && replaced->keep) && server->names.kept_count >= MAX_KEPT)
+        return gc_fail(err, GC_ERR_TOO_LARGE, "the daemon keeps at most %d arrays; drop some",
+                       MAX_KEPT);
+    return 0;
+}
+
 int keeper_check(const struct request *request, struct gc_error *err)
 {
     const struct server *server = request->conn->server;
     const uint64_t held_bytes = request->conn->user->array_bytes;
     uint64_t added_bytes = 0, freed_bytes = 0, added_names = 0;
-    if (is_put(request) && request->args.put.keep && server->keeper.kept.obstacle.code)
-        return gc_fail(err, GC_ERR_UNSUPPORTED, "arrays cannot be kept: %s",
-                       server->keeper.kept.obstacle.message);
-    const struct named_array *replaced =
-        is_put(request) ? own(request, request->args.put.name) : NULL;
-    if (is_put(request) && request->args.put.keep && !(replaced && replaced->keep) &&
-        server->names.kept_count >= MAX_KEPT)
-        return gc_fail(err, GC_ERR_TOO_LARGE, "the daemon keeps at most %d arrays; drop some",
-                       MAX_KEPT);
+    if (is_put(request) && request->args.put.keep && check_keeping(request, err) < 0)
+        return err->code;
     for (int i = 0; i < GC_MAX_OUTPUTS; i++) {
         const struct gc_array *output = &request->job->outputs[i].wire;
         if (output->place.form != GC_NAMED)

@@ -77,7 +77,7 @@ class Daemon:
         expected = self.process.returncode or 0
         self.process.send_signal(signal.SIGTERM)
         try:
-            assert self.process.wait(180) == expected, self.log
+            assert self.process.wait(60) == expected, self.log
         finally:
             self.process.kill()
 

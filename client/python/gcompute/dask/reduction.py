@@ -81,15 +81,10 @@ def _summarise_chunk(
         else:
             summary[op] = summary[op] + corner[axis]
     if "var" in ops:
-        summary["mean_error"] = np.zeros_like(summary["mean"])
-        if np.any(
-            np.square(summary["mean"]) > 1e6 * np.asarray(summary["var"])
-        ):  # its last bit matters
-            centred = chunk - (
-                np.array([summary["mean"]])
-                if axis is None
-                else np.expand_dims(summary["mean"], axis)
-            )
+        mean = summary["mean"]
+        summary["mean_error"] = np.zeros_like(mean)
+        if np.any(np.square(mean) > 1e6 * np.asarray(summary["var"])):  # its last bit matters
+            centred = chunk - np.expand_dims(mean, 0 if axis is None else axis)
             summary["mean_error"] = _summarise(centred, ["mean"], axis, skip_nan)["mean"]
     if chunk.dtype.kind == "u":  # a plain number has lost its dtype
         summary |= {
