@@ -257,6 +257,7 @@ const struct gc_method *const gc_methods[] = {
     &gc_method_detach,       &gc_method_cancel,  &gc_method_hello,    &gc_method_describe,
     &gc_method_devices,      &gc_method_stats,   &gc_method_shutdown, NULL,
 };
+_Static_assert(COUNT_OF(gc_methods) == GC_METHOD_COUNT + 1, "GC_METHOD_COUNT is out of date");
 
 const struct gc_method *gc_method_find(const char *name)
 {

@@ -139,7 +139,7 @@ extern const struct gc_method gc_method_distance, gc_method_nearest, gc_method_k
     gc_method_stats;
 
 #define GC_METHOD_COUNT 23
-extern const struct gc_method *const gc_methods[GC_METHOD_COUNT + 1]; /* ends with NULL */
+extern const struct gc_method *const gc_methods[]; /* ends with NULL */
 extern const struct gc_field gc_job_fields[];
 extern const char *const gc_metric_names[], *const gc_operator_names[];
 
