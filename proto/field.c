@@ -124,7 +124,7 @@ static msgpack_object default_of(const struct gc_field *field)
         return (msgpack_object){MSGPACK_OBJECT_POSITIVE_INTEGER, {.u64 = strtoull(text, NULL, 10)}};
     if (field->type == GC_FIELD_REAL)
         return (msgpack_object){MSGPACK_OBJECT_FLOAT64, {.f64 = strtod(text, NULL)}};
-    return (msgpack_object){MSGPACK_OBJECT_STR, {.str = {(uint32_t)strlen(text), text}}};
+    return *GC_TEXT_OBJECT(text, strlen(text));
 }
 
 int gc_fields_decode(const struct gc_field *fields, const msgpack_object *map, void *out,

@@ -8,6 +8,10 @@
 /* For "%.*s": the start of a str or bin. */
 #define GC_QUOTED(object) (int)min_u64((object)->via.str.size, 140), (object)->via.str.ptr
 
+/* Text from elsewhere, for the functions below. It lasts to the end of the block. */
+#define GC_TEXT_OBJECT(text, length)                                                               \
+    (&(msgpack_object){MSGPACK_OBJECT_STR, {.str = {(uint32_t)(length), (text)}}})
+
 /* Text may come as str or as bin. */
 bool gc_is_text(const msgpack_object *object);
 bool gc_text_equals(const msgpack_object *object, const char *text);

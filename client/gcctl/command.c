@@ -1,5 +1,7 @@
 #include "client/gcctl/command.h"
 
+#include "proto/unpack.h"
+
 const struct tool *const tools[] = {&tool_study, &tool_doctor, NULL};
 
 bool field_is_positional(const struct gc_field *field)
@@ -40,10 +42,10 @@ static const struct gc_field *find_field(const struct command *command, const ch
         for (const struct gc_field *f = tables[i]; f && f->name; f++)
             if (field_is_option(f) && spells(typed, f->name))
                 return f;
-    const msgpack_object name = {MSGPACK_OBJECT_STR, {.str = {(uint32_t)strlen(typed), typed}}};
+    const msgpack_object *name = GC_TEXT_OBJECT(typed, strlen(typed));
     if (command->tool == &tool_study && strcmp(typed, "runs") == 0)
-        return gc_field_find(gc_method_compare.fields, &name);
-    return command->tool && strcmp(typed, "device") == 0 ? gc_field_find(gc_job_fields, &name)
+        return gc_field_find(gc_method_compare.fields, name);
+    return command->tool && strcmp(typed, "device") == 0 ? gc_field_find(gc_job_fields, name)
                                                          : NULL;
 }
 

@@ -1,5 +1,6 @@
 /* gcctl's own options, and the parsing of their values. */
 #include "client/gcctl/command.h"
+#include "proto/unpack.h"
 
 #include <errno.h>
 
@@ -37,18 +38,6 @@ static int parse_sizes(char *text, uint64_t *sizes, int most, struct gc_error *e
         sizes[i] = (uint64_t)size;
     }
     return count;
-}
-
-static int find_name(const char *const *names, const char *text, size_t length,
-                     struct gc_error *err)
-{
-    for (int i = 0; names[i]; i++)
-        if (strlen(names[i]) == length && strncmp(names[i], text, length) == 0)
-            return i;
-    gc_error_set(err, GC_ERR_INVALID, "'%.*s' is not one of", (int)length, text);
-    for (int i = 0; names[i]; i++)
-        gc_append(err->message, sizeof err->message, "%s %s", i ? "," : "", names[i]);
-    return GC_ERR_INVALID;
 }
 
 #define SETTER(name) static int name(struct command *command, char *value, struct gc_error *err)
@@ -97,7 +86,8 @@ SETTER(set_components_last)
 
 SETTER(set_dtype)
 {
-    return command->read.dtype = find_name(gc_dtype_names, value, strlen(value), err);
+    return command->read.dtype =
+               gc_expect_choice(GC_TEXT_OBJECT(value, strlen(value)), gc_dtype_names, err);
 }
 
 SETTER(set_columns)
@@ -146,7 +136,8 @@ SETTER(set_output)
         return gc_fail(err, GC_ERR_INVALID, "%s has no outputs", command_name(command));
     const size_t length = strspn(value, "abcdefghijklmnopqrstuvwxyz_");
     const bool named = length && value[length] == '=';
-    const int index = named ? find_name(command->method->outputs, value, length, err) : 0;
+    const int index =
+        named ? gc_expect_choice(GC_TEXT_OBJECT(value, length), command->method->outputs, err) : 0;
     if (index < 0)
         return index;
     const char **slot = named ? &command->outputs[index] : &command->first_output;

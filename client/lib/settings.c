@@ -115,8 +115,7 @@ void gc_set_progress(gc_request *request,
 static int describe(struct gc_layout *layout, const char *dtype, int ndim, const int64_t *shape,
                     struct gc_error *err)
 {
-    const msgpack_object name = {MSGPACK_OBJECT_STR, {.str = {(uint32_t)strlen(dtype), dtype}}};
-    const int index = gc_expect_choice(&name, gc_dtype_names, err);
+    const int index = gc_expect_choice(GC_TEXT_OBJECT(dtype, strlen(dtype)), gc_dtype_names, err);
     if (index < 0)
         return index;
     if (ndim < 0 || ndim > GC_MAX_DIMS)

@@ -79,13 +79,13 @@ static int load(const FTSENT *found, struct store *store, struct names *names, s
 {
     char *end;
     const uint64_t id = strtoull(found->fts_parent->fts_name, &end, 10);
-    const msgpack_object stem = {MSGPACK_OBJECT_STR,
-                                 {.str = {found->fts_namelen - strlen(SUFFIX), found->fts_name}}};
+    const msgpack_object *stem =
+        GC_TEXT_OBJECT(found->fts_name, found->fts_namelen - strlen(SUFFIX));
     struct named_array entry = {.keep = true};
     struct iovec file;
     if (*end || id > UINT32_MAX)
         return gc_fail(err, GC_ERR_INVALID, "its folder is not named for a user's id");
-    if (gc_name_decode(&stem, entry.name, err) < 0 || disk_map(found->fts_path, &file, err) < 0)
+    if (gc_name_decode(stem, entry.name, err) < 0 || disk_map(found->fts_path, &file, err) < 0)
         return err->code;
     struct kept_file parsed;
     int rc = kept_parse(file, &parsed, err);
