@@ -240,3 +240,13 @@ int client_send(gc_client *client, gc_request *request, const char *method,
     gc_pack_fini(&message);
     return rc;
 }
+
+void client_tell(gc_client *client, const char *method, const char *key, uint64_t value)
+{
+    struct gc_pack args = {0};
+    gc_pack_map(&args, NULL);
+    gc_pack_uint(&args, key, value);
+    gc_pack_end(&args);
+    client_send(client, NULL, method, &args, -1);
+    gc_pack_fini(&args);
+}

@@ -80,6 +80,9 @@ struct setting *request_setting(gc_request *request, const char *group, const ch
 int client_send(gc_client *client, gc_request *request, const char *method,
                 const struct gc_pack *args, int fd);
 
+/* Sends a request with one integer argument, whose reply nobody waits for. */
+void client_tell(gc_client *client, const char *method, const char *key, uint64_t value);
+
 /* Reads until the request has its reply or its error. */
 void client_await(gc_request *request);
 

@@ -61,14 +61,8 @@ void gc_request_free(gc_request *request)
 
 void gc_cancel(gc_request *request)
 {
-    if (!request || !request->waiting)
-        return;
-    struct gc_pack args = {0};
-    gc_pack_map(&args, NULL);
-    gc_pack_uint(&args, "id", request->id);
-    gc_pack_end(&args);
-    client_send(request->client, NULL, "cancel", &args, -1);
-    gc_pack_fini(&args);
+    if (request && request->waiting)
+        client_tell(request->client, "cancel", "id", request->id);
 }
 
 static int pack_array(gc_client *client, struct setting *setting, struct gc_pack *args,

@@ -10,14 +10,8 @@
 
 static void destroy(gc_client *client, struct shared *shared)
 {
-    if (shared->region) {
-        struct gc_pack args = {0};
-        gc_pack_map(&args, NULL);
-        gc_pack_uint(&args, "region", shared->region);
-        gc_pack_end(&args);
-        client_send(client, NULL, "detach", &args, -1);
-        gc_pack_fini(&args);
-    }
+    if (shared->region)
+        client_tell(client, "detach", "region", shared->region);
     LIST_REMOVE(shared, link);
     munmap(shared->base, shared->size_bytes);
     close(shared->fd);
