@@ -88,10 +88,7 @@ static int check_device(struct report *report, const gc_value *device)
     report_heading(report, "%s, driver %s", id, gc_text(gc_get(device, "driver")));
     gc_request *request = report_request(report, "check");
     gc_set_text(request, "device", id);
-    const gc_value *result = report->err->code
-                                 ? NULL
-                                 : call_job(report->command, report->client, request, report->err),
-                   *check;
+    const gc_value *result = report_job(report, request), *check;
     report_result(report, result, NULL);
     int passed = 0, failed = 0;
     for (size_t i = 0; (check = gc_at(gc_get(result, "checks"), i)); i++) {

@@ -43,6 +43,12 @@ const gc_value *report_call(struct report *report, gc_request *request)
     return report->err->code ? NULL : call_method(report->client, request, report->err);
 }
 
+const gc_value *report_job(struct report *report, gc_request *request)
+{
+    return report->err->code ? NULL
+                             : call_job(report->command, report->client, request, report->err);
+}
+
 void report_result(struct report *report, const gc_value *result, void (*print)(const gc_value *))
 {
     if (result && report->command->json) {

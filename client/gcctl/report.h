@@ -22,7 +22,10 @@ enum exit_status report_end(struct report *report);
 
 /* A request, for the command's device if it is a job. It and its result last until report_end. */
 gc_request *report_request(struct report *report, const char *method);
+
+/* Both give NULL once anything has failed. The second shows progress. */
 const gc_value *report_call(struct report *report, gc_request *request);
+const gc_value *report_job(struct report *report, gc_request *request);
 
 /* `print` shows the result to people. */
 void report_result(struct report *report, const gc_value *result, void (*print)(const gc_value *));

@@ -38,9 +38,7 @@ gc_request *study_comparison(struct report *report, const char *method, int64_t 
 
 const gc_value *study_show(struct report *report, gc_request *comparison, const char *heading)
 {
-    const gc_value *result =
-        report->err->code ? NULL
-                          : call_job(report->command, report->client, comparison, report->err);
+    const gc_value *result = report_job(report, comparison);
     if (result && !gc_text(gc_get(result, "roofline.bound")))
         gc_error_set(
             report->err, GC_ERR_BUSY,
