@@ -154,17 +154,12 @@ const struct gc_field *gc_field_find(const struct gc_field *fields, const msgpac
     return NULL;
 }
 
-const char *gc_field_type_name(const struct gc_field *field)
-{
-    return types[field->type].name;
-}
-
 void gc_fields_describe(const struct gc_field *fields, struct gc_pack *pack)
 {
     for (const struct gc_field *field = fields; field->name; field++) {
         gc_pack_map(pack, NULL);
         gc_pack_text(pack, "name", field->name);
-        gc_pack_text(pack, "type", gc_field_type_name(field));
+        gc_pack_text(pack, "type", types[field->type].name);
         gc_pack_bool(pack, "required", field->required);
         gc_pack_bool(pack, "per_axis", field->per_axis);
         gc_pack_text(pack, "default", field->initial);

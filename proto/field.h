@@ -35,7 +35,6 @@ struct gc_field {
 
 /* A table ends with a field that has no name. */
 const struct gc_field *gc_field_find(const struct gc_field *fields, const msgpack_object *name);
-const char *gc_field_type_name(const struct gc_field *field);
 
 /* Fills the zeroed struct `out` from a map, which may be NULL. Other keys are left alone. */
 int gc_fields_decode(const struct gc_field *fields, const msgpack_object *map, void *out,

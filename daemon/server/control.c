@@ -3,7 +3,6 @@
 #include "daemon/server/attach.h"
 
 #include <assert.h>
-#include <inttypes.h>
 
 static int start_hello(struct request *request, struct gc_pack *reply, struct gc_error *err)
 {

@@ -1,7 +1,7 @@
 /* Text as lines of cells. */
 #pragma once
 
-#include "proto/error.h"
+#include "proto/util.h"
 
 #include <csv.h>
 #include <stdbool.h>
