@@ -6,7 +6,7 @@
 #include <limits.h>
 #include <stdio.h>
 
-#define CONFIG_AUTO UINT64_MAX /* the value `auto`: worked out for each device */
+#define CONFIG_AUTO UINT64_MAX /* the value `auto`: worked out from the device or the machine */
 
 struct config {
     char socket[PATH_MAX], socket_group[PATH_MAX], cache_dir[PATH_MAX], state_dir[PATH_MAX];

@@ -35,9 +35,8 @@ struct command {
         const struct gc_field *field;
         char *text;
     } arguments[MAX_ARGUMENTS];
-    const char *first_output; /* from an -o that names no output */
-    const char
-        *outputs[GC_MAX_OUTPUTS]; /* a file, "-", "@name" or NULL, for each of the method's */
+    const char *first_output;            /* from an -o that names no output */
+    const char *outputs[GC_MAX_OUTPUTS]; /* for each: a file, "-", "@name" or NULL */
 };
 
 /* gcctl's own options, beside those of the method. */
@@ -59,7 +58,7 @@ int command_parse(struct command *command, int argc, char **argv, struct gc_erro
 /* Required arrays and names are given by position. */
 bool field_is_positional(const struct gc_field *field);
 
-/* Whether the field is an option of gcctl's: others are handled by -o or on a terminal. */
+/* The rest are options, but for `into`, `method` and `args`, which gcctl fills in itself. */
 bool field_is_option(const struct gc_field *field);
 
 /* Cuts a list at its commas, in place. Returns the number of items, or a negative code. */

@@ -7,8 +7,7 @@
 #include <unistd.h>
 
 static const struct maker {
-    const char *pci_id,
-        *node; /* either shows that there is such a GPU; containers hide the first */
+    const char *pci_id, *node; /* either shows such a GPU; containers hide the first */
     const char *name, *platform, *advice;
 } makers[] = {
     {"0x10de", "/dev/nvidiactl", "NVIDIA", "NVIDIA",

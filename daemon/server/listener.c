@@ -39,8 +39,7 @@ static int claim_path(struct listener *listener, const struct sockaddr_un *addre
     listener->lock_fd = open(lock_path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);
     if (listener->lock_fd < 0)
         return gc_fail(err, GC_ERR_INVALID, "cannot create %s: %s", lock_path, strerror(errno));
-    /* With the lock taken and no socket, its holder is about to listen, or is finishing its jobs.
-     */
+    /* A holder of the lock that has no socket is about to listen, or is finishing its jobs. */
     for (int naps = 0; flock(listener->lock_fd, LOCK_EX | LOCK_NB) < 0; naps++, usleep(NAP_US)) {
         if (access(path, F_OK) == 0 || naps == MOST_NAPS)
             return gc_fail(err, GC_ERR_BUSY, "another daemon is listening on %s", path);

@@ -23,8 +23,8 @@ struct request {
     struct claims claims;
     int fd; /* that came with an attach, or -1 */
 
-    bool blocked; /* behind an earlier request with a conflicting claim */
-    bool past_stopping;
+    bool blocked;       /* behind an earlier request with a conflicting claim */
+    bool past_stopping; /* it has joined the keeper's line */
     uv_timer_t *deadline;
     struct job *job;
 };
@@ -51,7 +51,7 @@ void request_end(struct request *request, struct gc_pack *reply, const struct gc
 void request_start_unblocked(struct conn *conn);
 void request_report_progress(struct request *request, uint64_t done, uint64_t total);
 
-/* Returns false for a request that is past stopping. */
+/* Stops a job or a blocked request. False for any other, and for one that is past stopping. */
 bool request_stop(struct request *request, int code);
 void request_cancel_all(struct conn *conn);
 

@@ -15,8 +15,8 @@ struct kept {
 void kept_open(struct kept *kept, const char *state_dir, struct store *store, struct names *names);
 void kept_close(struct kept *kept);
 
-/* Both are durable once they return. `replaces` says that the file there, if any, is a sound one.
- */
+/* Both are durable once they return. Unless `replaces`, a file already there is one that could not
+ * be loaded, and is renamed aside. */
 int kept_write(const struct kept *kept, const struct named_array *entry, bool replaces,
                struct gc_error *err);
 int kept_remove(const struct kept *kept, const struct named_array *entry, struct gc_error *err);

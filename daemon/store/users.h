@@ -8,7 +8,7 @@
 
 struct user {
     uid_t id;
-    char login[GC_LOGIN_SIZE]; /* its number, until the user shares or keeps an array */
+    char login[GC_LOGIN_SIZE]; /* its number, until it shares an array or a kept one is loaded */
     uint64_t array_bytes, region_bytes;
     SLIST_ENTRY(user) link;
 };

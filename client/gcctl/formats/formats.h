@@ -44,7 +44,7 @@ int file_array_write(const char *path, const struct gc_layout *layout, const voi
 /* Stores a value if the dtype holds it: exactly for integers, and in range for floats. */
 bool store_value(enum gc_dtype dtype, void *data, uint64_t index, long double value);
 
-/* The fewest digits that read back as the same value; "nan", "inf" and "-inf" as such. */
+/* Digits that read back as the same integer or double; "nan", "inf" and "-inf" as such. */
 struct number_text {
     char text[32];
 };

@@ -11,7 +11,7 @@ struct cursor {
     uint64_t line; /* the number, from 1, of the line read last */
 };
 
-/* The cells of one line, trimmed and unquoted. Zero it to start. */
+/* The cells of one line, trimmed and unquoted. row_init starts it. */
 struct row {
     size_t count, filled; /* filled leaves out the empty cells at the end */
     size_t empty_before;  /* the rows of empty cells, such as ",,", that were passed to reach it */
