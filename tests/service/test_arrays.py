@@ -65,6 +65,11 @@ def test_a_result_past_the_message_limit(client):
     assert client.distance(line, line).distance[-1, -4] == 9
 
 
+def test_too_large_is_raised_for_an_unknown_method_too(client):
+    with pytest.raises(gcompute.TooLargeError):
+        client.call("absent", values=list(range(5000)))
+
+
 def test_a_failed_job_replaces_nothing(client):
     client.put("x", [1, 2])
     with pytest.raises(gcompute.InvalidError):

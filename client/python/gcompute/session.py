@@ -88,7 +88,7 @@ class Session:
         try:
             return self._submit(method, args, size_outputs=False).result()
         except TooLargeError:  # perhaps only for a message, which shared memory mends
-            if not self._methods[method]["outputs"]:
+            if not self._methods.get(method, UNKNOWN)["outputs"]:
                 raise
         return self._submit(method, args, size_outputs=True).result()
 
