@@ -24,6 +24,12 @@ def test_any_numpy_layout(client, rng):
         assert_array_equal(client.get(client.put("x", view)), view)
 
 
+def test_numpy_values_serve_as_arguments_at_any_depth(client):
+    options = {"variant": "lanes", "device": "cpu", "knobs": {"parts": np.int64(2)}}
+    result = client.reduce(np.ones(99), np.array(["sum"]), axis=np.int8(0), dry_run=True, **options)
+    assert result.sum["shape"] == []
+
+
 def test_put_copies(client):
     x = client.empty(1 << 18, "float32")
     x[:] = 1

@@ -65,6 +65,13 @@ def as_numbers(value: ArrayLike, argument: str) -> NDArray[Any]:
     return array
 
 
+def as_plain(value: Any) -> Any:
+    """What stands for a handle or a NumPy value in a message."""
+    if isinstance(value, Resident):
+        return value.name
+    return value.tolist() if isinstance(value, np.ndarray | np.generic) else value
+
+
 def order_of(array: NDArray[Any]) -> str | None:
     """The order in which the daemon can read the array as it lies, if there is one."""
     if not array.dtype.isnative:

@@ -14,6 +14,7 @@ from .arrays import (
     Resident,
     Result,
     as_numbers,
+    as_plain,
     from_description,
     is_description,
     order_of,
@@ -129,7 +130,7 @@ class Session:
     ) -> dict[str, Any]:
         arrays = _array_names(self._methods.get(method, UNKNOWN))
         args = {
-            name: self._encode(name, value, borrowed) if name in arrays else _plain(value)
+            name: self._encode(name, value, borrowed) if name in arrays else value
             for name, value in given.items()
             if value is not None and name != "into"
         }
@@ -139,7 +140,7 @@ class Session:
 
     def _encode(self, name: str, value: Any, borrowed: list[object]) -> Any:
         if isinstance(value, str | Resident):
-            return _plain(value)
+            return as_plain(value)
         array = as_numbers(value.data if isinstance(value, Bricks) else value, name)
         dtype, order = array.dtype.newbyteorder("="), order_of(array)
         place = self._shared.place(self._wire, array) if order else None
@@ -149,7 +150,7 @@ class Session:
             array, place = copy, self._shared.place(self._wire, copy)
         encoded = {"dtype": dtype.name, "shape": array.shape, "order": order or "C"}
         if isinstance(value, Bricks):
-            encoded["grid"] = _plain(value.grid)
+            encoded["grid"] = value.grid
         if place:
             borrowed.append(array)
             return encoded | place
@@ -158,7 +159,7 @@ class Session:
 
     def _destination(self, name: str, to: Any) -> Any:
         if not isinstance(to, np.ndarray):
-            return _plain(to)
+            return to
         if order_of(to) == "C" and (place := self._shared.place(self._wire, to)):
             return place
         raise InvalidError(f"into: {name} must be a name, or a contiguous array from empty()")
@@ -187,11 +188,3 @@ class Session:
 
 def _array_names(described: dict[str, Any]) -> set[str]:
     return {field["name"] for field in described["arguments"] if field["type"] == "array"}
-
-
-def _plain(value: Any) -> Any:
-    if isinstance(value, Resident):
-        return value.name
-    if isinstance(value, np.ndarray | np.generic):
-        return value.tolist()
-    return [_plain(item) for item in value] if isinstance(value, list | tuple) else value

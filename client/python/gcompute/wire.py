@@ -10,6 +10,7 @@ from typing import Any
 
 import msgpack
 
+from .arrays import as_plain
 from .discovery import last_words, open_socket
 from .errors import Error, UnreachableError, error_for
 
@@ -53,7 +54,7 @@ class Wire:
         self, method: str, args: dict[str, Any], fd: int = -1, on_progress: Progress | None = None
     ) -> Call:
         call = Call(next(self._ids), on_progress)
-        data = memoryview(msgpack.packb([REQUEST, call.id, method, [args]]))
+        data = memoryview(msgpack.packb([REQUEST, call.id, method, [args]], default=as_plain))
         rights = [(socket.SOL_SOCKET, socket.SCM_RIGHTS, array.array("i", [fd]))] if fd >= 0 else []
         self._waiting[call.id] = call
         try:
