@@ -102,14 +102,15 @@ static bool is_file(const struct argument *argument)
            strcmp(argument->field->name, "name") != 0;
 }
 
-/* The first output is the method's, or where a list picks the outputs, the first in that list. */
+/* The first output is the method's, or where a list picks the outputs, the first in that list,
+ * which split_list has by now cut after its first item. */
 static int first_output(const struct command *command)
 {
     const char *const *outputs = command->method->outputs;
     for (const struct argument *a = command->arguments;
          a < command->arguments + command->argument_count; a++)
         for (int i = 0; a->field->names == outputs && outputs[i]; i++)
-            if (strcmp(outputs[i], a->text) == 0) /* split_list has cut it after its first item */
+            if (strcmp(outputs[i], a->text + strspn(a->text, " ")) == 0)
                 return i;
     return 0;
 }

@@ -86,6 +86,11 @@ def test_outputs_go_where_they_are_sent(gcctl):
     assert sorted(os.listdir()) == ["a.csv", "b.npy"]
 
 
+def test_the_first_output_is_the_first_listed_even_after_a_space(gcctl):
+    gcctl("reduce", "-", "--ops", " max, sum", "-o", "a.csv", stdin="1\n2\n")
+    assert np.loadtxt("a.csv") == 2
+
+
 @pytest.mark.parametrize(
     ("args", "status", "message"),
     [
