@@ -11,6 +11,14 @@ VARIANTS = [*TUNED, "plain", "interleaved", "tree", "shuffle", "builtin"]
 NAN = np.nan
 
 
+@pytest.fixture
+def cases(client):
+    """All of a test's cases, or only `few` for `wide` without a GPU. It builds a program for almost
+    every case, which takes a CPU's driver seconds, and a CPU never picks it."""
+    has_gpu = any(device["kind"] == "gpu" for device in client.devices())
+    return lambda variant, every, few: few if variant == "wide" and not has_gpu else every
+
+
 def agree(client, x, ops=REDUCE_OPS, variant="auto", stored=None, **options):
     result = client.reduce(x if stored is None else stored, ops, **choose(variant), **options)
     assert variant in ("auto", result.variant), result.warnings
@@ -19,9 +27,9 @@ def agree(client, x, ops=REDUCE_OPS, variant="auto", stored=None, **options):
 
 
 @pytest.mark.parametrize("variant", VARIANTS)
-def test_every_axis_of_awkward_shapes(able_client, rng, variant):
+def test_every_axis_of_awkward_shapes(able_client, cases, rng, variant):
     shapes = [(1,), (3,), (257,), (70001,), (1027, 3), (5000, 4), (300, 65), (3, 1100), (7, 33, 6)]
-    for shape in shapes:
+    for shape in cases(variant, shapes, few=[(70001,), (1027, 3), (3, 1100)]):
         x = random_array(rng, shape)
         for axis in (None, *range(-1, len(shape) - 1)):
             agree(able_client, x, variant=variant, axis=axis, ddof=int(min(shape) > 1))
@@ -47,9 +55,10 @@ def test_integer_sums_are_exact_or_refused(able_client, variant):
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
-def test_every_dtype(client, rng, dtype):
+def test_every_dtype(client, cases, rng, dtype):
     x = random_array(rng, (1031, 12), dtype)
-    agree(client, x, variant="wide")
+    if dtype in cases("wide", DTYPES, few=["int8", "uint64", "float16", "float32"]):
+        agree(client, x, variant="wide")
     for axis in (None, 1):
         agree(client, x, variant="lanes", axis=axis)
     result = agree(client, x, axis=0)
@@ -75,25 +84,26 @@ def test_random_requests(stepping_client, seed):
 
 
 @pytest.mark.parametrize("variant", [*TUNED, "tree"])
-def test_column_major_indices_count_in_row_major_order(client, rng, variant):
+def test_column_major_indices_count_in_row_major_order(client, cases, rng, variant):
     x = np.asfortranarray(rng.integers(0, 5, (13, 70, 7)), "f4")
-    for axis in (None, 0, 1):
+    for axis in cases(variant, [None, 0, 1], few=[None]):
         agree(client, x, variant=variant, axis=axis)
 
 
 @pytest.mark.parametrize("variant", [*TUNED, "tree"])
-def test_bricks_hide_their_padding(client, rng, variant):
+def test_bricks_hide_their_padding(client, cases, rng, variant):
     for shape, block in [((2, 9, 10, 13), (4, 3, 5)), ((2, 8, 6, 16), (4, 3, 8))]:
         x = rng.integers(0, 50, shape).astype("f4")
         bricks = gcompute.Bricks(to_bricks(x, block, padding=NAN), shape[1:])
-        for axis in (None, 0, 2, -1):
+        for axis in cases(variant, [None, 0, 2, -1], few=[2]):
             agree(client, x, variant=variant, stored=bricks, axis=axis)
 
 
 @pytest.mark.parametrize("variant", TUNED)
-def test_padding_is_left_out_when_bricks_are_read_in_order(client, rng, variant):
+def test_padding_is_left_out_when_bricks_are_read_in_order(client, cases, rng, variant):
     ops = [op for op in REDUCE_OPS if not op.startswith("arg")]
-    for dtype, padding, skip_nan in [("f4", NAN, False), ("f8", 1e300, True), ("i1", -99, False)]:
+    kinds = [("f4", NAN, False), ("f8", 1e300, True), ("i1", -99, False)]
+    for dtype, padding, skip_nan in cases(variant, kinds, few=kinds[:1]):
         for grid in [(1, 1, 1), (37, 30, 77), (8, 6, 9)]:
             x = (rng.random((2, *grid)) * 50 + 60).astype(dtype)
             if skip_nan:
