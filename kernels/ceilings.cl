@@ -1,6 +1,6 @@
 /* Kernels that do nothing but lean on one limit of the device. A group's work is fixed, so the host
  * sets the length of a launch by the number of groups. */
-#include "kernels/element.h"
+#include "kernels/tensor/wgmma.h"
 
 #if GPU
 typedef uint4 unit;
@@ -74,6 +74,27 @@ kernel GROUP_OF(GROUP) void multiply_tensors(global float4 *memory, uint blocks)
                          : "r"(x));
     UNROLLED (i, CHAINS)
         total += chains[i];
+    if (blocks == 0)
+        memory[1] = total;
+}
+#endif
+
+#if IN_WARPGROUPS
+kernel GROUP_OF(GROUP) void multiply_in_warpgroups(global float4 *memory, uint blocks)
+{
+    local uint4 base[GROUP] __attribute__((aligned(128)));
+    const uint4 x = base[get_local_id(0)] = as_uint4(memory[0]);
+    barrier(CLK_LOCAL_MEM_FENCE);
+    float4 sums[TILE_ROWS / 8] = {0}, total = 0;
+#pragma unroll 1
+    for (int round = 0; round < ROUNDS; round += TILE_ROWS / 8) {
+        products_begin(sums);
+        UNROLLED (i, CHAINS)
+            products_add(sums, x.lo, x.hi, base, 0);
+        products_await(sums);
+    }
+    UNROLLED (i, TILE_ROWS / 8)
+        total += sums[i];
     if (blocks == 0)
         memory[1] = total;
 }

@@ -6,6 +6,7 @@
 cpu distance lanes: block=1024
 cpu reduce lanes: parts=8
 cpu reblock rows: item_kib=128
+cpu stencil turned: down=16 across=256 tile_kib=256
 cpu stencil rows: planes=32 cells=8192
 
 # Any GPU. These are not measured: they ask for plenty of small groups, which suits most.
@@ -13,12 +14,11 @@ gpu reduce wide: groups=8 depth=4
 gpu stencil pencil: planes=8 across=32
 
 # The H100 and H200.
-sm_90 distance tensor: down=1 across=6
-sm_90 nearest tensor assign: tiles=2 width=4
-sm_90 knn tensor assign: tiles=2 width=4
-sm_90 kmeans tensor assign: tiles=2 width=4
-sm_90 cluster_sums tensor assign: tiles=2 width=4
-sm_90 knn tensor k32: segment=2048
+sm_90 knn warpgroups k32: segment=2048
+sm_90 nearest warpgroups wide: segment=128
+sm_90 knn warpgroups wide: segment=128
+sm_90 kmeans warpgroups wide: segment=128
+sm_90 cluster_sums warpgroups wide: segment=128
 sm_90 reduce wide: groups=4 depth=4
 sm_90 reduce wide whole: depth=8
 sm_90 stencil pencil: planes=4 across=32

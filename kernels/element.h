@@ -58,11 +58,14 @@
 #define STORE(tag, value, to) CAT(ENCODE_, CODING(tag))(value, to)
 
 /* A GPU moves a vector in one instruction only if it is known to be aligned, and its kernels make
- * sure that it is. A CPU does not mind. */
-#define vload(offset, from) ((from)[offset])
+ * sure that it is. A CPU does not mind, but PoCL's vload takes a vector in pieces. */
 #define vstore(value, offset, to) ((to)[offset] = (value))
 #define FETCH_ALIGNED(type, lanes, from) (*(global const WIDE(type, lanes) *)(from))
-#define FETCH_UNALIGNED(type, lanes, from) WIDE(vload, lanes)(0, from)
+#define FETCH_UNALIGNED(type, lanes, from) \
+    ({ \
+        typedef WIDE(type, lanes) loose __attribute__((aligned(sizeof(type)))); \
+        *(global const loose *)(from); \
+    })
 
 /* Defines `name`, which reads `lanes` elements and converts them to `type`. */
 #define DEFINE_LOAD(name, tag, type, lanes, fetch)                                                 \

@@ -5,6 +5,26 @@
 #if PTX
 #define WARP 32
 
+/* A barrier for the warp alone. */
+INLINE void warp_meet(void)
+{
+    asm volatile("bar.warp.sync 0xffffffff;" : : : "memory");
+}
+
+/* The value that lane 0 holds. */
+INLINE uint warp_first(uint value)
+{
+    asm volatile("shfl.sync.idx.b32 %0, %0, 0, 31, 0xffffffff;" : "+r"(value));
+    return value;
+}
+
+/* The warp's number in its group. By way of an exchange, the compiler sees that all lanes agree on
+ * it, and keeps what follows from it in the registers that they share. */
+INLINE uint warp_number(void)
+{
+    return warp_first(get_local_id(0) / WARP);
+}
+
 INLINE uint warp_xor_uint(uint value, uint lanes)
 {
     uint other;

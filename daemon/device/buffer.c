@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 
 #define HUGE_PAGE_BYTES (2 * MIB)
+#define CL_MEM_LOCATION_HOST_NV 1 /* which Khronos's headers lack */
 #define MAX_IDLE_BUFFERS 512 /* bounds the search for one that fits */
 
 struct pool {
@@ -34,6 +35,11 @@ struct pool *pool_new(uint64_t idle_limit_bytes)
 
 static void destroy(struct buffer *buffer)
 {
+    if (buffer->host) {
+        cl_command_queue queue = buffer->device->driver_state->housekeeping;
+        clEnqueueUnmapMemObject(queue, buffer->mem, buffer->host, 0, NULL, NULL);
+        clFinish(queue);
+    }
     clReleaseMemObject(buffer->mem);
     free(buffer);
 }
@@ -229,6 +235,22 @@ int buffer_outside_budget(struct device *device, uint64_t size_bytes, struct buf
     AUTO_FREE struct buffer *buffer = malloc(sizeof *buffer);
     const int rc = buffer ? allocate(device, size_bytes, &mem, err) : gc_fail_memory(err);
     return rc < 0 ? rc : adopt(device, mem, MOVE(buffer), out);
+}
+
+struct buffer *buffer_in_host(struct device *device, uint64_t size_bytes)
+{
+    const struct driver *driver = device->driver_state;
+    struct buffer *buffer = driver->create_buffer_nv ? malloc(sizeof *buffer) : NULL;
+    cl_mem mem = buffer ? driver->create_buffer_nv(driver->context, CL_MEM_READ_WRITE, CL_MEM_LOCATION_HOST_NV, size_bytes, NULL, NULL) : NULL;
+    if (!mem) {
+        free(buffer);
+        return NULL;
+    }
+    adopt(device, mem, buffer, &buffer);
+    buffer->host = clEnqueueMapBuffer(driver->housekeeping, mem, CL_TRUE, CL_MAP_READ | CL_MAP_WRITE, 0, size_bytes, 0, NULL, NULL, NULL);
+    if (!buffer->host)
+        destroy(MOVE(buffer));
+    return buffer;
 }
 
 int buffer_part(const struct buffer *whole, uint64_t offset, uint64_t size_bytes,

@@ -4,6 +4,8 @@
 #include "daemon/disk.h"
 #include "daemon/log.h"
 
+#include <string.h>
+
 static int fail_build(const struct device *device, cl_program built, cl_int status,
                       struct gc_error *err)
 {
@@ -18,19 +20,75 @@ static int fail_build(const struct device *device, cl_program built, cl_int stat
     return GC_ERR_DEVICE;
 }
 
+static struct iovec binary_of(cl_program built)
+{
+    size_t size = 0;
+    clGetProgramInfo(built, CL_PROGRAM_BINARY_SIZES, sizeof size, &size, NULL);
+    AUTO_FREE void *binary = size ? calloc(size + 1, 1) : NULL;
+    if (!binary || clGetProgramInfo(built, CL_PROGRAM_BINARIES, sizeof binary, (void *)&binary,
+                                    NULL) != CL_SUCCESS)
+        return (struct iovec){0};
+    return (struct iovec){MOVE(binary), size};
+}
+
+static cl_program from_binary(const struct driver *driver, struct iovec binary, cl_int *status)
+{
+    const unsigned char *bytes = binary.iov_base;
+    return clCreateProgramWithBinary(driver->context, 1, &driver->id, &binary.iov_len, &bytes, NULL,
+                                     status);
+}
+
+/* Takes charge of `made`, and hands it back once it is built. */
+static cl_program build(const struct device *device, cl_program made, const char *options,
+                        struct gc_error *err)
+{
+    const cl_int status = clBuildProgram(made, 1, &device->driver_state->id, options, NULL, NULL);
+    if (status == CL_SUCCESS)
+        return made;
+    fail_build(device, made, status, err);
+    clReleaseProgram(made);
+    return NULL;
+}
+
+/* NVIDIA's driver (580) compiles OpenCL C for sm_90 whatever it is asked, and so refuses wgmma. But
+ * its binaries are PTX text, and it loads any that the card can run. So those instructions come
+ * through as comments (kernels/tensor/wgmma.h), which are opened here under the target that has
+ * them. This can go when `-cl-nv-arch sm_90a` builds them. */
+static cl_program rebuild_for_sm_90a(const struct device *device, cl_program built,
+                                     const char *options, struct gc_error *err)
+{
+    static const char target[] = ".target sm_90", comment[] = "//sm_90a";
+    AUTO_FREE char *ptx = binary_of(built).iov_base;
+    clReleaseProgram(built);
+    char *found = ptx ? strstr(ptx, target) : NULL;
+    if (!found) {
+        gc_error_set(err, GC_ERR_DEVICE, "clBuildProgram gave no PTX for sm_90");
+        return NULL;
+    }
+    for (char *at = found; (at = strstr(at, comment));)
+        memset(at, ' ', strlen(comment));
+    const char *rest = found + strlen(target);
+    char *text;
+    const int length = asprintf(&text, "%.*sa%s", (int)(rest - ptx), ptx, rest);
+    if (length < 0) {
+        (void)gc_fail_memory(err);
+        return NULL;
+    }
+    cl_int status;
+    cl_program made = from_binary(device->driver_state, (struct iovec){text, length + 1}, &status);
+    free(text);
+    if (!made)
+        driver_fail("clCreateProgramWithBinary", status, err);
+    return made ? build(device, made, options, err) : NULL;
+}
+
 static cl_program load(const struct device *device, const struct config *config, uint64_t key,
                        const char *options)
 {
-    const struct driver *driver = device->driver_state;
     const struct iovec binary = cache_load(config, key);
-    const unsigned char *bytes = binary.iov_base;
-    cl_program built = bytes ? clCreateProgramWithBinary(driver->context, 1, &driver->id,
-                                                         &binary.iov_len, &bytes, NULL, NULL)
-                             : NULL;
-    if (built && clBuildProgram(built, 1, &driver->id, options, NULL, NULL) != CL_SUCCESS)
-        clReleaseProgram(MOVE(built));
+    cl_program made = binary.iov_base ? from_binary(device->driver_state, binary, NULL) : NULL;
     free(binary.iov_base);
-    return built;
+    return made ? build(device, made, options, &(struct gc_error){0}) : NULL;
 }
 
 int program_build(const struct device *device, const struct config *config,
@@ -55,12 +113,11 @@ int program_build(const struct device *device, const struct config *config,
     if (!built)
         return driver_fail("clCreateProgramWithSource", status, err);
     log_debug("%s: compiling %s %s", device->id, program->source->name, options);
-    status = clBuildProgram(built, 1, &driver->id, options, NULL, NULL);
-    if (status != CL_SUCCESS) {
-        fail_build(device, built, status, err);
-        clReleaseProgram(built);
-        return GC_ERR_DEVICE;
-    }
+    built = build(device, built, options, err);
+    if (built && program->for_sm_90a)
+        built = rebuild_for_sm_90a(device, built, options, err);
+    if (!built)
+        return err->code;
     driver->programs_compiled++;
     *unsaved_key = on_disk ? key : 0;
     *out = built;
@@ -69,10 +126,8 @@ int program_build(const struct device *device, const struct config *config,
 
 void program_save(const struct config *config, cl_program built, uint64_t key)
 {
-    size_t size = 0;
-    clGetProgramInfo(built, CL_PROGRAM_BINARY_SIZES, sizeof size, &size, NULL);
-    AUTO_FREE void *binary = size ? malloc(size) : NULL;
-    if (binary && clGetProgramInfo(built, CL_PROGRAM_BINARIES, sizeof binary, (void *)&binary,
-                                   NULL) == CL_SUCCESS)
-        cache_store(config, key, (struct iovec){binary, size});
+    const struct iovec binary = binary_of(built);
+    if (binary.iov_base)
+        cache_store(config, key, binary);
+    free(binary.iov_base);
 }

@@ -15,6 +15,8 @@ struct driver {
     cl_context context;
     cl_command_queue housekeeping; /* for pinning, which belongs to no job */
     const char *newest_language;   /* a -cl-std option, or "" */
+    /* From cl_nv_create_buffer, or NULL. */
+    cl_mem (*create_buffer_nv)(cl_context, cl_mem_flags, cl_bitfield, size_t, void *, cl_int *);
     struct pool *pool;
     struct program_cache *programs;
     _Atomic uint64_t program_hits, programs_loaded, programs_compiled;
@@ -26,11 +28,15 @@ struct buffer {
     struct device *device;
     cl_mem mem;
     uint64_t capacity_bytes; /* 0 for one that is not the pool's */
-    TAILQ_ENTRY(buffer) link;
+    char *host; /* where it is mapped, if it is from buffer_in_host */
+ TAILQ_ENTRY(buffer) link;
 };
 
 /* Words a failed call, with its status by name. */
 int driver_fail(const char *call, cl_int status, struct gc_error *err);
+
+/* Host memory that a GPU's kernels reach over the bus. NULL where the driver offers none. */
+struct buffer *buffer_in_host(struct device *device, uint64_t size_bytes);
 
 struct pool *pool_new(uint64_t idle_limit_bytes);
 void pool_free(struct pool *pool); /* accepts NULL */

@@ -11,6 +11,7 @@ struct kernel_source {
 struct program {
     const struct kernel_source *source;
     bool newest_language; /* OpenCL C 2.0 or 3.0, where the device has it, instead of 1.2 */
+    bool for_sm_90a;      /* it has instructions that only compute capability 9.0 has */
     char options[512];
 };
 

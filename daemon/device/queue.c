@@ -8,6 +8,8 @@
 #define MAX_PENDING 64
 #define MAX_KERNELS 64
 #define LANDING_BYTES (256 * KIB)
+#define HOST_BUFFERS 16
+#define HOST_BUFFER_BYTES KIB
 
 struct pending {
     cl_event event;
@@ -39,6 +41,7 @@ struct queue {
     char *landing;
     struct pin *pin;
     size_t landed_bytes;
+ struct buffer *host_buffers[HOST_BUFFERS];
     _Atomic uint64_t busy_since_ns; /* 0 unless its thread is waiting for the device */
 };
 
@@ -64,7 +67,9 @@ void queue_free(struct queue *queue)
     for (int i = 0; i < MAX_KERNELS; i++)
         if (queue->kernels[i].kernel)
             clReleaseKernel(queue->kernels[i].kernel);
-    clReleaseCommandQueue(queue->commands);
+    for (int i = 0; i < HOST_BUFFERS; i++)
+ buffer_unref(queue->host_buffers[i]);
+ clReleaseCommandQueue(queue->commands);
     pin_free(queue->pin);
     free(queue->landing);
     free(queue);
@@ -117,6 +122,15 @@ uint64_t queue_stalled_ns(const struct queue *queue)
 {
     const uint64_t since_ns = queue->busy_since_ns;
     return since_ns ? elapsed(since_ns, now_ns()) : 0;
+}
+
+struct buffer *queue_host_buffer(struct queue *queue, int slot, uint64_t size_bytes)
+{
+    if (size_bytes > HOST_BUFFER_BYTES || slot >= HOST_BUFFERS)
+        return NULL;
+    if (!queue->host_buffers[slot])
+        queue->host_buffers[slot] = buffer_in_host(queue->device, HOST_BUFFER_BYTES);
+    return buffer_ref(queue->host_buffers[slot]);
 }
 
 void queue_flush(struct queue *queue)
@@ -251,6 +265,11 @@ int queue_read(struct queue *queue, void *to, const struct buffer *from, uint64_
 {
     if (size_bytes == 0)
         return 0;
+    if (from->host) {
+        const int rc = queue_wait(queue, err);
+        memcpy(to, from->host + offset, size_bytes);
+        return rc;
+    }
     struct pending pending = {.name = "download", .phase = PHASE_DOWNLOAD};
     if (!queue->device->shares_host_memory && !queue->landing &&
         (queue->landing = aligned_alloc(4 * KIB, LANDING_BYTES)))

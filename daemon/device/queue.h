@@ -64,6 +64,10 @@ int queue_copy(struct queue *queue, struct buffer *to, const struct buffer *from
 int queue_fill(struct queue *queue, struct buffer *to, uint64_t offset, uint8_t byte,
                uint64_t size_bytes, struct gc_error *err);
 
+/* Small buffer number `slot` of those that this queue keeps in host memory, where kernels can write
+ * it and queue_read needs no command. NULL if it is too small, or the driver has no such thing. */
+struct buffer *queue_host_buffer(struct queue *queue, int slot, uint64_t size_bytes);
+
 /* Starts the commands, without waiting for them. */
 void queue_flush(struct queue *queue);
 

@@ -51,16 +51,6 @@ static int choose_variant(struct job *job, struct run *run, struct profile *prof
                          run->knobs, &job->err);
 }
 
-/* Turning F order is what `get` does, so its check vouches for other jobs that turn. */
-static void check_turning(struct job *job, struct run *run, struct trust *trust)
-{
-    const struct verdict *verdict;
-    if (trust_verdict(trust, run->queue, &op_get, op_get.variants[0], &verdict, &job->err) == 0 &&
-        verdict->status != VERDICT_OK)
-        run_fail(run, GC_ERR_DEVICE, "%s cannot be trusted with F order: %s", job->device->id,
-                 verdict->reason);
-}
-
 static void check_variants(struct job *job, struct run *run, struct trust *trust)
 {
     const struct verdict *verdict;
@@ -94,9 +84,6 @@ void execute_job(struct job *job, struct run *run, struct profile *profile)
         check_variants(job, run, &profile->trust);
     else
         choose_variant(job, run, profile);
-    if (run_ok(run) && job->inputs[0].wire.layout.column_major &&
-        (job->op->needs_row_major || job->plan.repeats))
-        check_turning(job, run, &profile->trust);
 
     /* A first use's probes count as building, and their events are not this job's. */
     timing_clear(timing);

@@ -19,15 +19,6 @@ void job_init(struct job *job, const struct op *op, union gc_args *args)
         job->inputs[i].wire = *inputs[i].array;
 }
 
-int job_plan(struct job *job, struct gc_error *err)
-{
-    struct gc_input inputs[GC_MAX_INPUTS];
-    if (job_turns_input(job) &&
-        gc_method_inputs(job->op->method, (union gc_args *)job->plan.args, inputs))
-        inputs[0].array->layout.column_major = false;
-    return job->op->check(&job->plan, err);
-}
-
 void job_reset(struct job *job)
 {
     for (int i = 0; i < GC_MAX_OUTPUTS; i++) {

@@ -52,14 +52,6 @@ struct job {
 /* The plan refers to `args`, which must outlive the job. */
 void job_init(struct job *job, const struct op *op, union gc_args *args);
 
-/* Has the op check the arguments, once every input's layout is known. */
-int job_plan(struct job *job, struct gc_error *err);
-
-static inline bool job_turns_input(const struct job *job)
-{
-    return job->op->needs_row_major && job->inputs[0].wire.layout.column_major;
-}
-
 /* Forgets a failed attempt, so that the job can run again. */
 void job_reset(struct job *job);
 

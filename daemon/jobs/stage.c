@@ -1,7 +1,6 @@
 #include "daemon/jobs/stage.h"
 
 #include "daemon/ops/feed.h"
-#include "daemon/ops/turn.h"
 
 /* Below this, pinning a region costs more than it will save. */
 #define PIN_FROM_BYTES (256 * KIB)
@@ -137,6 +136,14 @@ static void deliver(const struct job *job, struct run *run, struct operand *outp
         transfer(run, output, host_bytes(output), buffer, TO_HOST);
 }
 
+static struct buffer *landing_for(const struct job *job, struct run *run, int index)
+{
+    const struct operand *output = &job->outputs[index];
+    return job->op->writes_once && !job->method->is_trial && output->wire.place.form == GC_INLINE
+               ? queue_host_buffer(run->queue, index, size_of(output))
+               : NULL;
+}
+
 void stage_begin(struct job *job, struct run *run)
 {
     run->plan = &job->plan;
@@ -145,19 +152,11 @@ void stage_begin(struct job *job, struct run *run)
     run->err = &job->err;
     /* Outputs first, so that one that does not fit is refused before any upload. */
     for (int i = 0; i < GC_MAX_OUTPUTS && run_ok(run) && !job->plan.passes_through; i++)
-        if (job->plan.outputs[i].made)
+        if (job->plan.outputs[i].made && !(run->out[i] = landing_for(job, run, i)))
             make_buffer(job, run, &job->outputs[i], &run->out[i]);
     for (int i = 0; i < GC_MAX_INPUTS && run_ok(run); i++)
         if (job->inputs[i].wire.place.form != GC_ABSENT)
             stage_input(job, run, i);
-    struct buffer *turned;
-    if (job_turns_input(job) && run_ok(run) &&
-        buffer_new(run->device, size_of(&job->inputs[0]), &turned, run->err) == 0) {
-        turn_to_rows(run, &job->inputs[0].wire.layout, run->in[0], turned);
-        run_wait(run);
-        buffer_unref(run->in[0]);
-        run->in[0] = turned;
-    }
 }
 
 int stage_and_run(struct job *job, struct run *run)

@@ -68,7 +68,6 @@ struct clusters clusters_of_piece(struct run *run, const struct clusters *c,
 
 void clusters_count(struct run *run, const struct clusters *c)
 {
-    run_fill(run, c->tallies, 0, 0, c->runs * c->k * sizeof(uint32_t));
     RUN_LAUNCH(run, &c->program, "rank_labels", c->runs, c->sort_group,
                {ARG_BUFFER(c->labels), ARG_U64(c->n), ARG_U64(c->k), ARG_U64(c->run_rows),
                 ARG_BUFFER(c->tallies), ARG_BUFFER(c->ranks)});
@@ -94,20 +93,10 @@ void clusters_move(struct run *run, const struct clusters *c, const struct buffe
                    {POINT_ARGS(c), ARG_BUFFER(c->weights), ARG_BUFFER(c->order),
                     ARG_BUFFER(c->starts), ARG_U64(c->k), ARG_U64(step.first),
                     ARG_U64(step.first + step.count), ARG_BUFFER(c->sums)});
-    RUN_LAUNCH(run, &c->program, "move_centroids", EACH(c->k * columns),
-               {ARG_BUFFER(c->sums), ARG_BUFFER(c->starts), ARG_U64(c->k), ARG_U64(columns),
+    RUN_LAUNCH(run, &c->program, "move_centroids", c->k, c->sort_group,
+               {ARG_BUFFER(c->sums), ARG_BUFFER(c->starts), ARG_U64(columns),
                 ARG_BUFFER(old), ARG_BUFFER(moved), ARG_BUFFER(c->changes), ARG_BUFFER(c->carried),
                 ARG_U32(c->points.first_row == 0)});
-}
-
-void clusters_measure(struct run *run, const struct clusters *c, const struct buffer *old,
-                      const struct buffer *moved)
-{
-    RUN_LAUNCH(run, &c->program, "measure_moves", EACH(c->k),
-               {ARG_U64(c->k), ARG_U64(c->points.columns), ARG_BUFFER(old), ARG_BUFFER(moved),
-                ARG_BUFFER(c->changes)});
-    if (run_ok(run))
-        run_read(run, c->host_changes, c->changes, 0, c->k * sizeof *c->host_changes);
 }
 
 double clusters_total_cost(struct run *run, const struct clusters *c)

@@ -38,13 +38,9 @@ struct clusters clusters_of_piece(struct run *run, const struct clusters *c,
 /* Sets `counts` from `labels`. */
 void clusters_count(struct run *run, const struct clusters *c);
 
-/* Writes to `moved` the means by `labels`, over this piece and those before it. */
+/* Writes to `moved` the means by `labels`, over this piece and those before it, and sets `changes`. */
 void clusters_move(struct run *run, const struct clusters *piece, const struct buffer *old,
                    struct buffer *moved);
-
-/* Fills in host_changes, once every piece has been through clusters_move. */
-void clusters_measure(struct run *run, const struct clusters *c, const struct buffer *old,
-                      const struct buffer *moved);
 
 /* The weighted sum of `costs`. */
 double clusters_total_cost(struct run *run, const struct clusters *c);

@@ -1,5 +1,6 @@
+#include "daemon/ops/distance.h"
+
 #include "daemon/ops/probe.h"
-#include "daemon/ops/rows.h"
 #include "kernels.h"
 
 #define PLAIN_GROUP 64
@@ -9,23 +10,6 @@
 /* With no more rows than this on one side, reading the other side is what takes the time. */
 #define FEW_ON_GPU 32
 #define FEW_ON_CPU 8
-
-struct table {
-    struct rows a, b;
-    uint64_t columns, a_stride, b_stride;
-    uint64_t first, end;
-};
-
-struct work {
-    struct measure measure;
-    struct row_set a, b;
-    struct table table;
-    double pair_flops, a_row_bytes, real_bytes;
-};
-
-#define TABLE_ARGS(run, work)                                                                      \
-    ARG_BUFFER((work).a.buffer), ARG_BUFFER((work).a.scales), ARG_BUFFER((work).b.buffer),         \
-        ARG_BUFFER((work).b.scales), ARG_BUFFER((run)->out[0]), ARG_STRUCT((work).table)
 
 static int distance_check(struct plan *plan, struct gc_error *err)
 {
@@ -43,8 +27,7 @@ static int distance_check(struct plan *plan, struct gc_error *err)
     return 0;
 }
 
-/* Every metric is symmetric, so a variant may have the larger set as A. */
-static struct work begin(struct run *run, bool larger_first)
+struct work distance_begin(struct run *run, bool larger_first)
 {
     const struct gc_distance_args *args = &run->args->distance;
     const struct measure measure = {args->metric, run->plan->outputs[0].layout.dtype};
@@ -64,16 +47,10 @@ static struct work begin(struct run *run, bool larger_first)
     return work;
 }
 
-static void set_range(struct work *work, const struct step *step)
-{
-    work->table.first = step->first;
-    work->table.end = step->first + step->count;
-}
-
 static void run_cells(struct run *run)
 {
     const char *kernel = run->variant->detail;
-    struct work work = begin(run, false);
+    struct work work = distance_begin(run, false);
     struct program program = rows_program(&kernel_distance_plain, work.measure, &work.a, &work.b);
     program_define(&program, "GROUP", PLAIN_GROUP);
     struct kernel_arg packed = {0};
@@ -98,7 +75,7 @@ enum { STREAM_DEPTH, STREAM_LOADS };
 
 static void run_stream(struct run *run)
 {
-    struct work work = begin(run, true);
+    struct work work = distance_begin(run, true);
     const struct buffer *packed = rows_packed(run, work.measure, &work.b);
     const bool column_major = work.a.layout->column_major;
     const uint64_t columns = work.table.columns, k = work.b.rows.count;
@@ -135,7 +112,7 @@ static bool stream_suits(const struct plan *plan, const struct device *device)
 
 static void run_tiled(struct run *run)
 {
-    struct work work = begin(run, false);
+    struct work work = distance_begin(run, false);
     const uint64_t each = work.measure.real == GC_FLOAT64 ? 4 : 8, tile = 16 * each;
     struct program program = rows_program(&kernel_distance_tiled, work.measure, &work.a, &work.b);
     program_define(&program, "EACH", each);
@@ -151,63 +128,12 @@ static void run_tiled(struct run *run)
     }
 }
 
-#define TENSOR_GROUP 128
-enum { TENSOR_DOWN, TENSOR_ACROSS };
-
-static void run_tensor(struct run *run)
-{
-    struct work work = begin(run, false);
-    const uint64_t down = run->knobs[TENSOR_DOWN], across = run->knobs[TENSOR_ACROSS];
-    struct program program = rows_program(&kernel_distance_tensor, work.measure, &work.a, &work.b);
-    program_define(&program, "DOWN", down);
-    program_define(&program, "ACROSS", across);
-    program_define(&program, "IN_FOURS",
-                   work.a.rows.column_stride == 1 && work.b.rows.column_stride == 1 &&
-                       work.table.columns % 4 == 0);
-    struct buffer *squares[2] = {0};
-    for (int of_b = 0; of_b < 2 && work.measure.metric != GC_DOT; of_b++) {
-        const uint64_t count = (of_b ? work.b : work.a).rows.count;
-        squares[of_b] = run_scratch(run, count * sizeof(double));
-        FOR_STEPS (step, run, .total = count, .granule = TENSOR_GROUP, .bytes = work.a_row_bytes) {
-            set_range(&work, &step);
-            RUN_LAUNCH(run, &program, "square_rows", ceil_div(4 * step.count, TENSOR_GROUP),
-                       TENSOR_GROUP,
-                       {TABLE_ARGS(run, work), ARG_U32(of_b), ARG_BUFFER(squares[of_b])});
-        }
-    }
-    const double cells = (double)(32 * down * 16 * across);
-    FOR_STEPS (step, run,
-               .total = ceil_div(work.a.rows.count, 32 * down) *
-                        ceil_div(work.b.rows.count, 16 * across),
-               .bytes = cells * work.real_bytes, .flops = cells * 2 * (double)work.table.columns,
-               .is_progress = true) {
-        set_range(&work, &step);
-        RUN_LAUNCH(run, &program, "distance_tensor", step.count, TENSOR_GROUP,
-                   {TABLE_ARGS(run, work), ARG_BUFFER(squares[0]), ARG_BUFFER(squares[1])});
-    }
-}
-
-static const char *tensor_lacks(const struct plan *plan, const struct device *device)
-{
-    const enum gc_metric metric = plan->args->distance.metric;
-    return device->ptx_level != 90 ? "it needs an NVIDIA GPU of compute capability 9.0"
-           : plan->needs_fp64      ? "the distances are in float64"
-           : metric == GC_MANHATTAN || metric == GC_CHEBYSHEV ? "the metric is not a product"
-                                                              : NULL;
-}
-
-/* With fewer columns, writing the table is what takes the time. */
-static bool tensor_suits(const struct plan *plan, const struct device *device)
-{
-    return plan->args->distance.points.layout.shape[1] >= 16;
-}
-
 static void run_lanes(struct run *run)
 {
     const uint64_t block = run->knobs[0];
     const uint64_t *shape = run->plan->outputs[0].layout.shape;
     const bool few = min_u64(shape[0], shape[1]) <= FEW_ON_CPU;
-    struct work work = begin(run, few);
+    struct work work = distance_begin(run, few);
     const uint64_t lanes = 64 / (uint64_t)work.real_bytes, k = work.b.rows.count;
     struct program program = rows_program(&kernel_distance_lanes, work.measure, &work.a, &work.b);
     program_define(&program, "LANES", lanes);
@@ -240,7 +166,7 @@ static bool distance_probe(int index, struct probe *probe)
     static const struct {
         uint64_t n, k, d;
         bool column_major;
-    } cases[] = {{301, 3, 37, false}, {301, 3, 37, true}, {131, 67, 19, false}};
+    } cases[] = {{301, 3, 37, false}, {301, 3, 37, true}, {131, 67, 19, false}, {131, 67, 50, false}};
     if (index >= (int)COUNT_OF(cases))
         return false;
     const uint64_t n = cases[index].n, k = cases[index].k, d = cases[index].d;
@@ -249,8 +175,11 @@ static bool distance_probe(int index, struct probe *probe)
     const float *points =
         probe_input(probe, &args->points,
                     (struct gc_layout){.ndim = 2, .shape = {n, d}, .column_major = column_major});
-    const float *centroids =
+    float *centroids =
         probe_input(probe, &args->centroids, (struct gc_layout){.ndim = 2, .shape = {k, d}});
+
+    if (index == 3) /* a cell that cancels in a product */
+        memcpy(centroids, points, d * sizeof *points);
 
     double *expected = probe_expect(probe, 0, n * k);
     for (uint64_t cell = 0; cell < n * k; cell++)
@@ -273,16 +202,8 @@ static const struct variant *const variants[] = {
         .suits = stream_suits,
         .group_size = GPU_GROUP,
     },
-    &(const struct variant){
-        .name = "tensor",
-        .help = "for an H100 and many centroids: a float64 product on its tensor cores",
-        .run = run_tensor,
-        .knobs = {[TENSOR_DOWN] = {"down", {2, 1}}, [TENSOR_ACROSS] = {"across", {4, 8, 6}}},
-        .automatic = AUTO_ON_GPU,
-        .suits = tensor_suits,
-        .lacks = tensor_lacks,
-        .arithmetic = ON_FLOAT64_TENSOR_CORES,
-    },
+    &distance_split,
+    &distance_tensor,
     &(const struct variant){
         .name = "tiled",
         .help = "for GPUs and many centroids: tiles of the table held in registers",

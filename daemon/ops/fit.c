@@ -48,9 +48,8 @@ void fit_begin(struct run *run, struct fit *fit, const struct gc_layout *points,
                        gc_layout_bytes(points) <= run->device->budget_bytes / 4;
     if (turns) {
         fit->turned = *points;
-        fit->turned.column_major = false;
-        c->points = row_set_of("points", &fit->turned, run_scratch(run, gc_layout_bytes(points)));
-        turn_to_rows(run, points, run->in[IN_POINTS], c->points.buffer);
+        struct buffer *turned = turn_to_rows(run, &fit->turned, run->in[IN_POINTS]);
+        c->points = row_set_of("points", &fit->turned, turned);
     }
     c->n = points->shape[0];
     c->k = centroids->shape[0];
@@ -103,8 +102,8 @@ void fit_sweep(struct run *run, struct fit *fit, unsigned tasks)
         if (tasks & MOVE_CENTROIDS)
             clusters_move(run, &part, fit->centroids, fit->moved);
     }
-    if (tasks & MOVE_CENTROIDS)
-        clusters_measure(run, c, fit->centroids, fit->moved);
+    if ((tasks & MOVE_CENTROIDS) && run_ok(run))
+        run_read(run, c->host_changes, c->changes, 0, c->k * sizeof *c->host_changes);
     if ((tasks & ASSIGN) && defers)
         search_end(run, &fit->search);
     fit->has_labels = true;

@@ -3,7 +3,6 @@
 #include "daemon/ops/probe.h"
 
 #include <inttypes.h>
-#include <math.h>
 
 #define USUAL_STARTS 10
 
@@ -198,6 +197,7 @@ static void run_kmeans(struct run *run)
     run_write(run, run->out[OUT_CONVERGED], 0, &best.converged, sizeof best.converged);
 }
 
+/* Case 1 is in F order. */
 static bool kmeans_probe(int index, struct probe *probe)
 {
     enum { N = PROBE_POINTS, K = PROBE_CLOUDS, D = PROBE_COLUMNS };
@@ -214,7 +214,13 @@ static bool kmeans_probe(int index, struct probe *probe)
     for (int cell = 0; cell < N * D; cell++)
         centroids[cell % (K * D)] += points[cell] / counts[cell / D % K];
     probe->tolerance = 0x1p-23;
-    return index == 0;
+    if (index == 1) {
+        args->points.layout.column_major = true;
+        float *turned = probe_input(probe, &args->points, args->points.layout);
+        for (int cell = 0; cell < N * D; cell++)
+            turned[cell % D * N + cell / D] = points[cell];
+    }
+    return index < 2;
 }
 
 static const struct variant *const variants[] = SEARCH_VARIANTS(run_kmeans);

@@ -2,11 +2,13 @@
 #include "daemon/ops/addressing.h"
 #include "daemon/ops/probe.h"
 #include "daemon/ops/search.h"
+#include "daemon/ops/turn.h"
 #include "kernels.h"
 
 #include <inttypes.h>
 
 #define COMBINE_GROUP 64
+#define MOST_TURNED_BYTES (16 * MIB)
 
 enum { IN_QUERIES, IN_BASE };
 enum { OUT_INDEX, OUT_DISTANCE };
@@ -83,6 +85,13 @@ static struct buffer *output_part(struct run *run, int output, const struct feed
 static void run_search(struct run *run, struct search whole)
 {
     whole.distance_dtype = run->plan->outputs[OUT_DISTANCE].layout.dtype;
+    /* Each query gathers rows of the base, which in F order touches a line for each value. */
+    struct gc_layout base = *whole.base.layout;
+    if (whole.base.buffer &&
+        rows_bytes(&whole.base) <= min_u64(MOST_TURNED_BYTES, run->device->budget_bytes / 16)) {
+        struct buffer *turned = turn_to_rows(run, &base, whole.base.buffer);
+        whole.base = row_set_of(whole.base.name, &base, turned);
+    }
     FOR_PIECES (piece, run, rows_in_pieces(run, IN_QUERIES, &whole.queries, 0)) {
         struct search search = whole;
         search.queries = rows_of_piece(&whole.queries, &piece);
@@ -114,17 +123,19 @@ static void run_knn(struct run *run)
 }
 
 static void expect_neighbours(struct probe *probe, struct gc_array *queries, struct gc_array *base,
-                              int k)
+                              int k, bool column_major)
 {
     enum { Q = 37, N = 301, D = 36 };
     const float *x = probe_input(probe, queries, (struct gc_layout){.ndim = 2, .shape = {Q, D}});
-    const float *y = probe_input(probe, base, (struct gc_layout){.ndim = 2, .shape = {N, D}});
+    const float *y = probe_input(
+        probe, base, (struct gc_layout){.ndim = 2, .shape = {N, D}, .column_major = column_major});
     double *index = probe_expect(probe, OUT_INDEX, (uint64_t)Q * k);
     double *distance = probe_expect(probe, OUT_DISTANCE, (uint64_t)Q * k);
     for (int i = 0; i < Q; i++) {
         double table[N] = {0};
         for (int cell = 0; cell < N * D; cell++) {
-            const double gap = (double)x[i * D + cell % D] - y[cell];
+            const double gap =
+                (double)x[i * D + cell % D] - y[column_major ? cell % D * N + cell / D : cell];
             table[cell / D] += gap * gap;
         }
         for (int rank = 0; rank < k; rank++) {
@@ -136,21 +147,22 @@ static void expect_neighbours(struct probe *probe, struct gc_array *queries, str
             table[best] = 1e300;
         }
     }
-    probe->tolerance = 0x1p-23;
+    probe->tolerance = (D + 2) * 0x1p-23;
 }
 
 static bool nearest_probe(int index, struct probe *probe)
 {
-    expect_neighbours(probe, &probe->args.distance.points, &probe->args.distance.centroids, 1);
-    return index == 0;
+    expect_neighbours(probe, &probe->args.distance.points, &probe->args.distance.centroids, 1,
+                      index == 1);
+    return index < 2;
 }
 
 static bool knn_probe(int index, struct probe *probe)
 {
     struct gc_knn_args *args = &probe->args.knn;
     args->k = 3;
-    expect_neighbours(probe, &args->queries, &args->points, (int)args->k);
-    return index == 0;
+    expect_neighbours(probe, &args->queries, &args->points, (int)args->k, index == 1);
+    return index < 2;
 }
 
 static const struct variant *const nearest_variants[] = SEARCH_VARIANTS(run_nearest);

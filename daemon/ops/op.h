@@ -73,8 +73,9 @@ struct op {
     const struct variant *const *variants;
     /* Fills in case `index`, or returns false when there are no more. */
     bool (*make_probe)(int index, struct probe *probe);
-    /* A first input in F order is turned as it is staged, and the op never sees it so. */
-    bool needs_row_major;
+    /* Its kernels write each cell of an output once and never read it, so that a small one may lie
+     * in host memory. */
+    bool writes_once;
 };
 
 extern const struct op op_distance, op_nearest, op_knn, op_kmeans, op_cluster_sums, op_reduce,

@@ -1,6 +1,6 @@
 #include "daemon/ops/addressing.h"
 #include "daemon/ops/probe.h"
-#include "daemon/ops/run.h"
+#include "daemon/ops/turn.h"
 #include "kernels.h"
 
 #define PLAIN_GROUP 64
@@ -16,7 +16,8 @@ struct bricks {
 struct work {
     struct program program;
     struct bricks bricks;
-    uint64_t unit_bytes, units; /* of the bricks, padding included */
+ struct buffer *in;
+ uint64_t unit_bytes, units; /* of the bricks, padding included */
 };
 
 static int reblock_check(struct plan *plan, struct gc_error *err)
@@ -44,7 +45,7 @@ static int reblock_check(struct plan *plan, struct gc_error *err)
 }
 
 /* Elements are moved in the widest units that divide both a grid's row and a brick's. */
-static struct work begin(const struct run *run, const struct kernel_source *source,
+static struct work begin(struct run *run, const struct kernel_source *source,
                          uint64_t widest_bytes)
 {
     const struct gc_layout *input = &run->args->reblock.input.layout;
@@ -55,7 +56,9 @@ static struct work begin(const struct run *run, const struct kernel_source *sour
         pow2_dividing(bricked->grid[2] | block[2], max_u64(widest_bytes / size, 1));
 
     struct work work = {{source}, .unit_bytes = per_unit * size};
-    work.units = gc_layout_count(bricked) / per_unit;
+    struct gc_layout turned = *input;
+ work.in = turn_to_rows(run, &turned, run->in[0]);
+ work.units = gc_layout_count(bricked) / per_unit;
     for (int axis = 0; axis < 3; axis++) {
         const uint64_t scale = axis == 2 ? per_unit : 1;
         work.bricks.grid[axis] = bricked->grid[axis] / scale;
@@ -68,7 +71,7 @@ static struct work begin(const struct run *run, const struct kernel_source *sour
 }
 
 #define REBLOCK_ARGS(run, work, step)                                                              \
-    ARG_BUFFER((run)->in[0]), ARG_BUFFER((run)->out[0]), ARG_STRUCT((work).bricks),                \
+    ARG_BUFFER((work).in), ARG_BUFFER((run)->out[0]), ARG_STRUCT((work).bricks),                \
         ARG_U64((step).first), ARG_U64((step).first + (step).count)
 
 static void run_plain(struct run *run)
@@ -117,28 +120,45 @@ static void run_rows(struct run *run)
                    {REBLOCK_ARGS(run, work, step), ARG_U64(item_slabs)});
 }
 
-/* Case 0 makes bricks, and case 1 undoes them. */
+static void run_turned(struct run *run)
+{
+    turn_into(run, &run->plan->outputs[0].layout, run->in[0], run->out[0]);
+}
+
+static const char *needs_column_major(const struct plan *plan, const struct device *device)
+{
+    return plan->args->reblock.input.layout.column_major ? NULL : "input is not in F order";
+}
+
+/* Case 0 makes bricks, case 1 undoes them, and case 2 makes them from F order. */
 static bool reblock_probe(int index, struct probe *probe)
 {
     enum { NX = 5, NY = 7, NZ = 12, BX = 2, BY = 3, BZ = 8, CY = 3, CZ = 2 };
-    if (index > 1)
-        return false;
+    const bool joins = index == 1;
     struct gc_reblock_args *args = &probe->args.reblock;
-    const struct gc_layout grid = {.ndim = 3, .shape = {NX, NY, NZ}};
+    const struct gc_layout grid = {.ndim = 3, .shape = {NX, NY, NZ}, .column_major = index == 2};
     const struct gc_layout bricks = gc_layout_bricked(&grid, (uint64_t[]){BX, BY, BZ});
-    memcpy(args->block, (int64_t[]){index ? GC_UNSET : BX, BY, BZ}, sizeof args->block);
-    const float *values = probe_input(probe, &args->input, index ? bricks : grid);
+    memcpy(args->block, (int64_t[]){joins ? GC_UNSET : BX, BY, BZ}, sizeof args->block);
+    const float *values = probe_input(probe, &args->input, joins ? bricks : grid);
     double *expected = probe_expect(probe, 0, gc_layout_count(&bricks));
     for (int cell = 0; cell < NX * NY * NZ; cell++) {
         const int x = cell / NZ / NY, y = cell / NZ % NY, z = cell % NZ;
         const int brick = (x / BX * CY + y / BY) * CZ + z / BZ;
         const int in_bricks = ((brick * BX + x % BX) * BY + y % BY) * BZ + z % BZ;
-        expected[index ? cell : in_bricks] = values[index ? in_bricks : cell];
+        expected[joins ? cell : in_bricks] = values[joins ? in_bricks : grid.column_major ? (z * NY + y) * NX + x : cell];
     }
-    return true;
+    return index < 3;
 }
 
 static const struct variant *const variants[] = {
+    &(const struct variant){
+        .name = "turned",
+        .help = "for F order: a tile is read along one axis, and written along the others",
+        .run = run_turned,
+        .automatic = AUTO_ON_GPU | AUTO_ON_CPU,
+        .group_size = GPU_GROUP,
+        .lacks = needs_column_major,
+    },
     &(const struct variant){
         .name = "slabs",
         .help = "for GPUs: 16 bytes to each work-item, in whole cache lines at both ends",
@@ -164,5 +184,4 @@ static const struct variant *const variants[] = {
     NULL,
 };
 
-const struct op op_reblock = {&gc_method_reblock, reblock_check, variants, reblock_probe,
-                              .needs_row_major = true};
+const struct op op_reblock = {&gc_method_reblock, reblock_check, variants, reblock_probe};

@@ -113,4 +113,4 @@ static bool reduce_probe(int index, struct probe *probe)
     return true;
 }
 
-const struct op op_reduce = {&gc_method_reduce, reduce_check, reduce_variants, reduce_probe};
+const struct op op_reduce = {&gc_method_reduce, reduce_check, reduce_variants, reduce_probe, .writes_once = true};

@@ -88,6 +88,12 @@ struct program rows_program(const struct kernel_source *source, struct measure m
     return program;
 }
 
+void define_frame(struct program *program, const struct device *device, const struct row_set *set)
+{
+    program_define(program, "IN_FOURS",
+                   device->is_gpu && set->rows.column_stride == 1 && set->columns % 4 == 0);
+}
+
 static struct program prepare_program(struct measure measure, const struct row_set *set)
 {
     if (measure.metric != GC_COSINE) /* the others are prepared alike, so they share a program */

@@ -54,6 +54,23 @@ struct row_set rows_of_piece(const struct row_set *set, const struct feed_piece 
 struct program rows_program(const struct kernel_source *source, struct measure measure,
                             const struct row_set *a, const struct row_set *b);
 
+/* The words of `facts`, as in kernels/search/search.h. */
+enum {
+    FACT_EXTENT,
+    FACT_NOT_FINITE,
+    FACT_SETTLED,
+    FACT_LENGTH,
+    FACT_RESIDUE,
+    FACT_DOUBTS,
+    FACT_COUNT
+};
+
+/* For a program that reads the set by way of kernels/search/frame.h. */
+void define_frame(struct program *program, const struct device *device, const struct row_set *set);
+#define FRAME_ARGS(set, centre, facts) \
+    ARG_BUFFER((set)->buffer), ARG_BUFFER((set)->scales), ARG_STRUCT((set)->rows), \
+        ARG_U32((set)->columns), ARG_BUFFER(centre), ARG_BUFFER(facts)
+
 /* Fails the run, naming the cell, if the set holds a value that the measure refuses. It reads the
  * data only if the dtype can hold such a value, or for cosine's scales. */
 void rows_inspect(struct run *run, struct measure measure, struct row_set *set);

@@ -6,19 +6,7 @@
 #define TENSOR_SPEEDUP 8 /* over estimate_ns's arithmetic */
 #define EXACT_COST 8     /* of judging a pair in float64, beside screening it */
 
-enum {
-    FACT_EXTENT,
-    FACT_NOT_FINITE,
-    FACT_SETTLED,
-    FACT_LENGTH,
-    FACT_RESIDUE,
-    FACT_DOUBTS,
-    FACT_COUNT
-};
-
-#define SET_ARGS(s, set)                                                                           \
-    ARG_BUFFER((set)->buffer), ARG_BUFFER((set)->scales), ARG_STRUCT((set)->rows),                 \
-        ARG_U32((set)->columns), ARG_BUFFER((s)->centre), ARG_BUFFER((s)->facts)
+#define SET_ARGS(s, set) FRAME_ARGS(set, (s)->centre, (s)->facts)
 
 struct packer {
     struct program program;
@@ -30,8 +18,11 @@ static struct packer packer_for(const struct run *run, const struct search *s,
 {
     const bool on_gpu = run->device->is_gpu;
     const uint64_t rows_each = on_gpu ? 1 : 64;
-    struct packer packer = {frame_program(run->device, &kernel_search_pack, s, set),
-                            on_gpu ? 256 : 1};
+    struct measure measure = s->packing;
+    if (measure.metric != GC_COSINE && measure.metric != GC_DOT) /* the rest are framed alike */
+        measure.metric = GC_SQEUCLIDEAN;
+    struct packer packer = {rows_program(&kernel_search_pack, measure, set, set), on_gpu ? 256 : 1};
+    define_frame(&packer.program, run->device, set);
     packer.group_rows = packer.group_size * rows_each / (s->kind == SCREEN_TENSOR ? 4 : 1);
     program_define(&packer.program, "SCREEN", s->kind);
     program_define(&packer.program, "GROUP", packer.group_size);
@@ -56,6 +47,7 @@ static void pack(struct run *run, const struct search *s, const struct row_set *
                  uint64_t count)
 {
     const bool is_base = set == &s->base;
+    const uint64_t tile_rows = s->sweep.in_warpgroups ? SWEEP_TILE_ROWS : s->lanes;
     const struct packer packer = packer_for(run, s, set);
     FOR_STEPS (step, run, .total = count, .granule = packer.group_rows,
                .bytes = 3.0 * (double)s->row_bytes)
@@ -63,7 +55,7 @@ static void pack(struct run *run, const struct search *s, const struct row_set *
                    packer.group_size,
                    {SET_ARGS(s, set), ARG_U64(first + step.first), ARG_U64(step.count),
                     ARG_U64(step.first), ARG_U32(s->screen.padded_columns),
-                    ARG_U32(is_base ? s->lanes : 1), ARG_U32(is_base),
+                    ARG_U32(is_base ? tile_rows : 1), ARG_U32(is_base),
                     ARG_BUFFER(is_base ? s->packed_base : s->packed_queries),
                     ARG_BUFFER(is_base ? s->starts : s->query_sizes)});
 }
@@ -83,14 +75,15 @@ void search_begin(struct run *run, struct search *s)
     /* Packing notices what is not finite at no cost, but a cosine's scales come before it. */
     inspect(run, s, s->kind == SCREEN_NONE || s->metric == GC_COSINE);
     s->facts = run_scratch(run, FACT_COUNT * sizeof(uint32_t));
-    run_fill(run, s->facts, 0, 0, FACT_COUNT * sizeof(uint32_t));
+    if (s->kind <= SCREEN_DIRECT) /* otherwise find_centre clears them */
+        run_fill(run, s->facts, 0, 0, FACT_COUNT * sizeof(uint32_t));
     if (s->k > 1)
         s->keys = run_scratch(run, s->chunk_queries * s->k * sizeof(double));
     if (s->kind == SCREEN_NONE)
         return;
 
     const uint64_t queries =
-        s->holds_queries ? round_up(s->queries.rows.count, s->query_block) : s->chunk_queries;
+        s->holds_queries ? round_up(s->queries.rows.count, s->sweep.query_block) : s->chunk_queries;
     const uint64_t base_rows = s->piece_segments * s->screen.segment_rows + READ_AHEAD_ROWS;
     s->centre = run_scratch(run, s->screen.padded_columns * sizeof(double));
     s->packed_base = run_scratch(run, base_rows * s->row_bytes);
@@ -122,20 +115,22 @@ static double pair_flops(const struct search *s)
 static void screen_chunk(struct run *run, struct search *s, const struct step *chunk)
 {
     struct screen *screen = &s->screen;
-    const uint64_t blocks = ceil_div(chunk->count, s->query_block);
+    const uint64_t blocks = ceil_div(chunk->count, s->sweep.query_block);
     screen->first_query = s->holds_queries ? chunk->first : 0;
     if (!s->holds_queries)
-        pack(run, s, &s->queries, chunk->first, blocks * s->query_block);
+        pack(run, s, &s->queries, chunk->first, blocks * s->sweep.query_block);
     for (uint64_t first = 0; first < screen->segments; first += s->piece_segments) {
         screen->first_segment = first;
         screen->segment_count = min_u64(s->piece_segments, screen->segments - first);
         if (chunk->first == 0 || s->piece_segments < screen->segments)
             pack(run, s, &s->base, first * screen->segment_rows,
                  screen->segment_count * screen->segment_rows);
-        RUN_LAUNCH(run, &s->screening,
-                   s->kind == SCREEN_TENSOR ? "screen_tensor" : "screen_registers",
-                   ceil_div(blocks * screen->segment_count * s->items_a_block, s->group_size),
-                   s->group_size,
+        const bool on_tensor = s->kind == SCREEN_TENSOR;
+        RUN_LAUNCH(run, &s->screening, on_tensor ? "screen_tensor" : "screen_registers",
+                   on_tensor
+                       ? sweep_groups(&s->sweep, run->device, chunk->count, screen->segment_count)
+                       : ceil_div(blocks * screen->segment_count, s->sweep.group_size),
+                   s->sweep.group_size,
                    {ARG_BUFFER(s->packed_queries), ARG_BUFFER(s->packed_base),
                     ARG_BUFFER(s->starts), ARG_BUFFER(s->marks), ARG_STRUCT(*screen)});
     }
@@ -145,7 +140,7 @@ static void assign_chunk(struct run *run, struct search *s, const struct step *c
                          struct buffer *index, struct buffer *distance)
 {
     const struct pair_of_sets pair = {s->queries.rows, s->base.rows, s->queries.columns};
-    const uint64_t groups = ceil_div(ceil_div(chunk->count, s->query_block) * 32, s->group_size);
+    const uint64_t groups = sweep_groups(&s->sweep, run->device, chunk->count, 1);
     const uint64_t team_groups = ceil_div(chunk->count * s->team, s->settle_group);
     s->screen.first_query = chunk->first;
     if (chunk->first == 0)
@@ -157,17 +152,18 @@ static void assign_chunk(struct run *run, struct search *s, const struct step *c
         ARG_STRUCT(s->screen), ARG_BUFFER(s->doubts)
 #define JUDGE_ARGS                                                                                 \
     ARG_BUFFER(s->queries.buffer), ARG_BUFFER(s->base.buffer), ARG_STRUCT(pair),                   \
-        ARG_BUFFER(s->facts), ARG_STRUCT(s->screen), ARG_BUFFER(index)
-    RUN_LAUNCH(run, &s->screening, "assign_tensor", groups, s->group_size,
-               {ASSIGN_ARGS, ARG_BUFFER(index)});
-    RUN_LAUNCH(run, &s->screening, "list_candidates", groups, s->group_size,
+        ARG_BUFFER(s->facts), ARG_STRUCT(s->screen), ARG_BUFFER(index), ARG_BUFFER(distance)
+    RUN_LAUNCH(run, &s->screening, "assign_tensor", groups, s->sweep.group_size,
+               {ASSIGN_ARGS, ARG_BUFFER(index), ARG_BUFFER(s->base.buffer),
+                ARG_STRUCT(s->base.rows), ARG_BUFFER(distance)});
+    RUN_LAUNCH(run, &s->screening, "list_candidates", groups, s->sweep.group_size,
                {ASSIGN_ARGS, ARG_BUFFER(s->candidates)});
     RUN_LAUNCH(run, &s->settling, "judge_candidates",
                min_u64(team_groups, 64 * run->device->compute_units), s->settle_group,
                {JUDGE_ARGS, ARG_BUFFER(s->doubts), ARG_BUFFER(s->candidates)});
-    if (distance)
+    if (distance && !s->measures)
         RUN_LAUNCH(run, &s->settling, "measure_nearest", team_groups, s->settle_group,
-                   {JUDGE_ARGS, ARG_BUFFER(distance)});
+                   {JUDGE_ARGS});
 }
 
 void search_run(struct run *run, struct search *s, struct buffer *index, struct buffer *distance)
@@ -176,7 +172,7 @@ void search_run(struct run *run, struct search *s, struct buffer *index, struct 
     /* Enough queries to a step that the device is full, however long each one takes. */
     const uint64_t least = s->kind == SCREEN_NONE ? run->device->compute_units * s->settle_group
                            : s->piece_segments < s->screen.segments ? s->chunk_queries
-                                                                    : s->query_block;
+                                                                    : s->sweep.query_block;
     if (s->base_moves)
         run_fill(run, s->facts, FACT_SETTLED * sizeof(uint32_t), 0,
                  (FACT_COUNT - FACT_SETTLED) * sizeof(uint32_t));

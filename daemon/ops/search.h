@@ -3,12 +3,20 @@
 #pragma once
 
 #include "daemon/ops/rows.h"
+#include "daemon/ops/sweep.h"
 
 enum screen_kind { SCREEN_NONE, SCREEN_DIRECT, SCREEN_PRODUCT, SCREEN_TENSOR };
 
+/* What tells the variants apart. */
+struct screen_choice {
+    enum screen_kind kind;
+    bool in_warpgroups;
+};
+
 /* The plan's facts, which the variants read. */
 enum { SEARCH_METRIC, SEARCH_COLUMNS, SEARCH_K, SEARCH_QUERIES };
-enum { KNOB_SEGMENT, KNOB_TILES, KNOB_WIDTH, KNOB_WARPS, KNOB_SETTLE_GROUP };
+enum { KNOB_SEGMENT, KNOB_SETTLE_GROUP, KNOB_TILES, KNOB_WIDTH, KNOB_WARPS };
+enum { KNOB_WARPGROUPS = KNOB_TILES, KNOB_SLAB, KNOB_STAGES };
 
 struct screen {
     uint64_t first_query, queries;
@@ -32,11 +40,13 @@ struct search {
     struct measure packing; /* what rows are centred in */
     struct screen screen;
     struct program screening, settling;
-    uint64_t lanes, query_block, group_size, items_a_block, team, settle_group;
+    struct sweep sweep; /* the screen's shape, also when it is not on tensor cores */
+    uint64_t lanes, team, settle_group;
     uint64_t row_bytes;                     /* packed */
     uint64_t chunk_queries, piece_segments; /* the most that are in hand at once */
     bool holds_queries;                     /* all of them stay packed */
     bool assigns;                           /* by kernels/search/assign.cl, with no marks */
+    bool measures;                          /* and that also gives the distances */
     struct buffer *doubts, *candidates;     /* for that */
     struct buffer *facts, *centre, *packed_queries, *query_sizes, *packed_base, *starts, *marks,
         *keys;
@@ -69,35 +79,46 @@ uint64_t exact_program(const struct device *device, const struct kernel_source *
 bool search_suits_tensor(const struct plan *plan, const struct device *device);
 bool search_suits_product(const struct plan *plan, const struct device *device);
 bool search_suits_direct(const struct plan *plan, const struct device *device);
+const char *search_lacks_warpgroups(const struct plan *plan, const struct device *device);
 const char *search_lacks_tensor(const struct plan *plan, const struct device *device);
 const char *search_lacks_product(const struct plan *plan, const struct device *device);
 const char *search_lacks_direct(const struct plan *plan, const struct device *device);
 
-#define SEARCH_VARIANT(function, word, kind, text, ...)                                            \
+#define SEARCH_VARIANT(function, word, kind, in_warpgroups, text, ...)                             \
     &(const struct variant)                                                                        \
     {                                                                                              \
         .name = (word), .help = (text), .run = (function),                                         \
-        .detail = &(const enum screen_kind){kind}, .automatic = AUTO_ON_GPU | AUTO_ON_CPU,         \
-        __VA_ARGS__                                                                                \
+        .detail = &(const struct screen_choice){kind, in_warpgroups},                              \
+        .automatic = AUTO_ON_GPU | AUTO_ON_CPU, __VA_ARGS__                                        \
     }
 
 /* The variants of an op whose `run` is `function`. */
 #define SEARCH_VARIANTS(function)                                                                  \
     {                                                                                              \
-        SEARCH_VARIANT(function, "tensor", SCREEN_TENSOR, "screens on NVIDIA's tensor cores",      \
+        SEARCH_VARIANT(function, "warpgroups", SCREEN_TENSOR, true,                                \
+                       "screens on an H100's tensor cores, from local memory",                     \
                        .arithmetic = ON_TENSOR_CORES, .suits = search_suits_tensor,                \
-                       .lacks = search_lacks_tensor,                                               \
-                       .knobs = {{"segment", {1024, 256, 512, 2048}},                              \
+                       .lacks = search_lacks_warpgroups, .feature = WARPGROUP_FEATURE,             \
+                       .knobs = {{"segment", {1024, 128, 256, 512, 2048}},                         \
+                                 {"settle_group", {64, 32, 128, 256}},                             \
+                                 {"warpgroups", {4, 3}},                                           \
+                                 {"slab", {4, 2}},                                                 \
+                                 {"stages", {4, 3, 6}}}),                                          \
+        SEARCH_VARIANT(function, "tensor", SCREEN_TENSOR, false,                                   \
+                       "screens on NVIDIA's tensor cores", .arithmetic = ON_TENSOR_CORES,          \
+                       .suits = search_suits_tensor, .lacks = search_lacks_tensor,                 \
+                       .knobs = {{"segment", {1024, 128, 256, 512, 2048}},                         \
+                                 {"settle_group", {64, 32, 128, 256}},                             \
                                  {"tiles", {4, 2, 3}},                                             \
-                                 {"width", {2, 1, 4}},                                             \
-                                 {"warps", {4, 2, 8}},                                             \
-                                 {"settle_group", {64, 32, 128, 256}}}),                           \
-        SEARCH_VARIANT(function, "product", SCREEN_PRODUCT, "screens with a float32 product",      \
-                       .arithmetic = IN_FLOAT32, .suits = search_suits_product,                    \
-                       .lacks = search_lacks_product, .knobs = {{"segment", {1024, 512, 2048}}}),  \
-        SEARCH_VARIANT(function, "direct", SCREEN_DIRECT, "screens with the metric itself",        \
+                                 {"width", {2, 4}},                                                \
+                                 {"warps", {4, 2, 8}}}),                                           \
+        SEARCH_VARIANT(function, "product", SCREEN_PRODUCT, false,                                 \
+                       "screens with a float32 product", .arithmetic = IN_FLOAT32,                 \
+                       .suits = search_suits_product, .lacks = search_lacks_product,               \
+                       .knobs = {{"segment", {1024, 512, 2048}}}),                                 \
+        SEARCH_VARIANT(function, "direct", SCREEN_DIRECT, false, "screens with the metric itself", \
                        .arithmetic = IN_FLOAT32, .suits = search_suits_direct,                     \
                        .lacks = search_lacks_direct, .knobs = {{"segment", {1024, 512, 2048}}}),   \
-        SEARCH_VARIANT(function, "plain", SCREEN_NONE, "judges every pair in float64"),            \
+        SEARCH_VARIANT(function, "plain", SCREEN_NONE, false, "judges every pair in float64"),     \
         NULL,                                                                                      \
     }

@@ -8,15 +8,13 @@
 #define FEWEST_PRODUCT_COLUMNS 5 /* below this the product saves little and settles more */
 #define FEWEST_CPU_QUERIES 4     /* below this, packing the base costs more than judging it */
 #define MOST_SEGMENT_ROWS 8192
-#define LEAST_SEGMENT_ROWS 64
 #define MARKS_BYTES (136 * MIB)
 #define PACKED_BYTES (48 * MIB) /* for each set, beyond its own size */
 #define QUERY_TILE 6
-#define MOST_RESIDENT_COLUMNS 256
 
 static bool can_assign(uint64_t k, uint64_t columns, uint64_t base_rows)
 {
-    return k == 1 && columns <= MOST_RESIDENT_COLUMNS && base_rows <= MOST_SEGMENT_ROWS;
+    return k == 1 && columns <= SWEEP_HELD_SLICES * SWEEP_SLICE && base_rows <= MOST_SEGMENT_ROWS;
 }
 
 void search_plan(struct plan *plan, enum gc_metric metric, const struct gc_layout *queries,
@@ -28,9 +26,9 @@ void search_plan(struct plan *plan, enum gc_metric metric, const struct gc_layou
     plan->facts[SEARCH_QUERIES] = queries->shape[0];
     snprintf(plan->flavour, sizeof plan->flavour, "%s",
              can_assign(k, queries->shape[1], base_rows) ? "assign"
-             : k == 1                                    ? "k1"
-             : k <= 32                                   ? "k32"
-                                                         : "k512");
+             : k == 1  ? (queries->shape[1] > SWEEP_HELD_SLICES * SWEEP_SLICE ? "wide" : "k1")
+             : k <= 32 ? "k32"
+                       : "k512");
     plan->needs_fp64 = plan->packs_inputs = true;
     plan->flops = 2 * (double)gc_layout_count(queries) * (double)base_rows;
 }
@@ -59,6 +57,12 @@ const char *search_lacks_tensor(const struct plan *plan, const struct device *de
                                   : search_lacks_product(plan, device);
 }
 
+const char *search_lacks_warpgroups(const struct plan *plan, const struct device *device)
+{
+    const char *lack = sweep_lacks_warpgroups(device);
+    return lack ? lack : search_lacks_product(plan, device);
+}
+
 bool search_suits_direct(const struct plan *plan, const struct device *device)
 {
     return device->is_gpu || plan->facts[SEARCH_QUERIES] >= FEWEST_CPU_QUERIES;
@@ -77,53 +81,51 @@ bool search_suits_tensor(const struct plan *plan, const struct device *device)
     return plan->facts[SEARCH_COLUMNS] >= 8;
 }
 
+static uint64_t widest_load(const struct device *device, const struct row_set *a,
+                            const struct row_set *b)
+{
+    return a->layout->column_major || b->layout->column_major ? 1
+           : device->is_gpu                                   ? pow2_dividing(a->columns, 4)
+                                                              : 8;
+}
+
 uint64_t exact_program(const struct device *device, const struct kernel_source *source,
                        enum gc_metric metric, const struct row_set *a, const struct row_set *b,
                        uint64_t team, struct program *program)
 {
-    uint64_t vector = device->is_gpu ? pow2_dividing(a->columns, 4) : 8;
-    if (a->layout->column_major || b->layout->column_major)
-        vector = 1;
     if (!device->ptx_level)
         team = 1;
     *program = rows_program(source, (struct measure){metric, GC_FLOAT64}, a, b);
-    program_define(program, "VECTOR", vector);
+    program_define(program, "VECTOR", widest_load(device, a, b));
     program_define(program, "TEAM", team);
     return team;
 }
 
-struct program frame_program(const struct device *device, const struct kernel_source *source,
-                             const struct search *s, const struct row_set *set)
-{
-    struct measure measure = s->packing;
-    if (measure.metric != GC_COSINE && measure.metric != GC_DOT) /* the rest are framed alike */
-        measure.metric = GC_SQEUCLIDEAN;
-    struct program program = rows_program(source, measure, set, set);
-    program_define(&program, "IN_FOURS",
-                   device->is_gpu && set->rows.column_stride == 1 && set->columns % 4 == 0);
-    return program;
-}
-
 static void shape_tensor(const struct run *run, struct search *s)
 {
-    /* 128 registers hold 64 queries of 128 columns, or 32 of 256. Longer ones are streamed. */
-    const uint64_t slices = ceil_div(s->queries.columns, 32),
-                   resident = s->queries.columns <= MOST_RESIDENT_COLUMNS ? slices : 0;
-    const uint64_t tiles = resident > 4 ? 2 : run->knobs[KNOB_TILES];
+    const uint64_t *knobs = run->knobs, columns = s->queries.columns;
     s->screening.source = &kernel_search_tensor;
     if (s->assigns) {
-        s->screening = frame_program(run->device, &kernel_search_assign, s, &s->queries);
-        program_define(&s->screening, "WHOLE_SLICES", s->queries.columns % 32 == 0);
+        /* Lone warps are too few to hide the wait for the rows. */
+ s->measures = s->sweep.in_warpgroups && s->distance_dtype == GC_FLOAT32 &&
+                      (s->metric == GC_SQEUCLIDEAN || s->metric == GC_EUCLIDEAN);
+        s->screening = rows_program(&kernel_search_assign, s->packing, &s->queries, &s->base);
+        define_frame(&s->screening, run->device, &s->queries);
+        program_define(&s->screening, "VECTOR", widest_load(run->device, &s->queries, &s->base));
+        program_define(&s->screening, "WHOLE_SLICES", columns % SWEEP_SLICE == 0);
+        program_define(&s->screening, "MEASURES", s->measures);
     }
-    program_define(&s->screening, "RESIDENT", resident);
-    program_define(&s->screening, "TILES", tiles);
-    program_define(&s->screening, "WIDTH",
-                   resident ? min_u64(run->knobs[KNOB_WIDTH], resident > 4 ? 2 : 4) : 4);
-    s->screen.padded_columns = (uint32_t)(32 * slices);
-    s->row_bytes = 64 * slices;
-    s->query_block = 16 * tiles;
-    s->items_a_block = 32;
-    s->group_size = 32 * run->knobs[KNOB_WARPS];
+    s->sweep =
+        s->sweep.in_warpgroups
+            ? sweep_by_warpgroups(&s->screening, columns,
+                                  (struct warpgroup_shape){1, 1, knobs[KNOB_WARPGROUPS],
+                                                           knobs[KNOB_SLAB], knobs[KNOB_STAGES]})
+            : sweep_by_warps(&s->screening, columns,
+                             s->assigns ? (struct warp_shape){2, 4, knobs[KNOB_WARPS]}
+                                        : (struct warp_shape){knobs[KNOB_TILES], knobs[KNOB_WIDTH],
+                                                              knobs[KNOB_WARPS]});
+    s->screen.padded_columns = (uint32_t)(SWEEP_SLICE * s->sweep.slices);
+    s->row_bytes = 2 * (uint64_t)s->screen.padded_columns;
 }
 
 static void shape_registers(const struct run *run, struct search *s)
@@ -132,13 +134,15 @@ static void shape_registers(const struct run *run, struct search *s)
     s->screen.padded_columns = (uint32_t)round_up(s->queries.columns, 8);
     s->row_bytes = s->screen.padded_columns *
                    gc_dtype_size(s->kind == SCREEN_DIRECT ? s->packing.real : GC_FLOAT32);
-    s->query_block = on_gpu ? QUERY_TILE : 8 * QUERY_TILE;
-    s->items_a_block = 1;
-    s->group_size = on_gpu ? 128 : 1;
+    s->sweep.query_block = on_gpu ? QUERY_TILE : 8 * QUERY_TILE;
+    s->sweep.group_size = on_gpu ? 128 : 1;
     s->screening.source = &kernel_search_registers;
+    program_define(&s->screening, "GROUP", s->sweep.group_size);
     program_define(&s->screening, "LANES", s->lanes);
+    program_define(&s->screening, "FEW_COLUMNS",
+                   on_gpu && s->queries.columns < 8 ? s->queries.columns : 0);
     program_define(&s->screening, "TOGETHER", QUERY_TILE);
-    program_define(&s->screening, "BLOCK", s->query_block);
+    program_define(&s->screening, "BLOCK", s->sweep.query_block);
 }
 
 /* Long segments make few marks. But two near rows in one group have all of it judged, so there must
@@ -147,9 +151,9 @@ static uint64_t segment_rows(const struct run *run, const struct search *s)
 {
     const uint64_t n = s->base.rows.count;
     if (s->assigns)
-        return round_up(n, 128);
+        return round_up(n, SWEEP_TILE_ROWS);
     uint64_t rows = clamp_u64(floor_pow2(n / 1024), run->knobs[KNOB_SEGMENT], MOST_SEGMENT_ROWS);
-    while (rows > LEAST_SEGMENT_ROWS &&
+    while (rows > (s->sweep.in_warpgroups ? SWEEP_TILE_ROWS : 64) &&
            (ceil_div(n, rows) * s->lanes < 64 * (s->k + s->exclude_self - 1) ||
             round_up(n, rows) > n + n / 16))
         rows /= 2;
@@ -170,7 +174,6 @@ static void shape_screen(const struct run *run, struct search *s)
     s->screening = rows_program(NULL, measure, &packed, &packed);
     (s->kind == SCREEN_TENSOR ? shape_tensor : shape_registers)(run, s);
     program_define(&s->screening, "SCREEN", s->kind);
-    program_define(&s->screening, "GROUP", s->group_size);
 
     s->screen.columns = (uint32_t)s->queries.columns;
     s->screen.segment_rows = (uint32_t)segment_rows(run, s);
@@ -182,7 +185,8 @@ static void shape_screen(const struct run *run, struct search *s)
 
 static void shape_settling(const struct run *run, struct search *s)
 {
-    const bool few_marks = s->screen.segments <= 8 && s->k == 1 && !s->is_partial;
+    const bool few_marks = s->screen.segments <= 8 && s->k == 1 && !s->is_partial &&
+                           s->queries.columns <= SWEEP_HELD_SLICES * SWEEP_SLICE;
     const uint64_t team =
         few_marks && s->kind != SCREEN_NONE ? (s->queries.columns > 8 ? 8 : 1) : 32;
     const uint64_t wanted = s->k + s->exclude_self;
@@ -201,19 +205,20 @@ static void shape_settling(const struct run *run, struct search *s)
 
 void search_setup(const struct run *run, struct search *s)
 {
-    s->kind = *(const enum screen_kind *)run->variant->detail;
+    const struct screen_choice *choice = run->variant->detail;
+    s->kind = choice->kind;
     s->packing = (struct measure){s->metric, rows_real_type(s->queries.layout, s->base.layout)};
     if (s->metric == GC_COSINE)
         s->packing.real = GC_FLOAT64;
     s->lanes = run->device->is_gpu ? 8 : 16;
-    s->query_block = 1;
+    s->sweep = (struct sweep){choice->in_warpgroups, .query_block = 1};
     s->assigns = s->kind == SCREEN_TENSOR &&
                  can_assign(s->k + s->exclude_self, s->queries.columns, s->base.rows.count);
     if (s->kind != SCREEN_NONE)
         shape_screen(run, s);
     shape_settling(run, s);
 
-    const uint64_t queries = round_up(s->queries.rows.count, s->query_block);
+    const uint64_t queries = round_up(s->queries.rows.count, s->sweep.query_block);
     const uint64_t mark_bytes =
         s->assigns ? s->screen.segment_rows / 8 + 8 : s->screen.segments * s->lanes * 8 + s->k * 8;
     s->holds_queries = !s->assigns && queries * s->row_bytes <=
@@ -222,6 +227,6 @@ void search_setup(const struct run *run, struct search *s)
     uint64_t most = min_u64(MARKS_BYTES, run->device->budget_bytes / 8) / mark_bytes;
     if (!s->holds_queries && !s->assigns)
         most = min_u64(most, packed_room(run) / s->row_bytes);
-    most = max_u64(most / s->query_block, 1) * s->query_block;
-    s->chunk_queries = round_up(ceil_div(queries, ceil_div(queries, most)), s->query_block);
+    most = max_u64(most / s->sweep.query_block, 1) * s->sweep.query_block;
+    s->chunk_queries = round_up(ceil_div(queries, ceil_div(queries, most)), s->sweep.query_block);
 }

@@ -2,6 +2,7 @@
 #include "daemon/ops/stencil.h"
 
 #include "daemon/ops/probe.h"
+#include "daemon/ops/turn.h"
 
 #include <float.h>
 #include <inttypes.h>
@@ -128,25 +129,42 @@ static void set_weights(struct stencil *s, enum gc_dtype real, uint64_t degree)
     }
 }
 
-struct stencil stencil_describe(const struct run *run, const struct kernel_source *source)
+/* order[a] = the grid's axis that is the kernels' axis a. The input runs along the last of those.
+ * In F order the output runs along the first, and otherwise axes of length 1 come first. */
+static void order_axes(const struct index_map *map, bool column_major, int order[3])
+{
+    int placed = 0;
+    for (int pass = 0; pass < 2; pass++)
+        for (int i = 0; i < 3; i++) {
+            const int axis = column_major ? 2 - i : i;
+            if ((map->axes[2 - axis].size.value * map->axes[2 - axis].block.value > 1) == pass)
+                order[placed++] = axis;
+        }
+    if (column_major && map->axes[2 - order[0]].size.value == 1) {
+        const int flat = order[0];
+        order[0] = order[1];
+        order[1] = flat;
+    }
+}
+
+struct stencil stencil_describe(struct run *run, const struct kernel_source *source, bool as_it_lies)
 {
     const struct gc_stencil_args *args = &run->args->stencil;
-    const struct gc_layout *input = &args->input.layout, *output = &run->plan->outputs[0].layout;
+    struct gc_layout layout = args->input.layout;
+    struct buffer *in = as_it_lies ? run->in[0] : turn_to_rows(run, &layout, run->in[0]);
+    const struct gc_layout *input = &layout, *output = &run->plan->outputs[0].layout;
     const struct operator_terms *op = &operators[args->op];
-    const struct index_map map = index_map_of(input, &(struct program){0});
+    const struct index_map map = index_map_of(input, &(struct program){0}), out_map = index_map_of(output, &(struct program){0});
     const uint64_t components = gc_layout_logical(input).ndim == 4 ? 3 : 1;
     struct stencil s = {{source},
                         .fields = components / op->inputs,
-                        .inputs = op->inputs,
+                        .in = in, .inputs = op->inputs, .outputs = op->outputs,
                         .radius = (uint64_t)args->order / 2,
                         .real_bytes = gc_dtype_size(output->dtype),
                         .in_bricks = input->bricks};
 
-    int order[3], placed = 0;
-    for (int pass = 0; pass < 2; pass++)
-        for (int axis = 0; axis < 3; axis++)
-            if ((map.axes[2 - axis].size.value * map.axes[2 - axis].block.value > 1) == pass)
-                order[placed++] = axis;
+    int order[3];
+ order_axes(&map, input->column_major, order);
 
     unsigned plus = 0, minus = 0;
     s.arg.in_step = map.axes[3].stride;
@@ -154,7 +172,7 @@ struct stencil stencil_describe(const struct run *run, const struct kernel_sourc
     for (int a = 2; a >= 0; a--) {
         const struct axis_map *axis = &map.axes[2 - order[a]];
         const uint64_t size = axis->size.value, padded = round_up(size, axis->block.value);
-        s.arg.axes[a] = (struct stencil_axis){size, padded, axis->stride, axis->block_stride};
+        s.arg.axes[a] = (struct stencil_axis){size, padded, axis->stride, axis->block_stride, out_map.axes[2 - order[a]].stride};
         s.arg.out_step *= padded;
         s.block[a] = axis->block.value;
         s.boundary[a] = args->boundary[order[a]];
@@ -180,32 +198,32 @@ struct stencil stencil_describe(const struct run *run, const struct kernel_sourc
     program_define(&s.program, "DEGREE", op->degree);
     program_define(&s.program, "RADIUS", s.radius);
     program_define(&s.program, "BRICKS", input->bricks);
-    program_define(&s.program, "NARROW", 3 * s.arg.out_step <= INT32_MAX);
+    program_define(&s.program, "APART", input->column_major ? components : 1);
+ program_define(&s.program, "NARROW", 3 * s.arg.out_step <= INT32_MAX);
     return s;
 }
 
-/* The gradient of a quadratic, which order 2 gets exactly. Case 0 is row-major, and case 1 bricks.
- */
+/* The gradient of a quadratic, which order 2 gets exactly. The cases are row-major, bricks and F order. */
 static bool stencil_probe(int index, struct probe *probe)
 {
     enum { NX = 6, NY = 10, NZ = 20, CELLS = NX * NY * NZ };
     struct gc_stencil_args *args = &probe->args.stencil;
     *args = (struct gc_stencil_args){.op = GC_GRADIENT, .order = 2, .spacing = {0.5, 1, 2}};
-    const struct gc_layout grid = {.ndim = 3, .shape = {NX, NY, NZ}};
+    const bool in_bricks = index == 1;
+ const struct gc_layout grid = {.ndim = 3, .shape = {NX, NY, NZ}, .column_major = index == 2};
     float *values = probe_input(probe, &args->input,
-                                index ? gc_layout_bricked(&grid, (uint64_t[]){NX, NY, 4}) : grid);
+                                in_bricks ? gc_layout_bricked(&grid, (uint64_t[]){NX, NY, 4}) : grid);
     double *expected = probe_expect(probe, 0, UINT64_C(3) * CELLS);
     for (int cell = 0; cell < CELLS; cell++) {
         const int row = cell / NZ, i = row / NY, j = row % NY, k = cell % NZ;
-        const int stored = index ? (k / 4 * NX * NY + row) * 4 + k % 4 : cell;
+        const int stored = in_bricks ? (k / 4 * NX * NY + row) * 4 + k % 4 : cell;
         const double x = 0.5 * i, y = j, z = 2.0 * k;
-        values[stored] = (float)(x * y - 0.25 * z * z + 1.5 * x * x + y * z);
+        values[grid.column_major ? (k * NY + j) * NX + i : stored] = (float)(x * y - 0.25 * z * z + 1.5 * x * x + y * z);
         expected[stored] = y + 3 * x;
         expected[CELLS + stored] = x + z;
         expected[2 * CELLS + stored] = y - 0.5 * z;
     }
-    return index < 2;
+    return index < 3;
 }
 
-const struct op op_stencil = {&gc_method_stencil, stencil_check, stencil_variants, stencil_probe,
-                              .needs_row_major = true};
+const struct op op_stencil = {&gc_method_stencil, stencil_check, stencil_variants, stencil_probe};

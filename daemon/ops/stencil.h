@@ -10,7 +10,7 @@
 
 struct stencil_arg {
     struct stencil_axis {
-        uint64_t size, padded, stride, block_stride;
+        uint64_t size, padded, stride, block_stride, out_stride;
         uint64_t tile;
         struct divisor tiles;
     } axes[3];
@@ -24,13 +24,15 @@ struct stencil {
     struct program program;
     struct stencil_arg arg;
     uint64_t block[3];
-    uint64_t fields, inputs, radius, real_bytes;
+    struct buffer *in;
+ uint64_t fields, inputs, outputs, radius, real_bytes;
     bool in_bricks;
     enum gc_boundary boundary[3];
     bool uses[3][3]; /* whether a component is differentiated along an axis */
 };
 
-/* All but the tile and the vector's width, which are the variant's to choose. */
-struct stencil stencil_describe(const struct run *run, const struct kernel_source *source);
+/* All but the tile and the vector's width, which are the variant's to choose. An input in F order
+ * is copied to row-major order, unless the kernel takes it as it lies. */
+struct stencil stencil_describe(struct run *run, const struct kernel_source *source, bool as_it_lies);
 
 extern const struct variant *const stencil_variants[];

@@ -2,8 +2,6 @@
 #include "daemon/ops/stencil.h"
 #include "kernels.h"
 
-#include <math.h>
-
 #define PLAIN_GROUP 64
 #define GPU_GROUP 256
 #define BRICK_LOCAL_BYTES (32 * KIB)
@@ -44,7 +42,7 @@ static void refuse_inexact(struct run *run)
     const enum gc_dtype dtype = run->args->stencil.input.layout.dtype;
     if (dtype != GC_INT64 && dtype != GC_UINT64)
         return;
-    struct stencil s = stencil_describe(run, &kernel_stencil_plain);
+    struct stencil s = stencil_describe(run, &kernel_stencil_plain, true);
     s.fields *= s.inputs;
     define_vector(&s, 1, false);
     int32_t found;
@@ -79,7 +77,7 @@ static void sweep(struct run *run, struct stencil *s, struct sweep how)
         s->arg.end = step.first + step.count;
         RUN_LAUNCH(run, &s->program, how.kernel, ceil_div(step.count, how.group_tiles),
                    how.group_size,
-                   {ARG_BUFFER(run->in[0]),
+                   {ARG_BUFFER(s->in),
                     ARG_BUFFER(run->out[0]),
                     ARG_STRUCT(s->arg),
                     {how.passes_group_tiles ? sizeof how.group_tiles : 0, &how.group_tiles}});
@@ -88,7 +86,7 @@ static void sweep(struct run *run, struct stencil *s, struct sweep how)
 
 static void run_plain(struct run *run)
 {
-    struct stencil s = stencil_describe(run, &kernel_stencil_plain);
+    struct stencil s = stencil_describe(run, &kernel_stencil_plain, false);
     define_vector(&s, 1, false);
     sweep(run, &s, (struct sweep){"stencil_plain", {1, 1, 1}, PLAIN_GROUP, PLAIN_GROUP});
 }
@@ -108,15 +106,15 @@ static void add_edges(struct run *run, struct stencil *s, uint64_t vector, int a
     FOR_STEPS (step, run, .total = count, .granule = PLAIN_GROUP, .bytes = 256) {
         s->arg.first = step.first;
         s->arg.end = step.first + step.count;
-        RUN_LAUNCH(
-            run, &s->program, "stencil_edges", ceil_div(step.count, PLAIN_GROUP), PLAIN_GROUP,
-            {ARG_BUFFER(run->in[0]), ARG_BUFFER(run->out[0]), ARG_STRUCT(s->arg), ARG_U32(axis)});
+        RUN_LAUNCH(run, &s->program, "stencil_edges", ceil_div(step.count, PLAIN_GROUP),
+                   PLAIN_GROUP,
+                   {ARG_BUFFER(s->in), ARG_BUFFER(run->out[0]), ARG_STRUCT(s->arg), ARG_U32(axis)});
     }
 }
 
 static void run_pencil(struct run *run)
 {
-    struct stencil s = stencil_describe(run, &kernel_stencil_pencil);
+    struct stencil s = stencil_describe(run, &kernel_stencil_pencil, false);
     const uint64_t vector = aligned_vector(&s, 16), group = run->knobs[PENCIL_GROUP];
     const uint64_t down = min_u64(ceil_pow2(s.arg.axes[1].size), group / run->knobs[PENCIL_ACROSS]);
     const uint64_t across = min_u64(ceil_pow2(s.arg.axes[2].size / vector), group / down);
@@ -150,7 +148,7 @@ static uint64_t box_bytes(const struct stencil *s, const uint64_t tile[3], uint6
 
 static void run_brick(struct run *run)
 {
-    struct stencil s = stencil_describe(run, &kernel_stencil_brick);
+    struct stencil s = stencil_describe(run, &kernel_stencil_brick, false);
     const uint64_t vector = aligned_vector(&s, 16);
     const uint64_t least[] = {s.radius, s.radius, ceil_div(s.radius, vector)};
     uint64_t tile[3];
@@ -175,11 +173,16 @@ static void run_brick(struct run *run)
             "stencil_brick", {tile[0], tile[1], tile[2] * vector}, tile[0] * tile[1] * tile[2], 1});
 }
 
+static bool is_past_cache(const struct run *run)
+{
+    return gc_layout_bytes(&run->plan->outputs[0].layout) >= STREAM_FROM_BYTES;
+}
+
 enum { ROWS_PLANES, ROWS_CELLS }; /* of a tile, and in one plane of it */
 
 static void run_rows(struct run *run)
 {
-    struct stencil s = stencil_describe(run, &kernel_stencil_rows);
+    struct stencil s = stencil_describe(run, &kernel_stencil_rows, false);
     const uint64_t length = s.arg.axes[2].size, aligned = aligned_vector(&s, 64);
     struct sweep how = {
         "stencil_rows", {s.block[0], s.block[1], s.block[2]}, 1, .passes_group_tiles = true};
@@ -193,9 +196,51 @@ static void run_rows(struct run *run)
     }
     how.group_tiles = ceil_div(CPU_ITEM_CELLS, how.tile[0] * how.tile[1] * how.tile[2]);
     define_vector(&s, vector,
-                  vector == aligned && vector * s.real_bytes >= 32 &&
-                      gc_layout_bytes(&run->plan->outputs[0].layout) >= STREAM_FROM_BYTES);
+                  vector == aligned && vector * s.real_bytes >= 32 && is_past_cache(run));
     sweep(run, &s, how);
+}
+
+enum { TURNED_DOWN, TURNED_ACROSS, TURNED_KIB};
+
+static void run_turned(struct run *run)
+{
+    struct stencil s = stencil_describe(run, &kernel_stencil_turned, true);
+    const bool on_gpu = run->device->is_gpu;
+    const uint64_t kib =
+        on_gpu ? min_u64(run->knobs[TURNED_KIB], BRICK_LOCAL_BYTES / KIB) : run->knobs[TURNED_KIB];
+    uint64_t cells = floor_pow2(kib * KIB / s.real_bytes / s.outputs);
+    struct sweep how = {"stencil_turned",
+                        {run->knobs[TURNED_DOWN], cells, run->knobs[TURNED_ACROSS]},
+                        on_gpu ? GPU_GROUP : 1,
+                        1};
+    for (int i = 0; i < 3; i++) {
+        const int a = 2 * i % 3; /* the axes that memory runs along have first call on the cells */
+        how.tile[a] = floor_pow2(min_u64(min_u64(how.tile[a], cells), s.arg.axes[a].size));
+        cells /= how.tile[a];
+        define_for_axis(&s.program, "TILE", a, how.tile[a]);
+    }
+    /* A GPU reads one of three alternating components best a cell at a time. */
+    const uint64_t vector =
+        min_u64(how.tile[2], !on_gpu                   ? 64 / s.real_bytes
+                             : s.inputs * s.fields > 1 ? 1
+                                                       : aligned_vector(&s, 16));
+    define_vector(&s, vector,
+                  vector * s.real_bytes == 64 && s.arg.axes[0].size % vector == 0 &&
+                      is_past_cache(run));
+    program_define(&s.program, "GROUP", how.group_size);
+    sweep(run, &s, how);
+}
+
+/* On a GPU, a wide stencil over alternating components costs more than a copy. */
+static bool turned_suits(const struct plan *plan, const struct device *device)
+{
+    const struct gc_stencil_args *args = &plan->args->stencil;
+    return !device->is_gpu || args->order == 2 || args->input.layout.ndim == 3;
+}
+
+static const char *needs_column_major(const struct plan *plan, const struct device *device)
+{
+    return plan->args->stencil.input.layout.column_major ? NULL : "input is not in F order";
 }
 
 static const char *needs_grid(const struct plan *plan, const struct device *device)
@@ -209,6 +254,17 @@ static const char *needs_bricks(const struct plan *plan, const struct device *de
 }
 
 const struct variant *const stencil_variants[] = {
+    &(const struct variant){
+        .name = "turned",
+        .help = "for F order: a tile is read along one axis, and written along another",
+        .run = run_turned,
+        .knobs = {[TURNED_DOWN] = {"down", {32, 16, 64, 8}},
+                  [TURNED_ACROSS] = {"across", {32, 64, 128, 256, 512}},
+                  [TURNED_KIB] = {"tile_kib", {16, 8, 32, 128, 256, 512}}},
+        .automatic = AUTO_ON_GPU | AUTO_ON_CPU,
+        .group_size = GPU_GROUP,
+        .suits = turned_suits, .lacks = needs_column_major,
+    },
     &(const struct variant){
         .name = "pencil",
         .help = "for GPUs: marches along x with the planes in registers",

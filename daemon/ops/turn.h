@@ -1,7 +1,11 @@
+/* Copying an array that is in F order. */
 #pragma once
 
 #include "daemon/ops/run.h"
 
-/* Copies a column-major array, of two axes or more, in row-major order. */
-void turn_to_rows(struct run *run, const struct gc_layout *layout, const struct buffer *from,
-                  struct buffer *to);
+/* `target` is the same array in row-major order, or in bricks. */
+void turn_into(struct run *run, const struct gc_layout *target, const struct buffer *from,
+               struct buffer *to);
+
+/* An input in row-major order: itself, or scratch. Updates `layout` to match. */
+struct buffer *turn_to_rows(struct run *run, struct gc_layout *layout, struct buffer *input);

@@ -2,6 +2,7 @@
 
 #include "daemon/device/pin.h"
 #include "daemon/log.h"
+#include "daemon/ops/sweep.h"
 #include "kernels.h"
 
 #include <math.h>
@@ -119,12 +120,17 @@ static void measure_launch(struct run *run, double *us)
     *us = best_ns / 1e3;
 }
 
+static double gauge_gflops(const struct gauge *g, const char *kernel, double flops_each)
+{
+    return flops_each * CHAINS * ROUNDS * (double)(g->lanes * g->group_size) *
+           best_rate(g, kernel, g->run->device->compute_units);
+}
+
 static double arithmetic_gflops(struct run *run, uint64_t real_bytes, const char *kernel,
                                 double flops_each)
 {
     const struct gauge g = gauge_new(run, LEAST_READ_BYTES, real_bytes);
-    return flops_each * CHAINS * ROUNDS * (double)(g.lanes * g.group_size) *
-           best_rate(&g, kernel, run->device->compute_units);
+    return gauge_gflops(&g, kernel, flops_each);
 }
 
 static void measure_float32(struct run *run, double *gflops)
@@ -142,6 +148,15 @@ static void measure_tensor(struct run *run, double *gflops)
     *gflops = run->device->ptx_level >= 80
                   ? arithmetic_gflops(run, 4, "multiply_tensors", TENSOR_FLOPS)
                   : 0;
+    if (sweep_lacks_warpgroups(run->device) || !run_ok(run))
+        return;
+    run_fini(run);
+    struct gauge g = gauge_new(run, LEAST_READ_BYTES, 4);
+    g.program.for_sm_90a = true;
+    program_define(&g.program, "IN_WARPGROUPS", 1);
+    *gflops = fmax(*gflops, gauge_gflops(&g, "multiply_in_warpgroups", TENSOR_FLOPS));
+    if (run->err->code == GC_ERR_DEVICE && !device_is_lost(run->device))
+        run->err->code = 0; /* the driver does not build it, so no variant will use it */
 }
 
 static void measure_float64_tensor(struct run *run, double *gflops)

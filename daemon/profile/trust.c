@@ -43,7 +43,7 @@ static const char *run_probe(struct queue *queue, const struct op *op,
     struct job job;
     job_init(&job, op, &probe->args);
     job.device = queue_device(queue);
-    int rc = job_plan(&job, &job.err);
+    int rc = op->check(&job.plan, &job.err);
     const char *obstacle = rc < 0 ? NULL : variant_obstacle(variant, &job.plan, job.device);
     if (rc == 0 && !obstacle) {
         for (int i = 0; i < GC_MAX_OUTPUTS; i++)

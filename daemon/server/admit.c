@@ -157,7 +157,7 @@ static int start_job(struct request *request, struct gc_pack *reply, struct gc_e
     job->trial = request->trial;
     job->store = &server->store;
     job->options = request->options;
-    if (find_inputs(request, job, err) < 0 || job_plan(job, err) < 0 ||
+    if (find_inputs(request, job, err) < 0 || job->op->check(&job->plan, err) < 0 ||
         place_outputs(request, job, err) < 0 ||
         placement_choose(job, server->devices, server->scheduler, err) < 0 ||
         keeper_check(request, err) < 0)

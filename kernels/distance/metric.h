@@ -27,11 +27,12 @@
 #define TAKE(total, x, y) JOIN(total, fabs((x) - (y)))
 #endif
 
+#define FINISH(total) \
+    (METRIC == COSINE ? ((total) > 1 ? 0 : (total) < -1 ? 2 : 1 - (total)) : METRIC == EUCLIDEAN ? sqrt(total) : (total))
+
 INLINE REAL finish(REAL total)
 {
-    if (METRIC == COSINE)
-        return total > 1 ? 0 : total < -1 ? 2 : 1 - total;
-    return METRIC == EUCLIDEAN ? sqrt(total) : total;
+    return FINISH(total);
 }
 
 /* Under cosine each row is scaled to length 1 as it is loaded, so no product can overflow. */

@@ -11,30 +11,33 @@ DEFINE_LOAD(load_vector, A, double, VECTOR, FETCH_UNALIGNED)
 #endif
 
 /* A group takes one run of rows. ranks[i] = how many earlier rows of the run have i's label, and
- * tallies[run][label], which starts as 0, ends as how many have it. */
+ * tallies[run][label] = how many have it. */
 kernel GROUP_OF(GROUP) void rank_labels(global const long *restrict labels, ulong n, ulong k,
-                                        ulong run_rows, global uint *tallies,
+                                        ulong run_rows, volatile global uint *tallies,
                                         global uint *restrict ranks)
 {
-    local uint seen[GROUP];
+    local uint seen[GROUP] __attribute__((aligned(16)));
     const uint id = get_local_id(0);
     const ulong first = get_group_id(0) * run_rows, end = min(first + run_rows, n);
     tallies += get_group_id(0) * k;
+    for (ulong label = id; label < k; label += GROUP)
+        tallies[label] = 0;
     for (ulong start = first; start < end; start += GROUP) {
         const bool present = start + id < end;
         const uint label = seen[id] = present ? labels[start + id] : UINT_MAX;
         barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
         const uint before = present ? tallies[label] : 0;
-        uint earlier = 0, all = 0;
-        for (uint other = 0; other < GROUP; other++) {
-            all += seen[other] == label;
-            earlier += seen[other] == label && other < id;
-        }
+        uint4 earlier = 0;
+#pragma unroll 4
+        for (uint four = 0; four < id / 4; four++)
+            earlier -= as_uint4(((local uint4 *)seen)[four] == label);
+        for (uint other = id / 4 * 4; other < id; other++)
+            earlier.x += seen[other] == label;
         barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
-        if (present)
-            ranks[start + id] = before + earlier;
-        if (present && earlier == 0)
-            tallies[label] = before + all;
+        if (present) {
+            ranks[start + id] = before + earlier.x + earlier.y + earlier.z + earlier.w;
+            atomic_inc(tallies + label);
+        }
     }
 }
 
@@ -126,41 +129,38 @@ kernel void sum_pieces(global const STORED(A) *restrict a, struct rows rows, ulo
         sums[columns] = weight;
 }
 
-/* One work-item per coordinate. A cluster with no weight stays where it is. When the points come in
- * several lots, `carried` takes the totals and weights from each to the next. */
-kernel void move_centroids(global const double *restrict sums, global const uint2 *restrict starts,
-                           ulong k, ulong columns, global const REAL *restrict old,
+/* One group per cluster. changes[label] = how far its centroid moved, squared, and its weight; with
+ * none it stays where it is. When the points come in several lots, `carried` takes the totals and
+ * weights from each to the next. */
+kernel GROUP_OF(GROUP) void move_centroids(global const double *restrict sums, global const uint2 *restrict starts,
+                           ulong columns, global const REAL *restrict old,
                            global REAL *restrict moved, global double2 *restrict changes,
                            global double2 *restrict carried, uint is_first)
 {
-    const ulong cell = get_global_id(0), label = cell / columns, column = cell % columns;
-    if (label >= k)
-        return;
-    double total = is_first ? 0 : carried[cell].x, weight = is_first ? 0 : carried[cell].y;
+    local double shares[GROUP];
+    const ulong label = get_group_id(0), id = get_local_id(0);
+    double share = 0, weight = 0;
+    for (ulong column = id; column < columns; column += GROUP) {
+        const ulong cell = label * columns + column;
+        double total = is_first ? 0 : carried[cell].x;
+        weight = is_first ? 0 : carried[cell].y;
 #pragma unroll 8
-    for (ulong piece = starts[label].y; piece < starts[label + 1].y; piece++) {
-        total += sums[piece * (columns + 1) + column];
-        weight += sums[piece * (columns + 1) + columns];
+        for (ulong piece = starts[label].y; piece < starts[label + 1].y; piece++) {
+            total += sums[piece * (columns + 1) + column];
+            weight += sums[piece * (columns + 1) + columns];
+        }
+        if (carried)
+            carried[cell] = (double2)(total, weight);
+        const REAL mean = moved[cell] = weight > 0 ? (REAL)(total / weight) : old[cell];
+        share += ((double)mean - old[cell]) * ((double)mean - old[cell]);
     }
-    if (carried)
-        carried[cell] = (double2)(total, weight);
-    moved[cell] = weight > 0 ? (REAL)(total / weight) : old[cell];
-    if (column == 0)
-        ((global double *)changes)[2 * label + 1] = weight;
-}
-
-/* changes[label] = how far the centroid moved, squared, beside its weight. */
-kernel void measure_moves(ulong k, ulong columns, global const REAL *restrict old,
-                          global const REAL *restrict moved, global double2 *restrict changes)
-{
-    const ulong label = get_global_id(0);
-    if (label >= k)
+    shares[id] = share;
+    barrier(CLK_LOCAL_MEM_FENCE);
+    if (id > 0)
         return;
-    double total = 0;
-#pragma unroll 8
-    for (ulong cell = label * columns; cell < (label + 1) * columns; cell++)
-        total += ((double)moved[cell] - old[cell]) * ((double)moved[cell] - old[cell]);
-    ((global double *)changes)[2 * label] = total;
+    for (uint other = 1; other < min(columns, (ulong)GROUP); other++)
+        share += shares[other];
+    changes[label] = (double2)(share, weight);
 }
 
 /* moments[block][column] = the sum and the sum of squares of a block of rows, less `origins`. */

@@ -112,7 +112,7 @@ INLINE void write_answers(struct summary s, ulong i, PASS_PARAMETERS)
         argmax[i] = s.count ? s.max_at : -1;
 #endif
 #if MOMENTS
-    const double variance = s.count > pass.ddof ? (s.m2 < 0 ? 0 : s.m2) / (n - pass.ddof) : NAN;
+    const double variance = s.count > pass.ddof ? (s.m2 <= 0 ? 0 : s.m2) / (n - pass.ddof) : NAN;
     if (var)
         var[i] = variance;
     if (std)

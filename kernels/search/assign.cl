@@ -3,12 +3,17 @@
  * second sweep that lists their candidates for judge.cl. */
 #include "kernels/search/bound.h"
 #include "kernels/search/frame.h"
-#include "kernels/search/tensor.h"
+#include "kernels/search/podium.h"
 
 #define ASSIGN_PARAMETERS                                                                          \
     SET_PARAMETERS, global const uint4 *restrict base, global const float *restrict starts,        \
         struct screen s, global struct doubt *restrict doubts
-#define QUERY_OF(m) ((uint)get_global_id(0) / 32 * WARP_QUERIES + (m) * 8 + WARP_LANE / 4)
+#define QUERY_OF(m) (w.at.first_query + (m) * 8 + WARP_LANE / 4)
+
+#define ROW_OF(m) (s.first_query + min(QUERY_OF(m), (uint)s.queries - 1))
+
+DEFINE_LOAD(load_a_floats, A, float, VECTOR, FETCH_ALIGNED)
+DEFINE_LOAD(load_b_floats, B, float, VECTOR, FETCH_ALIGNED)
 
 /* Holds rows i[m], and adds to sizes[m] this lane's share of the squares of the row and of its
  * rounding error. A value past a half's range makes that infinite. Returns NaN if any value is not
@@ -19,10 +24,10 @@ INLINE REAL hold_queries(SET_PARAMETERS, const ulong *i, struct sweep *w, float2
     REAL poison = 0;
     UNROLLED (slice, RESIDENT) {
         const uint k = slice * 32 + WARP_LANE % 4 * 8;
-        const eight middle = CENTRE(k);
+        const eight offset = CENTRE(k) * -scale; /* exact, as the scale is a power of two */
         UNROLLED (m, 2 * TILES) {
             eight x = load_eight(SET_ARGUMENTS, i[m], k, WHOLE_SLICES || slice < RESIDENT - 1);
-            float8 exact = convert_float8((x - middle) * scale), kept = exact;
+            float8 exact = convert_float8(fma(x, scale, offset)), kept = exact;
             w->held[m][slice] = round_to_halves(&kept);
             UNROLLED (n, 8) {
                 const float value = LANE(float, exact, n);
@@ -35,52 +40,81 @@ INLINE REAL hold_queries(SET_PARAMETERS, const ulong *i, struct sweep *w, float2
     return poison;
 }
 
-kernel GROUP_OF(GROUP) void assign_tensor(ASSIGN_PARAMETERS, global long *restrict index)
+/* The squared distance between two rows, by the direct formula, shared among four lanes. */
+INLINE float measure(global const STORED(A) * a, struct rows a_rows, global const STORED(B) * b,
+                     struct rows b_rows, uint columns)
 {
-    if (get_global_id(0) / 32 * WARP_QUERIES >= s.queries)
-        return;
-    const uint places = s.segment_rows / LANES, mask = ~0U >> clz(places - 1);
-    struct sweep w;
-    ulong i[2 * TILES];
-    float2 sizes[2 * TILES] = {0};
-    UNROLLED (m, 2 * TILES)
-        i[m] = s.first_query + min((ulong)QUERY_OF(m), s.queries - 1);
-    hold_queries(SET_ARGUMENTS, i, &w, sizes);
-
-    /* Of the four lanes that share a query, each answers for every fourth. */
-    float slack[(TILES + 1) / 2];
-    UNROLLED (own, (TILES + 1) / 2) {
-        float2 size = 0;
-        UNROLLED (t, own < TILES / 2 ? 4 : 2) {
-            const float2 all = {sum_of_quad(sizes[4 * own + t].x),
-                                sum_of_quad(sizes[4 * own + t].y)};
-            size = t == WARP_LANE % 4 ? all : size;
+    WIDE(float, VECTOR) totals = 0;
+    UNROLLED (n, RESIDENT * 8 / VECTOR) {
+        const uint k = (n * 4 + WARP_LANE % 4) * VECTOR;
+        if (WHOLE_SLICES || n < (RESIDENT - 1) * 8 / VECTOR || k < columns) {
+            const WIDE(float, VECTOR) x = load_a_floats(a + k * (VECTOR > 1 ? 1 : a_rows.column_stride)),
+                y = load_b_floats(b + k * (VECTOR > 1 ? 1 : b_rows.column_stride));
+            totals = TAKE(totals, x, y);
         }
-        slack[own] = score_limit(0, sqrt(size), (global const uint *)facts, columns, mask + 1);
     }
+    return sum_of_quad(dot(totals, (WIDE(float, VECTOR))1));
+}
 
-    float4 bests[TILES], seconds[TILES];
-    sweep_begin(&w, base, starts);
-    sweep_marks(&w, places, mask, bests, seconds);
-    UNROLLED (m, 2 * TILES) {
-        const float2 pair = PAIR_OF(bests, m), runners = PAIR_OF(seconds, m);
-        float best = fmin(pair.x, pair.y);
-        float second = fmin(fmax(pair.x, pair.y), fmin(runners.x, runners.y));
-        uint group = WARP_LANE % 4 * 2 + (pair.y < pair.x);
-        UNROLLED (bit, 2) {
-            const float other = warp_xor_float(best, 1 << bit);
-            const uint other_group = warp_xor_uint(group, 1 << bit);
-            second = fmin(fmin(second, warp_xor_float(second, 1 << bit)), fmax(best, other));
-            group = other < best ? other_group : group;
-            best = fmin(best, other);
+/* With MEASURES it gives float32 Euclidean distances too, while the query is still in the cache. One
+ * that is near the ends of float32's range is left to judge.cl. */
+kernel GROUP_OF(GROUP) void assign_tensor(ASSIGN_PARAMETERS, global long *restrict index,
+                                          global const STORED(B) *restrict b, struct rows base_rows, global float *restrict distance)
+{
+    const int mask = ~0U >> clz(max(s.segment_rows / RUN_ROWS, (uint)RUN) - 1);
+    const struct tour tour = {s.queries, 1, s.segment_rows, RESIDENT, RESIDENT};
+    DEFINE_SWEEP(w, base, starts, tour);
+    FOR_STOPS (w) {
+        ulong i[2 * TILES];
+        float2 sizes[2 * TILES] = {0};
+        UNROLLED (m, 2 * TILES)
+            i[m] = ROW_OF(m);
+        hold_queries(SET_ARGUMENTS, i, &w, sizes);
+
+        /* Of the four lanes that share a query, lane m answers for query m. */
+        float lifts[2 * TILES], own_lift = 0;
+        float2 own_size = 0;
+        struct podium podiums[2 * TILES];
+        UNROLLED (m, 2 * TILES) {
+            const float2 size = sqrt((float2)(sum_of_quad(sizes[m].x), sum_of_quad(sizes[m].y)));
+            lifts[m] = score_lift(size, (global const uint *)facts);
+            own_lift = m == WARP_LANE % 4 ? lifts[m] : own_lift;
+            own_size = m == WARP_LANE % 4 ? size : own_size;
+            podium_clear(podiums + m);
         }
-        if (m % 4 != WARP_LANE % 4 || QUERY_OF(m) >= s.queries)
+        const float slack =
+            score_limit(0, own_size, own_lift, (global const uint *)facts, columns, mask + 1);
+
+        sweep_begin(&w);
+#pragma unroll 1
+        for (uint done = 0; done < s.segment_rows; done += WIDTH * 8) {
+            float4 scores[WIDTH][TILES];
+            sweep_round(&w, lifts, scores);
+            UNROLLED (m, 2 * TILES)
+                podium_add(podiums + m, scores, m, done, mask);
+        }
+
+        struct two own = {0};
+        uint own_row = 0;
+        float own_total = 0;
+        UNROLLED (m, 2 * TILES) {
+            struct two all;
+            const uint row = min(podium_close(podiums + m, mask, &all), (uint)base_rows.count - 1);
+            const float total = MEASURES ? measure(a + ROW_OF(m) * rows.row_stride, rows, b + row * base_rows.row_stride, base_rows, columns) : 1;
+            if (m == WARP_LANE % 4)
+                own = all, own_row = row, own_total = total;
+        }
+        const uint query = QUERY_OF(WARP_LANE % 4);
+        if (WARP_LANE % 4 >= 2 * TILES || query >= s.queries)
             continue;
-        const float limit = best + slack[m / 4];
-        if (second > limit)
-            index[s.first_query + QUERY_OF(m)] = (as_uint(best) & mask) * LANES + group;
-        else
-            doubts[atomic_inc(facts + FACT_DOUBTS)] = (struct doubt){QUERY_OF(m), limit};
+        const float limit = as_float(own.best) + slack;
+        if (as_float(own.second) > limit && own_total > 0x1p-100f && own_total < 0x1p100f) {
+            index[s.first_query + query] = own_row;
+            if (MEASURES)
+                distance[s.first_query + query] = finish(own_total);
+        } else {
+            doubts[atomic_inc(facts + FACT_DOUBTS)] = (struct doubt){query, limit - own_lift};
+        }
     }
 }
 
@@ -88,37 +122,39 @@ kernel GROUP_OF(GROUP) void assign_tensor(ASSIGN_PARAMETERS, global long *restri
 kernel GROUP_OF(GROUP) void list_candidates(ASSIGN_PARAMETERS, global uint *restrict candidates)
 {
     const uint count = facts[FACT_DOUBTS], words = s.segment_rows / 32;
-    if (get_global_id(0) / 32 * WARP_QUERIES >= count)
-        return;
-    struct sweep w;
-    ulong i[2 * TILES];
-    float limits[2 * TILES];
-    float2 unused[2 * TILES] = {0};
-    UNROLLED (m, 2 * TILES) {
-        const struct doubt doubt = doubts[min(QUERY_OF(m), count - 1)];
-        i[m] = s.first_query + doubt.query;
-        limits[m] = doubt.limit;
-    }
-    if (hold_queries(SET_ARGUMENTS, i, &w, unused) != 0) /* such a query is always a doubt */
-        raise_fact(facts + FACT_NOT_FINITE, 1);
-
-    sweep_begin(&w, base, starts);
-    for (uint word = WARP_LANE % 4; word < words; word += 4) {
-        uint bits[2 * TILES] = {0};
-#pragma unroll 1
-        for (uint bit = 0; bit < 32; bit += 2 * WIDTH) {
-            float4 scores[WIDTH][TILES];
-            sweep_round(&w, scores);
-            UNROLLED (n, WIDTH)
-                UNROLLED (m, 2 * TILES) {
-                    if (!(PAIR_OF(scores[n], m).x > limits[m]))
-                        bits[m] |= 1U << (bit + 2 * n);
-                    if (!(PAIR_OF(scores[n], m).y > limits[m]))
-                        bits[m] |= 2U << (bit + 2 * n);
-                }
+    const struct tour tour = {count, 1, s.segment_rows, RESIDENT, RESIDENT};
+    DEFINE_SWEEP(w, base, starts, tour);
+    FOR_STOPS (w) {
+        ulong i[2 * TILES];
+        float limits[2 * TILES];
+        float2 unused[2 * TILES] = {0};
+        UNROLLED (m, 2 * TILES) {
+            const struct doubt doubt = doubts[min(QUERY_OF(m), count - 1)];
+            i[m] = s.first_query + doubt.query;
+            limits[m] = doubt.limit;
         }
-        UNROLLED (m, 2 * TILES)
-            if (QUERY_OF(m) < count)
-                candidates[QUERY_OF(m) * words + word] = bits[m];
+        if (hold_queries(SET_ARGUMENTS, i, &w, unused) != 0) /* such a query is always a doubt */
+            raise_fact(facts + FACT_NOT_FINITE, 1);
+
+        sweep_begin(&w);
+#pragma unroll 1
+        for (uint word = WARP_LANE % 4; word - WARP_LANE % 4 < words; word += 4) {
+            uint bits[2 * TILES] = {0};
+#pragma unroll 1
+            for (uint bit = 0; bit < 32; bit += 2 * WIDTH) {
+                float4 scores[WIDTH][TILES];
+                sweep_round(&w, 0, scores);
+                UNROLLED (n, WIDTH)
+                    UNROLLED (m, 2 * TILES) {
+                        if (!(PAIR_OF(scores[n], m).x > limits[m]))
+                            bits[m] |= 1U << (bit + 2 * n);
+                        if (!(PAIR_OF(scores[n], m).y > limits[m]))
+                            bits[m] |= 2U << (bit + 2 * n);
+                    }
+            }
+            UNROLLED (m, 2 * TILES)
+                if (QUERY_OF(m) < count)
+                    candidates[QUERY_OF(m) * words + word] = bits[m];
+        }
     }
 }

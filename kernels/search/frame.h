@@ -43,22 +43,5 @@ INLINE eight load_eight(SET_PARAMETERS, ulong i, uint k, bool whole)
 #define FRAME_SCALE ldexp((REAL)1, scale_exponent(facts[FACT_EXTENT]))
 
 #if SCREEN == SCREEN_TENSOR
-/* Returns eight halves, and leaves their values in *x. */
-INLINE uint4 round_to_halves(float8 *x)
-{
-    uint4 halves;
-    UNROLLED (pair, 4)
-        asm("{ .reg .f16 lo, hi; cvt.rn.f16x2.f32 %0, %2, %1; mov.b32 {lo, hi}, %0;"
-            "  cvt.f32.f16 %1, lo; cvt.f32.f16 %2, hi; }"
-            : "=&r"(LANE(uint, halves, pair)), "+f"(LANE(float, *x, 2 * pair)),
-              "+f"(LANE(float, *x, 2 * pair + 1)));
-    return halves;
-}
-
-/* Over the four lanes that share a row. */
-INLINE float sum_of_quad(float x)
-{
-    x += warp_xor_float(x, 1);
-    return x + warp_xor_float(x, 2);
-}
+#include "kernels/tensor/halves.h"
 #endif

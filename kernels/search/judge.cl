@@ -5,7 +5,7 @@
 
 #define JUDGE_PARAMETERS                                                                           \
     global const STORED(A) *restrict a, global const STORED(B) *restrict b, struct pair_of_sets p, \
-        global uint *facts, struct screen s, global long *restrict index
+        global uint *facts, struct screen s, global long *restrict index, global STORED(OUT) *restrict distance
 
 /* The host does not know how many doubts there are, so teams take them in turn. */
 kernel GROUP_OF(GROUP) void judge_candidates(JUDGE_PARAMETERS,
@@ -32,21 +32,23 @@ kernel GROUP_OF(GROUP) void judge_candidates(JUDGE_PARAMETERS,
                 team_get(word / 4 * 128 + bit / 2 * 8 + word % 4 * 2 + bit % 2, member);
             if (member == MEMBER)
                 bits ^= 1U << bit;
-            double distance;
+            double exact;
             if (row >= p.b.count)
                 continue;
-            exact_one(a, b, p, i, &row, &distance);
-            if (is_before(key_of(distance), row, best_key, best_row)) {
-                best_key = key_of(distance);
+            exact_one(a, b, p, i, &row, &exact);
+            if (is_before(key_of(exact), row, best_key, best_row)) {
+                best_key = key_of(exact);
                 best_row = row;
             }
         }
         if (MEMBER == 0)
             index[i] = best_row;
+        if (MEMBER == 0 && distance)
+            distance[i] = KEY(best_key);
     }
 }
 
-kernel GROUP_OF(GROUP) void measure_nearest(JUDGE_PARAMETERS, global STORED(OUT) *restrict distance)
+kernel GROUP_OF(GROUP) void measure_nearest(JUDGE_PARAMETERS)
 {
     const ulong query = get_global_id(0) / TEAM, i = s.first_query + query;
     if (query >= s.queries)

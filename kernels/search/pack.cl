@@ -1,37 +1,14 @@
 /* Puts one set of rows (A) in the form that the screen reads.
  *
- * Tensor: halves, [tile of 8 rows][32 columns][row][4][8], which is one 16-byte load for each lane
- * of a warp. Otherwise: [tile of `tile_rows`][column][row]. Padding is 0. */
-#include "kernels/search/frame.h"
+ * Tensor: halves, as kernels/tensor/halves.h lays them out. Otherwise: [tile of `tile_rows`][column][row]. Padding is 0. */
+#include "kernels/search/centre.h"
 
 #define TENSOR (SCREEN == SCREEN_TENSOR)
 #define TEAM (TENSOR ? 4 : 1)
-#define SAMPLES 256
 
 INLINE float sum_of(float8 x)
 {
     return ((x.s0 + x.s1) + (x.s2 + x.s3)) + ((x.s4 + x.s5) + (x.s6 + x.s7));
-}
-
-/* centre[k] = the mean of a sample of rows. Any centre gives right answers; a good one is fast.
- * One group for each column, padding included. */
-kernel GROUP_OF(64) void find_centre(SET_PARAMETERS)
-{
-    local double shares[64];
-    const uint k = get_group_id(0), id = get_local_id(0), count = min(rows.count, (ulong)SAMPLES);
-    double share = 0;
-    for (uint n = id; n < count && k < columns; n += 64) {
-        const ulong i = n * (rows.count / count);
-        share += SCALED(load_a(a + i * rows.row_stride + k * rows.column_stride), scales[i]) /
-                 (double)count;
-    }
-    shares[id] = share;
-    barrier(CLK_LOCAL_MEM_FENCE);
-    if (id == 0) {
-        for (int other = 1; other < 64; other++)
-            share += shares[other];
-        centre[k] = share;
-    }
 }
 
 /* A team takes ROWS_EACH rows, from `first` to `end`. */
@@ -86,8 +63,7 @@ kernel GROUP_OF(GROUP) void pack_rows(SET_PARAMETERS, ulong first, ulong count, 
             const float bound = TENSOR ? 65504 : 1e14f;
             float8 kept = clamp(convert_float8(x), -bound, bound);
 #if TENSOR
-            packed[(row / 8 * (padded_columns / 32) + k / 32) * 32 + row % 8 * 4 + member] =
-                round_to_halves(&kept);
+            store_halves(packed, padded_columns / 32, tile_rows == TILE_ROWS, row, k, round_to_halves(&kept));
 #endif
             const float8 exact = convert_float8(x), error = exact - kept;
             squares = fma(exact, exact, squares);

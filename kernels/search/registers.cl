@@ -1,6 +1,7 @@
 /* The screen in ordinary registers, as a product or directly. A work-item takes BLOCK queries
  * through one segment. It scores TOGETHER of them against WIDTH tiles of LANES base rows at a time,
- * and passes the whole block over those tiles while they are in the first-level cache. */
+ * and passes the whole block over those tiles while they are in the first-level cache. With
+ * FEW_COLUMNS, the queries stay in registers. */
 #include "kernels/search/search.h"
 
 #if SCREEN == SCREEN_PRODUCT
@@ -20,8 +21,9 @@ typedef WIDE(float, LANES) floats;
 #define WIDTH 1
 #endif
 
-#define LESSER(a, b) ((a) < (b) ? (a) : (b))
-#define GREATER(a, b) ((a) > (b) ? (a) : (b))
+/* Each of these is one instruction on its kind of device. */
+#define LESSER(a, b) (GPU ? fmin(a, b) : (a) < (b) ? (a) : (b))
+#define GREATER(a, b) (GPU ? fmax(a, b) : (a) > (b) ? (a) : (b))
 
 kernel GROUP_OF(GROUP) void screen_registers(global const SCORE *restrict queries,
                                              global const vector *restrict base,
@@ -48,7 +50,7 @@ kernel GROUP_OF(GROUP) void screen_registers(global const SCORE *restrict querie
             UNROLLED (m, TOGETHER)
                 UNROLLED (n, WIDTH)
                     totals[m][n] = CONVERT(SCORE, LANES)(starts[place + n]);
-            for (ulong k = 0; k < s.columns; k++)
+            for (ulong k = 0; k < (FEW_COLUMNS ? FEW_COLUMNS : s.columns); k++)
                 UNROLLED (m, TOGETHER) {
                     const vector x = queries[(q + m) * pitch + k];
                     UNROLLED (n, WIDTH)

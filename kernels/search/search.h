@@ -21,6 +21,7 @@
 #define FACT_LENGTH 3     /* as float bits: the longest base row, centred and scaled */
 #define FACT_RESIDUE 4    /* as float bits: the longest rounding error of a base row */
 #define FACT_DOUBTS 5     /* queries of this chunk that one sweep could not decide */
+#define FACT_COUNT 6
 #define EXTENT_BIAS 2000
 
 struct screen {

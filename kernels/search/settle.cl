@@ -123,7 +123,7 @@ kernel GROUP_OF(GROUP) void settle(global const STORED(A) *restrict a,
     const uint places = s.segment_rows / LANES;
     marks += query * groups * 2;
     const float limit = score_limit(kth_score(marks, groups, k + exclude_self),
-                                    vload2(s.first_query + query, sizes), facts, p.columns, places);
+                                    vload2(s.first_query + query, sizes), 0, facts, p.columns, places);
     /* Each lone candidate waits for the next, so that the last is still unjudged at the end. */
     ulong candidates = 0, waiting = NOBODY;
     double judged;

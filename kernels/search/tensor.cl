@@ -1,35 +1,43 @@
-/* The screen on tensor cores: a warp takes its packed queries through one segment. */
-#include "kernels/search/tensor.h"
+/* The screen on tensor cores, which takes packed queries through segments and leaves marks. */
+#include "kernels/search/search.h"
+#include "kernels/tensor/sweep.h"
+
+#define LANES 8
 
 kernel GROUP_OF(GROUP) void screen_tensor(global const uint4 *restrict queries,
                                           global const uint4 *restrict base,
                                           global const float *restrict starts,
                                           global float *restrict marks, struct screen s)
 {
-    const uint warp = get_global_id(0) / 32;
-    const uint warps_across = (s.queries + WARP_QUERIES - 1) / WARP_QUERIES;
-    const uint segment = warp / warps_across, first = warp % warps_across * WARP_QUERIES;
-    if (segment >= s.segment_count)
-        return;
+    const uint slices = RESIDENT ? RESIDENT : s.padded_columns / 32;
     const uint places = s.segment_rows / LANES;
-    struct sweep w;
-    w.slices = RESIDENT ? RESIDENT : s.padded_columns / 32;
-    w.queries = queries + (s.first_query + first) / 8 * w.slices * 32 + WARP_LANE;
-    UNROLLED (m, 2 * TILES)
-        UNROLLED (slice, RESIDENT)
-            w.held[m][slice] = PACKED(w.queries, RESIDENT, m, slice);
-    sweep_begin(&w, base + (ulong)segment * places * w.slices * 32,
-                starts + (ulong)segment * s.segment_rows);
-    float4 best[TILES], second[TILES];
-    sweep_marks(&w, places, places - 1, best, second);
-
-    UNROLLED (m, 2 * TILES) {
-        const ulong query = first + m * 8 + WARP_LANE / 4;
-        global float2 *mark =
-            (global float2 *)marks + (query * s.segments + s.first_segment + segment) * LANES;
-        if (query < s.queries) {
-            mark[WARP_LANE % 4] = PAIR_OF(best, m);
-            mark[LANES / 2 + WARP_LANE % 4] = PAIR_OF(second, m);
+    const struct tour tour = {s.queries, s.segment_count, s.segment_rows, slices, slices};
+    DEFINE_SWEEP(w, base, starts, tour);
+    FOR_STOPS (w) {
+        sweep_load(&w, queries + s.first_query / 8 * slices * WARP);
+        sweep_begin(&w);
+        float4 best[TILES], second[TILES];
+        UNROLLED (m, TILES)
+            best[m] = second[m] = INFINITY;
+#pragma unroll 1
+        for (uint place = 0; place < places; place += WIDTH) {
+            float4 scores[WIDTH][TILES];
+            sweep_round(&w, 0, scores);
+            UNROLLED (n, WIDTH)
+                UNROLLED (m, TILES) {
+                    const float4 score = WITH_PLACE(float, 4, scores[n][m], place + n, places - 1);
+                    second[m] = fmin(second[m], fmax(best[m], score));
+                    best[m] = fmin(best[m], score);
+                }
+        }
+        UNROLLED (m, 2 * TILES) {
+            const ulong query = w.at.first_query + m * 8 + WARP_LANE / 4;
+            global float2 *mark = (global float2 *)marks +
+                                  (query * s.segments + s.first_segment + w.at.segment) * LANES;
+            if (query < s.queries) {
+                mark[WARP_LANE % 4] = PAIR_OF(best, m);
+                mark[LANES / 2 + WARP_LANE % 4] = PAIR_OF(second, m);
+            }
         }
     }
 }

@@ -5,13 +5,6 @@
 #define ROWS_UNROLLED (BLOCK_1 * BLOCK_2 <= 8 * VECTOR ? BLOCK_1 : 1)
 #define AHEAD (BRICKS ? 2 * BLOCK_0 * BLOCK_1 * BLOCK_2 : 1024 / sizeof(STORED(IN)))
 
-/* Whether the cells from `from` up to `to` are out of reach of both ends of an axis. */
-INLINE bool is_clear(const struct stencil *s, int a, place_t from, place_t to)
-{
-    return !(USES(0, a) || USES(1, a) || USES(2, a)) ? to <= SIZE(a)
-                                                     : from >= RADIUS && to <= SIZE(a) - RADIUS;
-}
-
 /* Asks for the cells that lead the sweep, which the core's own prefetcher is slow to find. Between
  * bricks, those that trail it have left the cache as well. */
 INLINE void look_ahead(const struct stencil *s, struct fields f, const place_t *at)

@@ -35,12 +35,27 @@ typedef WIDE(REAL, VECTOR) vector;
 #else
 #define FETCH FETCH_UNALIGNED
 #endif
-DEFINE_LOAD(load_vector, IN, REAL, VECTOR, FETCH)
+DEFINE_LOAD(load_run, IN, REAL, VECTOR, FETCH)
 DEFINE_LOAD(load_one, IN, REAL, 1, FETCH)
+
+/* In F order a vector field's components alternate, so cells along the last axis are APART. */
+INLINE vector load_vector(global const STORED(IN) * from)
+{
+    if (APART == 1 || VECTOR == 1)
+        return load_run(from);
+    vector runs[] = {load_run(from), load_run(from + VECTOR), load_run(from + 2 * VECTOR - 2)};
+    vector cells;
+    UNROLLED (lane, VECTOR) {
+        const int at = 3 * lane + (3 * lane < 2 * VECTOR ? 0 : 2);
+        LANE(REAL, cells, lane) = LANE(REAL, runs[at / VECTOR], at % VECTOR);
+    }
+    return cells;
+}
 
 struct stencil {
     struct {
         ulong size, padded, stride, block_stride;
+ ulong out_stride; /* for turned.cl; to the others, the output lies as the input does */
         ulong tile;
         struct divisor tiles;
     } axes[3];
@@ -74,7 +89,7 @@ INLINE struct fields find_tile(const struct stencil *s, struct fields f, index_t
 
 INLINE index_t offset_along(const struct stencil *s, int a, index_t i)
 {
-    const index_t stride = a == 2 ? 1 : s->axes[a].stride;
+    const index_t stride = a == 2 ? APART : s->axes[a].stride;
     return BRICKS ? i / BLOCK(a) * (index_t)s->axes[a].block_stride + i % BLOCK(a) * stride
                   : i * stride;
 }
@@ -248,6 +263,13 @@ INLINE bool is_inside(const struct stencil *s, const place_t *at)
     return at[0] < SIZE(0) && at[1] < SIZE(1) && at[2] < SIZE(2);
 }
 
+/* Whether the cells from `from` up to `to` are out of reach of both ends of an axis. */
+INLINE bool is_clear(const struct stencil *s, int a, place_t from, place_t to)
+{
+    return !(USES(0, a) || USES(1, a) || USES(2, a)) ? to <= SIZE(a)
+                                                     : from >= RADIUS && to <= SIZE(a) - RADIUS;
+}
+
 INLINE global REAL *output_at(const struct stencil *s, struct fields f, int o, const place_t *at)
 {
     index_t offset = 0;
@@ -256,32 +278,41 @@ INLINE global REAL *output_at(const struct stencil *s, struct fields f, int o, c
     return f.out + o * s->out_step + offset;
 }
 
+INLINE void put_vector(vector cells, global REAL *to)
+{
+    if (GPU || STREAMS)
+        STREAM(cells, (global vector *)to);
+    else
+        WIDE(vstore, VECTOR)(cells, 0, to);
+}
+
 INLINE void write_totals(const struct stencil *s, struct fields f, const place_t *at,
                          const vector *totals)
 {
-    UNROLLED (o, OUTPUTS) {
-        global REAL *to = output_at(s, f, o, at);
-        const vector cells = trimmed(s, f, at[2], totals[o]);
-        if (GPU || STREAMS)
-            STREAM(cells, (global vector *)to);
-        else
-            WIDE(vstore, VECTOR)(cells, 0, to);
+    UNROLLED (o, OUTPUTS)
+        put_vector(trimmed(s, f, at[2], totals[o]), output_at(s, f, o, at));
+}
+
+/* With every cell read from the input. */
+INLINE void add_all_terms(const struct stencil *s, struct fields f, const place_t *at,
+                          vector *totals)
+{
+    UNROLLED (c, INPUTS) {
+        const vector middle = read_vector(s, f, c, at, 0, 0);
+        UNROLLED (a, 3)
+            if (USES(c, a)) {
+                vector line[LINE];
+                read_line(s, f, c, at, a, middle, line);
+                add_terms(s, f, c, at, a, line, totals);
+            }
     }
 }
 
-/* The whole answer at one vector, with every cell read from the input. Padding gets 0. */
+/* The whole answer at one vector. Padding gets 0. */
 INLINE void compute_at(const struct stencil *s, struct fields f, const place_t *at)
 {
     vector totals[OUTPUTS] = {0};
     if (!BRICKS || f.interior || is_inside(s, at))
-        UNROLLED (c, INPUTS) {
-            const vector middle = read_vector(s, f, c, at, 0, 0);
-            UNROLLED (a, 3)
-                if (USES(c, a)) {
-                    vector line[LINE];
-                    read_line(s, f, c, at, a, middle, line);
-                    add_terms(s, f, c, at, a, line, totals);
-                }
-        }
+        add_all_terms(s, f, at, totals);
     write_totals(s, f, at, totals);
 }

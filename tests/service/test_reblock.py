@@ -35,8 +35,18 @@ def test_large_enough_for_streaming_stores(client, rng):
     round_trip(client, random_bits(rng, (130, 131, 136), "float32"), (8, 8, 8))
 
 
-def test_column_major_grid(client, rng):
-    round_trip(client, np.asfortranarray(random_bits(rng, (2, 9, 7, 5), "float16")), (4, 1, 8))
+@pytest.mark.parametrize("dtype", ["float16", "float32", "float64"])
+def test_column_major_grid(stepping_client, rng, dtype):
+    for shape, block in [
+        ((101, 19, 37), (8, 8, 8)),
+        ((9, 7, 5), (4, 1, 8)),
+        ((70, 3, 2), (99, 5, 3)),
+    ]:
+        grid = np.asfortranarray(random_bits(rng, (2, 3, *shape), dtype))
+        round_trip(stepping_client, grid, block)
+    if dtype == "float32":
+        round_trip(stepping_client, np.asfortranarray(grid[0, 0]), (8, 8, 8))
+        round_trip(stepping_client, grid, (8, 8, 8), "plain")
 
 
 def test_empty_grid(client):

@@ -5,7 +5,8 @@ import gcompute
 from support.daemon import Daemon
 from support.oracle import METRICS, check_neighbours, random_array
 
-SCREENS = ["tensor", "product", "direct"]
+ON_TENSOR_CORES = ["warpgroups", "tensor"]
+SCREENS = [*ON_TENSOR_CORES, "product", "direct"]
 
 
 def agree(client, queries, base, variant="auto", ks=(1, 5), **options):
@@ -17,7 +18,7 @@ def agree(client, queries, base, variant="auto", ks=(1, 5), **options):
             else:
                 result = client.knn(queries, base, k, variant=variant, **options)
         except gcompute.UnsupportedError as error:
-            assert variant == "tensor" and "NVIDIA" in str(error)
+            assert variant in ON_TENSOR_CORES and "NVIDIA" in str(error)
             pytest.skip(str(error))
         assert variant in ("auto", result.variant) and not result.warnings, result.warnings
         check_neighbours(result, queries, base, **options)
@@ -75,6 +76,28 @@ def test_many_segments_and_any_k(client, rng, variant):
     queries, base = random_array(rng, (67, 16)), random_array(rng, (70001, 16))
     assert agree(client, queries, base, variant, ks=(128, 10, 1)).counters["settled"] < 20
     agree(client, queries, base[:300], variant, ks=(299, 300))
+
+
+@pytest.mark.parametrize("variant", ON_TENSOR_CORES)
+@pytest.mark.parametrize("metric", ["euclidean", "cosine", "dot"])
+def test_one_neighbour_on_tensor_cores(client, rng, variant, metric):
+    for queries, base in [(700, 1), (1, 129), (333, 8192), (333, 8193)]:
+        sets = random_array(rng, (queries, 64)), random_array(rng, (base, 64))
+        agree(client, *sets, variant, ks=[1], metric=metric)
+    for name in ("outlier", "far queries", "scale 1e-30", "scale 1e+15"):
+        agree(client, *hard_data(rng)[name], variant, ks=[1], metric=metric)
+
+
+@pytest.mark.parametrize("variant", ON_TENSOR_CORES)
+def test_more_queries_than_the_device_takes_at_once(client, rng, variant):
+    for d, dtype, order in [(33, "f4", "F"), (256, "f2", "C"), (300, "f4", "C"), (64, "f8", "C")]:
+        queries, base = (
+            random_array(rng, (301, d), dtype),
+            random_array(rng, (700, d), dtype, order),
+        )
+        few = agree(client, queries, base, variant, ks=[1])
+        many = client.nearest(np.tile(queries, (400, 1)).copy(order), base, variant=variant)
+        assert (many.index.reshape(400, -1) == few.index).all()
 
 
 def test_k_past_the_screens(client, rng):
@@ -173,4 +196,5 @@ def test_scratch_stays_within_the_rule(rng, queries, base):
         scratch = max(d["peak_bytes"] for d in client.devices()) - arrays - 12 * queries
     assert scratch <= arrays + 64 * (queries + base) + 2**28
     some = slice(None, None, queries // (3 if base > queries else 300))
-    check_neighbours({name: result[name][some] for name in ("index", "distance")}, x[some], y)
+    sample = {name: result[name][some] for name in ("index", "distance")}
+    check_neighbours(sample | {"variant": result.variant}, x[some], y)

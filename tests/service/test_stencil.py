@@ -63,6 +63,22 @@ def test_a_row_of_bricks_that_ends_inside_a_vector(client, rng, variant, boundar
         agree(client, field, "laplacian", variant, (4, 3, 8), order=4, boundary=boundary)
 
 
+@pytest.mark.parametrize(
+    ("op", "shape", "order", "dtype"),
+    [
+        ("divergence", (3, 45, 11, 48), 2, "float32"),
+        ("curl", (3, 21, 13, 37), 4, "float64"),
+        ("laplacian", (3, 19, 35, 1), 8, "float16"),
+        ("gradient", (100, 14, 70), 2, "float32"),
+        ("laplacian", (1, 5, 9), 2, "int64"),
+    ],
+)
+def test_f_order_is_read_as_it_lies(stepping_client, rng, op, shape, order, dtype):
+    field = random_array(rng, shape, dtype, "F")
+    boundary = rng.permutation(BOUNDARIES).tolist()
+    agree(stepping_client, field, op, "turned", order=order, boundary=boundary, spacing=(0.5, 2, 3))
+
+
 @pytest.mark.parametrize("seed", range(10))
 def test_random_requests(client, seed):
     rng = np.random.default_rng(seed)

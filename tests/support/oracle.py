@@ -126,7 +126,11 @@ def check_neighbours(result, queries, base, metric="sqeuclidean", exclude_self=F
     slack = {"cosine": 1e-13, "dot": 1e-13 * abs(table).max()}.get(metric, 0)
     with np.errstate(over="ignore"):
         rounded = want.astype(distance.dtype)
-    np.testing.assert_allclose(distance, rounded, max(np.finfo(distance.dtype).eps, 1e-13), slack)
+    epsilons = 1
+    if best.shape[1] == 1 and distance.dtype == "f4" and result["variant"] == "warpgroups":
+        epsilons = queries.shape[1] / 8 + 4  # in float32: four or more sums, then joined
+    tolerance = max(epsilons * np.finfo(distance.dtype).eps, 1e-13)
+    np.testing.assert_allclose(distance, rounded, tolerance, slack)
 
 
 @functools.cache

@@ -1,0 +1,93 @@
+/* For a grid in F order, whose axes are taken in reverse: the input runs along axis 2, and the
+ * output along axis 0. A group works out a tile along the one, and writes it along the other.
+ * No tile is larger than the grid, and those at its far ends step back and do some cells again. */
+#include "kernels/stencil/stencil.h"
+#include "kernels/transpose.h"
+
+#define VECTORS (TILE_2 / VECTOR)
+#define PITCH (TILE_1 * TILE_2 + (GPU ? 1 : VECTOR)) /* keeps a column out of one bank or set */
+#define FOR_SHARE(i, count) for (uint i = get_local_id(0); i < (count); i += GROUP)
+
+#if GPU
+#define SPACE local
+#else
+#define SPACE private
+#endif
+
+INLINE void fill_tile(const struct stencil *s, struct fields f, const place_t *corner,
+                      SPACE REAL (*tile)[TILE_0][PITCH])
+{
+#pragma unroll GPU ? 2 : 1
+    FOR_SHARE (i, TILE_0 * TILE_1 * VECTORS) {
+        const uint plane = i / (TILE_1 * VECTORS), cell = i % (TILE_1 * VECTORS) * VECTOR;
+        const place_t at[] = {corner[0] + plane, corner[1] + cell / TILE_2,
+                              corner[2] + cell % TILE_2};
+        vector totals[OUTPUTS] = {0};
+        UNROLLED (part, GPU ? 0 : APART)
+            PREFETCH(f.in + (at[0] + RADIUS + 1) * s->axes[0].stride + at[1] * s->axes[1].stride +
+                     at[2] * APART + part * VECTOR);
+        if (!GPU && is_clear(s, 0, at[0], at[0] + 1) && is_clear(s, 1, at[1], at[1] + 1) &&
+            is_clear(s, 2, at[2], at[2] + VECTOR))
+            add_all_terms(s, (struct fields){f.in, f.out, true}, at, totals);
+        else
+            add_all_terms(s, f, at, totals);
+        UNROLLED (o, OUTPUTS)
+            if (GPU) WIDE(vstore, VECTOR)(totals[o], 0, tile[o][plane] + cell);
+ else *(SPACE vector *)(tile[o][plane] + cell) = totals[o];
+    }
+}
+
+#if !GPU && VECTOR >= 8 && TILE_0 >= VECTOR
+INLINE void write_tile(const struct stencil *s, global REAL *out, REAL (*tile)[PITCH])
+{
+    for (uint x = 0; x < TILE_2; x += VECTOR)
+        for (uint y = 0; y < TILE_1; y++) {
+            vector turned[VECTOR][TILE_0 / VECTOR];
+            for (uint n = 0; n < TILE_0 / VECTOR; n++) {
+                vector square[VECTOR];
+                UNROLLED (i, VECTOR)
+                    square[i] = *(vector *)(tile[n * VECTOR + i] + y * TILE_2 + x);
+                TRANSPOSE(REAL, VECTOR, square);
+                UNROLLED (i, VECTOR)
+                    turned[i][n] = square[i];
+            }
+            for (uint i = 0; i < VECTOR; i++)
+                UNROLLED (n, TILE_0 / VECTOR)
+                    put_vector(turned[i][n], out + y * s->axes[1].out_stride +
+                                                 (x + i) * s->axes[2].out_stride + n * VECTOR);
+        }
+}
+#else
+INLINE void write_tile(const struct stencil *s, global REAL *out, SPACE REAL (*tile)[PITCH])
+{
+#pragma unroll 4
+    FOR_SHARE (i, TILE_0 * TILE_1 * TILE_2) {
+        const uint plane = i % TILE_0, y = i / TILE_0 % TILE_1, x = i / TILE_0 / TILE_1;
+        out[plane + y * (index_t)s->axes[1].out_stride + x * (index_t)s->axes[2].out_stride] =
+            tile[plane][y * TILE_2 + x];
+    }
+}
+#endif
+
+kernel GROUP_OF(GROUP) void stencil_turned(STENCIL_PARAMETERS)
+{
+    SPACE REAL tile[OUTPUTS][TILE_0][PITCH] __attribute__((aligned(64)));
+    const struct stencil *s = &stencil;
+    place_t corner[3];
+    struct fields f = find_tile(s, (struct fields){in, out}, s->first + get_group_id(0), corner);
+    bool clear = GPU;
+    UNROLLED (a, 3) {
+        corner[a] = min(corner[a], SIZE(a) - BY_AXIS(TILE, a));
+        clear &= is_clear(s, a, corner[a], corner[a] + BY_AXIS(TILE, a));
+        f.out += corner[a] * s->axes[a].out_stride;
+    }
+    if (clear)
+        fill_tile(s, (struct fields){f.in, f.out, true}, corner, tile);
+    else
+        fill_tile(s, f, corner, tile);
+#if GPU
+    barrier(CLK_LOCAL_MEM_FENCE);
+#endif
+    for (int o = 0; o < OUTPUTS; o++)
+        write_tile(s, f.out + o * s->out_step, tile[o]);
+}
