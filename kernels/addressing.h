@@ -6,10 +6,16 @@ struct divisor {
     ulong value, reciprocal;
 };
 
+#if !GPU && defined(__x86_64__) /* PoCL's own mul_hi takes four products */
+#define HIGH_HALF(a, b) ((ulong)((unsigned __int128)(a) * (b) >> 64))
+#else
+#define HIGH_HALF mul_hi
+#endif
+
 /* Replaces *index with the quotient, and returns the remainder. */
 INLINE ulong split(ulong *index, struct divisor by)
 {
-    const ulong estimate = mul_hi(*index, by.reciprocal); /* right, or one too small */
+    const ulong estimate = HIGH_HALF(*index, by.reciprocal); /* right, or one too small */
     const ulong rest = *index - estimate * by.value;
     *index = estimate + (rest >= by.value);
     return rest >= by.value ? rest - by.value : rest;
@@ -35,30 +41,20 @@ typedef ulong index_t;
 
 struct index_map {
     struct axis_map {
-        struct divisor size, block;
-        ulong block_stride, stride;
+        struct divisor size;
+        ulong stride;
     } axes[16];
 };
 
 #ifdef MAP_AXES
-/* Where the element with this row-major index is stored. *run says how many elements, from that
- * one on, are stored side by side. */
-INLINE ulong stored_at(const struct index_map *map, ulong index, ulong *run)
+/* The row-major index of the element with this column-major one. */
+INLINE ulong row_major_index(const struct index_map *map, ulong index)
 {
-    ulong offset = 0;
-    *run = 1;
+    ulong turned = 0;
     UNROLLED (i, MAP_AXES) {
-        const struct axis_map axis = map->axes[i];
-        ulong along = i == MAP_AXES - 1 ? index : split(&index, axis.size);
-        if (MAP_BRICKS && i < 3) {
-            const ulong left = axis.size.value - along, within = split(&along, axis.block);
-            offset += along * axis.block_stride + within * axis.stride;
-            if (i == 0)
-                *run = min(left, axis.block.value - within);
-        } else {
-            offset += along * axis.stride;
-        }
+        const ulong along = i == MAP_AXES - 1 ? index : split(&index, map->axes[i].size);
+        turned += along * map->axes[i].stride;
     }
-    return offset;
+    return turned;
 }
 #endif

@@ -39,10 +39,9 @@ INLINE ulong line_in_output(const struct turn *t, ulong line)
 
 INLINE ulong row_in_output(const struct turn *t, const struct index_map *map, ulong row)
 {
-    ulong run;
     if (!TO_BRICKS)
-        return stored_at(map, row, &run) * t->lines;
-    const ulong field = stored_at(map, split(&row, t->fields), &run), x = split(&row, t->block[0]);
+        return row_major_index(map, row) * t->lines;
+    const ulong field = row_major_index(map, split(&row, t->fields)), x = split(&row, t->block[0]);
     return field * t->field_cells + row * t->block[0].value * t->lines + x * t->plane.value;
 }
 

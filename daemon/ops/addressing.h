@@ -9,19 +9,16 @@ struct divisor {
 };
 struct divisor divisor_of(uint64_t value);
 
-/* Takes a row-major index to a stored offset. Axes go from the fastest to the slowest. */
+/* Takes an element's column-major index to its row-major one. */
 struct index_map {
     struct axis_map {
-        struct divisor size, block;
-        uint64_t block_stride, stride;
+        struct divisor size;
+        uint64_t stride;
     } axes[GC_MAX_DIMS];
 };
 
-/* Also defines MAP_AXES and MAP_BRICKS, which kernels that use the map need. */
-struct index_map index_map_of(const struct gc_layout *layout, struct program *program);
-
-/* Likewise, the map from an element's column-major index in this shape to its row-major one. */
-struct index_map index_map_reversing(int ndim, const uint64_t *shape, struct program *program);
+/* Also defines MAP_AXES, which kernels that use the map need. */
+struct index_map index_map_of(int ndim, const uint64_t *shape, struct program *program);
 
 /* Defines `name` as the dtype's tag in kernels/element.h. */
 void define_dtype(struct program *program, const char *name, enum gc_dtype dtype);

@@ -81,11 +81,14 @@ static void run_stream(struct run *run)
     const uint64_t columns = work.table.columns, k = work.b.rows.count;
     const uint64_t vector =
         pow2_dividing(column_major ? work.a.rows.count : columns, 16 / (uint64_t)work.real_bytes);
-    /* Enough work-items to each row that each has only a few loads to wait for. */
+    const uint64_t few = min_u64(floor_pow2(2 * k - 1), 8), loads = run->knobs[STREAM_LOADS];
+    /* Enough work-items to each row that each has only a few loads to wait for. Each centroid's
+     * totals must be joined, so several get a smaller team, if it still reads 64 bytes at once. */
+    const uint64_t widest = min_u64(floor_pow2(columns / (vector * loads)), 32);
     const uint64_t team =
-        column_major ? min_u64(floor_pow2(columns / (8 * run->knobs[STREAM_LOADS])), 8)
-                     : min_u64(floor_pow2(columns / (vector * run->knobs[STREAM_LOADS])), 32);
-    const uint64_t few = min_u64(floor_pow2(2 * k - 1), 8);
+        column_major
+            ? min_u64(floor_pow2(columns / (8 * loads)), 8)
+            : min_u64(max_u64(widest / few, 64 / (vector * (uint64_t)work.real_bytes)), widest);
     const uint64_t group_rows = GPU_GROUP / team * (column_major ? vector : 1);
 
     struct program program = rows_program(&kernel_distance_stream, work.measure, &work.a, &work.b);
@@ -166,7 +169,8 @@ static bool distance_probe(int index, struct probe *probe)
     static const struct {
         uint64_t n, k, d;
         bool column_major;
-    } cases[] = {{301, 3, 37, false}, {301, 3, 37, true}, {131, 67, 19, false}, {131, 67, 50, false}};
+    } cases[] = {
+        {301, 3, 37, false}, {301, 3, 37, true}, {131, 67, 19, false}, {131, 67, 50, false}};
     if (index >= (int)COUNT_OF(cases))
         return false;
     const uint64_t n = cases[index].n, k = cases[index].k, d = cases[index].d;

@@ -143,13 +143,12 @@ static void split_begin(struct run *run, struct split *s)
         &s->program, work->table.columns,
         (struct warpgroup_shape){2, 3, knobs[SPLIT_WARPGROUPS], knobs[SPLIT_SLAB],
                                  knobs[SPLIT_STAGES], 4 * knobs[SPLIT_WARPGROUPS] * TRAY_BYTES});
-    program_define(&s->program, "STREAMING", knobs[5]);
     /* Points too long for registers are read again for each tile, and the cache only keeps them if
      * few are in use at once. */
-    const uint64_t segments = ceil_div(k, 2 * s->sweep.slices > SWEEP_HELD_SLICES ? SWEEP_TILE_ROWS : MOST_SEGMENT_ROWS);
+    const uint64_t segments =
+        ceil_div(k, 2 * s->sweep.slices > SWEEP_HELD_SLICES ? SWEEP_TILE_ROWS : MOST_SEGMENT_ROWS);
     s->arg = (struct split_arg){
-        .segment_rows =
-            (uint32_t)round_up(ceil_div(k, segments), SWEEP_TILE_ROWS),
+        .segment_rows = (uint32_t)round_up(ceil_div(k, segments), SWEEP_TILE_ROWS),
         .slices = (uint32_t)s->sweep.slices,
         .least_share = least_share((double)work->table.columns),
     };
@@ -254,7 +253,7 @@ const struct variant distance_split = {
               [TENSOR_ACROSS] = {"across", {6}},
               [SPLIT_WARPGROUPS] = {"warpgroups", {3, 2}},
               [SPLIT_SLAB] = {"slab", {4, 2}},
-              [SPLIT_STAGES] = {"stages", {3, 4, 6}}, {"cs", {1, 2}}},
+              [SPLIT_STAGES] = {"stages", {3, 4, 6}}},
     .automatic = AUTO_ON_GPU,
     .suits = split_suits,
     .lacks = split_lacks,

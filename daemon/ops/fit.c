@@ -85,8 +85,7 @@ void fit_take_centroids(struct run *run, struct fit *fit, const char *name,
 void fit_sweep(struct run *run, struct fit *fit, unsigned tasks)
 {
     const struct clusters *c = &fit->clusters;
-    /* Once every label is a valid one, the device can go on without waiting for the search's end.
-     */
+    /* Once every label is a valid one, the search's end can wait for the sweep that gives costs. */
     const bool defers = fit->has_labels && !run->is_fed;
     fit->search.base.buffer = fit->centroids;
     FOR_PIECES (piece, run, rows_in_pieces(run, IN_POINTS, &c->points, 0)) {
@@ -104,8 +103,11 @@ void fit_sweep(struct run *run, struct fit *fit, unsigned tasks)
     }
     if ((tasks & MOVE_CENTROIDS) && run_ok(run))
         run_read(run, c->host_changes, c->changes, 0, c->k * sizeof *c->host_changes);
-    if ((tasks & ASSIGN) && defers)
+    fit->unended_rows += defers && (tasks & ASSIGN) ? c->n : 0;
+    if (fit->unended_rows > (tasks & WITH_COSTS ? 0 : INT32_MAX)) {
         search_end(run, &fit->search);
+        fit->unended_rows = 0;
+    }
     fit->has_labels = true;
 }
 

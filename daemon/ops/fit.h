@@ -8,6 +8,7 @@ enum { IN_CENTROIDS = IN_POINTS + 1, IN_WEIGHTS };
 struct fit {
     struct clusters clusters;
     struct search search;
+    uint64_t unended_rows; /* searched since the last search_end */
     struct buffer *centroids, *moved;
     struct gc_layout turned;
     double tolerance;

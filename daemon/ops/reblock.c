@@ -1,3 +1,5 @@
+#include "daemon/ops/reblock.h"
+
 #include "daemon/ops/addressing.h"
 #include "daemon/ops/probe.h"
 #include "daemon/ops/turn.h"
@@ -5,6 +7,8 @@
 
 #define PLAIN_GROUP 64
 #define GPU_GROUP 256
+#define USUAL_DEPTH 2
+#define USUAL_ITEM_KIB 128
 #define STREAM_FROM_BYTES (8 * MIB) /* a smaller output is better left in the cache */
 
 /* The kernels' half is in kernels/reblock/bricks.h. */
@@ -13,11 +17,18 @@ struct bricks {
     struct divisor counts[3], block[3];
 };
 
+struct move {
+    const struct gc_layout *bricked;
+    bool to_bricks;
+    const struct buffer *in, *out;
+    const uint64_t *knobs;
+};
+
 struct work {
     struct program program;
     struct bricks bricks;
- struct buffer *in;
- uint64_t unit_bytes, units; /* of the bricks, padding included */
+    struct buffer *in;
+    uint64_t unit_bytes, units; /* of the bricks, padding included */
 };
 
 static int reblock_check(struct plan *plan, struct gc_error *err)
@@ -45,20 +56,17 @@ static int reblock_check(struct plan *plan, struct gc_error *err)
 }
 
 /* Elements are moved in the widest units that divide both a grid's row and a brick's. */
-static struct work begin(struct run *run, const struct kernel_source *source,
+static struct work begin(struct move move, const struct kernel_source *source,
                          uint64_t widest_bytes)
 {
-    const struct gc_layout *input = &run->args->reblock.input.layout;
-    const struct gc_layout *bricked = input->bricks ? input : &run->plan->outputs[0].layout;
+    const struct gc_layout *bricked = move.bricked;
     const uint64_t *counts = bricked->shape + bricked->ndim - 6, *block = counts + 3;
-    const uint64_t size = gc_dtype_size(input->dtype);
+    const uint64_t size = gc_dtype_size(bricked->dtype);
     const uint64_t per_unit =
         pow2_dividing(bricked->grid[2] | block[2], max_u64(widest_bytes / size, 1));
 
     struct work work = {{source}, .unit_bytes = per_unit * size};
-    struct gc_layout turned = *input;
- work.in = turn_to_rows(run, &turned, run->in[0]);
- work.units = gc_layout_count(bricked) / per_unit;
+    work.units = gc_layout_count(bricked) / per_unit;
     for (int axis = 0; axis < 3; axis++) {
         const uint64_t scale = axis == 2 ? per_unit : 1;
         work.bricks.grid[axis] = bricked->grid[axis] / scale;
@@ -66,58 +74,85 @@ static struct work begin(struct run *run, const struct kernel_source *source,
         work.bricks.block[axis] = divisor_of(block[axis] / scale);
     }
     program_define(&work.program, "UNIT_BYTES", work.unit_bytes);
-    program_define(&work.program, "TO_BRICKS", !input->bricks);
+    program_define(&work.program, "TO_BRICKS", move.to_bricks);
     return work;
 }
 
-#define REBLOCK_ARGS(run, work, step)                                                              \
-    ARG_BUFFER((work).in), ARG_BUFFER((run)->out[0]), ARG_STRUCT((work).bricks),                \
+#define REBLOCK_ARGS(move, work, step)                                                             \
+    ARG_BUFFER((move).in), ARG_BUFFER((move).out), ARG_STRUCT((work).bricks),                      \
         ARG_U64((step).first), ARG_U64((step).first + (step).count)
 
-static void run_plain(struct run *run)
+static void move_plain(struct run *run, struct move move)
 {
-    struct work work = begin(run, &kernel_reblock_plain, 1);
+    struct work work = begin(move, &kernel_reblock_plain, 1);
     FOR_STEPS (step, run, .total = work.units, .granule = PLAIN_GROUP, .bytes = 32,
-               .is_progress = true)
+               .is_progress = move.out == run->out[0])
         RUN_LAUNCH(run, &work.program, "reblock_plain", ceil_div(step.count, PLAIN_GROUP),
-                   PLAIN_GROUP, {REBLOCK_ARGS(run, work, step)});
+                   PLAIN_GROUP, {REBLOCK_ARGS(move, work, step)});
 }
 
 enum { SLABS_DEPTH, SLABS_ORDER };
 enum { FOLLOW_OUTPUT = 1, FOLLOW_INPUT };
 
-static void run_slabs(struct run *run)
+static void move_slabs(struct run *run, struct move move)
 {
-    struct work work = begin(run, &kernel_reblock_slabs, 16);
-    const uint64_t group_units = GPU_GROUP * run->knobs[SLABS_DEPTH];
-    const bool writes_grid = run->args->reblock.input.layout.bricks;
+    struct work work = begin(move, &kernel_reblock_slabs, 16);
+    const uint64_t group_units = GPU_GROUP * move.knobs[SLABS_DEPTH];
+    const bool writes_grid = !move.to_bricks;
     program_define(&work.program, "GROUP", GPU_GROUP);
     program_define(&work.program, "NARROW", work.units <= INT32_MAX);
-    program_define(&work.program, "DEPTH", run->knobs[SLABS_DEPTH]);
+    program_define(&work.program, "DEPTH", move.knobs[SLABS_DEPTH]);
     program_define(&work.program, "GRID_ORDER",
-                   writes_grid == (run->knobs[SLABS_ORDER] == FOLLOW_OUTPUT));
+                   writes_grid == (move.knobs[SLABS_ORDER] == FOLLOW_OUTPUT));
     FOR_STEPS (step, run, .total = work.units, .granule = group_units,
-               .bytes = 2.0 * (double)work.unit_bytes, .is_progress = true)
+               .bytes = 2.0 * (double)work.unit_bytes, .is_progress = move.out == run->out[0])
         RUN_LAUNCH(run, &work.program, "reblock_slabs", ceil_div(step.count, group_units),
-                   GPU_GROUP, {REBLOCK_ARGS(run, work, step)});
+                   GPU_GROUP, {REBLOCK_ARGS(move, work, step)});
 }
 
-static void run_rows(struct run *run)
+static void move_rows(struct run *run, struct move move)
 {
-    struct work work = begin(run, &kernel_reblock_rows, 32);
+    struct work work = begin(move, &kernel_reblock_rows, 32);
     const struct bricks *bricks = &work.bricks;
     const uint64_t plane_bytes = bricks->block[1].value * bricks->block[2].value * work.unit_bytes;
     const uint64_t slab_bytes = plane_bytes * bricks->counts[2].value;
-    const uint64_t item_slabs = ceil_div(run->knobs[0] * KIB, slab_bytes);
-    const bool whole_lines = run->args->reblock.input.layout.bricks || plane_bytes % 64 == 0;
+    const uint64_t item_slabs = ceil_div(move.knobs[0] * KIB, slab_bytes);
+    const bool whole_lines = !move.to_bricks || plane_bytes % 64 == 0;
     program_define(&work.program, "ONE_UNIT_RUNS", bricks->block[2].value == 1);
     program_define(&work.program, "STREAMS",
                    whole_lines && work.unit_bytes >= 16 &&
                        work.units * work.unit_bytes >= STREAM_FROM_BYTES);
     FOR_STEPS (step, run, .total = work.units * work.unit_bytes / slab_bytes, .granule = item_slabs,
-               .bytes = 2.0 * (double)slab_bytes, .is_progress = true)
+               .bytes = 2.0 * (double)slab_bytes, .is_progress = move.out == run->out[0])
         RUN_LAUNCH(run, &work.program, "reblock_rows", ceil_div(step.count, item_slabs), 1,
-                   {REBLOCK_ARGS(run, work, step), ARG_U64(item_slabs)});
+                   {REBLOCK_ARGS(move, work, step), ARG_U64(item_slabs)});
+}
+
+struct mover {
+    void (*move)(struct run *run, struct move move);
+};
+
+static void run_mover(struct run *run)
+{
+    struct gc_layout input = run->args->reblock.input.layout;
+    const struct buffer *in = turn_to_rows(run, &input, run->in[0]);
+    const struct mover *mover = run->variant->detail;
+    mover->move(run, (struct move){input.bricks ? &input : &run->plan->outputs[0].layout,
+                                   !input.bricks, in, run->out[0], run->knobs});
+}
+
+struct buffer *reblock_to_rows(struct run *run, struct gc_layout *layout, struct buffer *input)
+{
+    if (!layout->bricks)
+        return turn_to_rows(run, layout, input);
+    const struct gc_layout bricked = *layout;
+    *layout = gc_layout_logical(&bricked);
+    const bool on_gpu = run->device->is_gpu;
+    const uint64_t knobs[] = {on_gpu ? USUAL_DEPTH : USUAL_ITEM_KIB, FOLLOW_OUTPUT};
+    struct buffer *rows = run_scratch(run, gc_layout_bytes(layout));
+    if (gc_layout_count(layout) > 0)
+        (on_gpu ? move_slabs : move_rows)(run, (struct move){&bricked, false, input, rows, knobs});
+    return rows;
 }
 
 static void run_turned(struct run *run)
@@ -145,7 +180,9 @@ static bool reblock_probe(int index, struct probe *probe)
         const int x = cell / NZ / NY, y = cell / NZ % NY, z = cell % NZ;
         const int brick = (x / BX * CY + y / BY) * CZ + z / BZ;
         const int in_bricks = ((brick * BX + x % BX) * BY + y % BY) * BZ + z % BZ;
-        expected[joins ? cell : in_bricks] = values[joins ? in_bricks : grid.column_major ? (z * NY + y) * NX + x : cell];
+        expected[joins ? cell : in_bricks] = values[joins               ? in_bricks
+                                                    : grid.column_major ? (z * NY + y) * NX + x
+                                                                        : cell];
     }
     return index < 3;
 }
@@ -162,8 +199,9 @@ static const struct variant *const variants[] = {
     &(const struct variant){
         .name = "slabs",
         .help = "for GPUs: 16 bytes to each work-item, in whole cache lines at both ends",
-        .run = run_slabs,
-        .knobs = {[SLABS_DEPTH] = {"depth", {2, 1, 4}},
+        .run = run_mover,
+        .detail = &(const struct mover){move_slabs},
+        .knobs = {[SLABS_DEPTH] = {"depth", {USUAL_DEPTH, 1, 4}},
                   [SLABS_ORDER] = {"order", {FOLLOW_OUTPUT, FOLLOW_INPUT}}},
         .automatic = AUTO_ON_GPU,
         .group_size = GPU_GROUP,
@@ -171,14 +209,16 @@ static const struct variant *const variants[] = {
     &(const struct variant){
         .name = "rows",
         .help = "for CPUs: a run of rows to each core, with streaming stores",
-        .run = run_rows,
-        .knobs = {{"item_kib", {128, 32, 512, 2048}}},
+        .run = run_mover,
+        .detail = &(const struct mover){move_rows},
+        .knobs = {{"item_kib", {USUAL_ITEM_KIB, 32, 512, 2048}}},
         .automatic = AUTO_ON_CPU,
     },
     &(const struct variant){
         .name = "plain",
         .help = "one work-item for each element",
-        .run = run_plain,
+        .run = run_mover,
+        .detail = &(const struct mover){move_plain},
         .automatic = AUTO_ON_GPU | AUTO_ON_CPU,
     },
     NULL,

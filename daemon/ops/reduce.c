@@ -53,7 +53,7 @@ static int reduce_check(struct plan *plan, struct gc_error *err)
     snprintf(plan->flavour, sizeof plan->flavour, args->axis == GC_UNSET ? "whole" : "axis%d",
              input.ndim ? (int)((args->axis % input.ndim + input.ndim) % input.ndim) : 0);
     const struct reduce_view view = reduce_view_of(args);
-    plan->streamable = !view.maps_input && !view.skips_padding;
+    plan->streamable = !view.copies_input && !view.maps_places && !view.skips_padding;
     plan->needs_fp64 = true;
     plan->bytes = (double)gc_layout_bytes(&input);
     for (int op = 0; op < GC_REDUCE_OP_COUNT; op++) {
@@ -113,4 +113,5 @@ static bool reduce_probe(int index, struct probe *probe)
     return true;
 }
 
-const struct op op_reduce = {&gc_method_reduce, reduce_check, reduce_variants, reduce_probe, .writes_once = true};
+const struct op op_reduce = {&gc_method_reduce, reduce_check, reduce_variants, reduce_probe,
+                             .writes_once = true};

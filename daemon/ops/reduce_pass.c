@@ -1,11 +1,15 @@
 #include "daemon/ops/reduce_pass.h"
 
 #include "daemon/ops/feed.h"
+#include "daemon/ops/reblock.h"
+#include "daemon/ops/turn.h"
 
 #include <inttypes.h>
 
 #define ABSORB_GROUP 64
 #define WIDEST_LOAD 16 /* in elements */
+
+#define SHORTEST_SLICE 64 /* that is worth a summary of its own */
 
 #define OP(name) (1U << GC_##name)
 #define WHERE_OPS (OP(ARGMIN) | OP(ARGMAX))
@@ -30,41 +34,69 @@ static bool loads_fit_bricks(const struct gc_layout *bricks)
            gc_layout_count(bricks) / cells <= UINT32_MAX;
 }
 
-struct reduce_view reduce_view_of(const struct gc_reduce_args *args)
+static struct reduce_view view_along(const struct gc_layout *stored, int axis)
 {
-    const struct gc_layout *stored = &args->input.layout, logical = gc_layout_logical(stored);
-    struct reduce_view view = {1, gc_layout_count(&logical), 1};
-    if (args->axis == GC_UNSET) {
-        /* Order only matters to an index, so for the rest any layout is just a run of values. */
-        const bool is_padded = gc_layout_count(stored) != view.length,
-                   has_index = args->ops & WHERE_OPS;
-        view.skips_padding = is_padded && !has_index && loads_fit_bricks(stored);
-        view.maps_input = (is_padded && !view.skips_padding) ||
-                          ((stored->bricks || stored->column_major) && has_index);
-        if (view.skips_padding)
-            view.length = gc_layout_count(stored);
-        return view;
-    }
-    const int axis = (int)(args->axis + logical.ndim) % logical.ndim;
-    view.length = logical.shape[axis];
+    const struct gc_layout logical = gc_layout_logical(stored);
+    struct reduce_view view = {1, logical.shape[axis], 1};
     for (int other = 0; other < logical.ndim; other++)
         if (other != axis)
             *((other < axis) != stored->column_major ? &view.outer : &view.inner) *=
                 logical.shape[other];
-    view.maps_input = stored->bricks;
-    view.maps_output = stored->column_major && logical.ndim > 2;
     return view;
 }
 
-static struct reduction reduction_begin(const struct run *run, const struct kernel_source *source)
+/* A long one, at either end if that can be had; or -1. */
+static int axis_to_slice(const struct gc_layout *layout)
+{
+    const int last = layout->ndim - 1;
+    int axis = layout->shape[0] > layout->shape[last] ? 0 : last;
+    for (int other = 1; other < last && layout->shape[axis] < SHORTEST_SLICE; other++)
+        axis = other;
+    return layout->shape[axis] < SHORTEST_SLICE ? -1 : axis;
+}
+
+/* Order only matters to an index, so for the rest any layout is just a run of values. */
+static struct reduce_view view_whole(const struct gc_layout *stored, bool has_index)
+{
+    const struct gc_layout logical = gc_layout_logical(stored);
+    struct reduce_view view = {1, gc_layout_count(&logical), 1};
+    const int axis = stored->column_major && has_index ? axis_to_slice(stored) : -1;
+    if (axis >= 0) {
+        view = view_along(stored, axis);
+        view.maps_places = true;
+        return view;
+    }
+    const bool is_padded = gc_layout_count(stored) != view.length;
+    view.skips_padding = is_padded && !has_index && loads_fit_bricks(stored);
+    view.copies_input = (is_padded && !view.skips_padding) ||
+                        ((stored->bricks || stored->column_major) && has_index);
+    if (view.skips_padding)
+        view.length = gc_layout_count(stored);
+    return view;
+}
+
+struct reduce_view reduce_view_of(const struct gc_reduce_args *args)
+{
+    const struct gc_layout *stored = &args->input.layout;
+    if (args->axis == GC_UNSET)
+        return view_whole(stored, args->ops & WHERE_OPS);
+    const int ndim = gc_layout_logical(stored).ndim;
+    struct reduce_view view = view_along(stored, (int)(args->axis + ndim) % ndim);
+    view.copies_input = stored->bricks;
+    view.maps_output = stored->column_major && ndim > 2;
+    return view;
+}
+
+static struct reduction reduction_begin(const struct run *run, const struct kernel_source *source,
+                                        struct reduce_view view)
 {
     const struct gc_reduce_args *args = &run->args->reduce;
     const struct gc_layout *input = &args->input.layout;
-    const struct reduce_view view = reduce_view_of(args);
     struct reduction r = {
         .program = {source},
-        .pass = {view.outer, view.length, view.inner, .ddof = args->ddof},
-        .run_elements = WIDEST_LOAD,
+        .pass = {view.outer, view.length, view.inner, .ddof = args->ddof,
+                 .maps_places = view.maps_places},
+        .maps_output = view.maps_output,
         .element_bytes = gc_dtype_size(input->dtype),
         .summary_bytes = sizeof(uint64_t),
     };
@@ -75,8 +107,8 @@ static struct reduction reduction_begin(const struct run *run, const struct kern
         r.summary_bytes += needed ? accumulators[i].most_bytes : 0;
     }
     program_define(&r.program, "SKIP_NAN", args->skip_nan && gc_dtype_kind(input->dtype) == 'f');
-    program_define(&r.program, "MAPS_INPUT", view.maps_input);
     program_define(&r.program, "MAPS_OUTPUT", view.maps_output);
+    program_define(&r.program, "MAPS_PLACES", view.maps_places);
     program_define(&r.program, "SKIP_PADDING", view.skips_padding);
     for (int a = 0; a < 3 && view.skips_padding; a++) {
         const uint64_t block = input->shape[input->ndim - 3 + a];
@@ -84,25 +116,21 @@ static struct reduction reduction_begin(const struct run *run, const struct kern
         r.pass.bricks[a] = divisor_of(input->shape[input->ndim - 6 + a]);
         r.pass.filled[a] = (input->grid[a] - 1) % block + 1;
     }
-    if (view.maps_input) {
-        r.map = index_map_of(input, &r.program);
-        r.run_elements =
-            input->bricks
-                ? pow2_dividing(input->grid[2] | input->shape[input->ndim - 1], WIDEST_LOAD)
-                : 1;
-    } else if (view.maps_output) {
+    if (view.maps_output) {
         const struct gc_layout *output = &run->plan->outputs[__builtin_ctzll(args->ops)].layout;
-        r.map = index_map_reversing(output->ndim, output->shape, &r.program);
+        r.map = index_map_of(output->ndim, output->shape, &r.program);
+    } else if (view.maps_places) {
+        r.map = index_map_of(input->ndim, input->shape, &r.program);
     }
     return r;
 }
 
 /* A flag for the kernels to raise, if an integer total could be too large. */
-static struct buffer *overflow_flag(struct run *run, const struct reduction *r)
+static struct buffer *overflow_flag(struct run *run, const struct reduction *r, uint64_t count)
 {
     const unsigned bits = 8 * (unsigned)r->element_bytes;
     if (!run->out[GC_SUM] || gc_dtype_kind(run->args->reduce.input.layout.dtype) == 'f' ||
-        (bits < 64 && r->pass.length >> (64 - bits) == 0))
+        (bits < 64 && count >> (64 - bits) == 0))
         return NULL;
     struct buffer *flag = run_scratch(run, sizeof(int32_t));
     run_fill(run, flag, 0, 0, sizeof(int32_t));
@@ -110,15 +138,15 @@ static struct buffer *overflow_flag(struct run *run, const struct reduction *r)
 }
 
 /* Sets the arguments that every kernel of reduce begins with, and returns the next one's place. */
-static struct kernel_arg *set_arguments(const struct run *run, const struct reduction *r,
-                                        struct launch *launch, const struct pass *pass,
-                                        const struct buffer *in, const struct buffer *partials)
+static struct kernel_arg *set_arguments(const struct reduction *r, struct launch *launch,
+                                        const struct pass *pass, const struct buffer *in,
+                                        const struct buffer *partials)
 {
     const struct kernel_arg head[] = {ARG_BUFFER(in), ARG_STRUCT(*pass), ARG_STRUCT(r->map),
                                       ARG_BUFFER(partials), ARG_BUFFER(r->overflowed)};
     struct kernel_arg *next = mempcpy(launch->args, head, sizeof head);
     for (int op = 0; op < GC_REDUCE_OP_COUNT; op++)
-        *next++ = (struct kernel_arg)ARG_BUFFER(run->out[op]);
+        *next++ = (struct kernel_arg)ARG_BUFFER(r->out[op]);
     return next;
 }
 
@@ -129,10 +157,10 @@ static struct buffer *run_pass(struct run *run, const struct reduction *r, struc
     const bool is_first = in == r->in;
     const uint64_t parts = pass.parts.value;
     struct buffer *partials =
-        parts > 1 || r->totals
+        parts > 1 || r->totals || pass.maps_places
             ? run_scratch(run, pass.outer * pass.inner * parts * r->summary_bytes)
             : NULL;
-    set_arguments(run, r, &launch, &pass, in, partials);
+    set_arguments(r, &launch, &pass, in, partials);
 
     const uint64_t teams = pass.outer * parts * pass.tiles.value;
     const double bytes =
@@ -149,8 +177,10 @@ static struct buffer *run_pass(struct run *run, const struct reduction *r, struc
 
 static struct pass merging_pass(const struct reduction *r, const struct pass *before)
 {
-    struct pass pass = {before->outer * before->inner,
-                        before->parts.value,
+    const uint64_t slices = before->outer * before->inner,
+                   joined = before->maps_places ? slices : 1;
+    struct pass pass = {slices / joined,
+                        joined * before->parts.value,
                         1,
                         .ddof = before->ddof,
                         .first_slice = before->first_slice,
@@ -173,7 +203,7 @@ static void absorb(struct run *run, const struct reduction *r, const struct buff
                             ABSORB_GROUP};
     const struct kernel_arg tail[] = {ARG_BUFFER(r->totals), ARG_U64(r->first_row),
                                       ARG_U32(r->is_last)};
-    memcpy(set_arguments(run, r, &launch, &r->pass, summaries, NULL), tail, sizeof tail);
+    memcpy(set_arguments(r, &launch, &r->pass, summaries, NULL), tail, sizeof tail);
     run_launch(run, &launch);
 }
 
@@ -187,7 +217,7 @@ void reduction_finish(struct run *run, struct reduction *r, const char *kernel, 
     struct pass pass = r->pass;
     struct launch launch = {&r->program, kernel, .group_size = group_size};
     const struct buffer *partials = run_pass(run, r, pass, launch, group_teams, r->in);
-    while (pass.parts.value > 1) {
+    while (pass.parts.value > 1 || pass.maps_places) {
         pass = merging_pass(r, &pass);
         launch = (struct launch){&r->program, "reduce_summaries", .group_size = r->group_size};
         partials = run_pass(run, r, pass, launch, r->group_size / pass.down, partials);
@@ -211,7 +241,7 @@ static void reduce_pieces(struct run *run, const struct reduction *whole,
                  .granule = cuts_axis ? 1 : length,
                  .boundary = cuts_axis ? length : 0}) {
         struct reduction r = *whole;
-        r.in = piece.buffer;
+        r.in = whole->in ? whole->in : piece.buffer;
         r.bytes = run->plan->bytes * (double)piece.count / (double)rows;
         r.pass.outer = ceil_div(piece.count, length);
         r.pass.length = min_u64(piece.count, length);
@@ -226,21 +256,40 @@ static void reduce_pieces(struct run *run, const struct reduction *whole,
 void reduction_run(struct run *run, const struct kernel_source *source,
                    void (*first_pass)(struct run *run, struct reduction *reduction))
 {
-    struct reduction r = reduction_begin(run, source);
-    if (r.pass.length == 0) { /* the check lets only sum and count through */
+    struct reduce_view view = reduce_view_of(&run->args->reduce);
+    if (view.length == 0) { /* the check lets only sum and count through */
         for (int op = 0; op < GC_REDUCE_OP_COUNT; op++)
             if (run->out[op])
                 run_fill(run, run->out[op], 0, 0, gc_layout_bytes(&run->plan->outputs[op].layout));
         return;
     }
-    const struct gc_layout logical = gc_layout_logical(&run->args->reduce.input.layout);
-    const uint64_t count = gc_layout_count(&logical) / max_u64(r.pass.outer * r.pass.inner, 1);
+    struct gc_layout input = run->args->reduce.input.layout;
+    const struct gc_layout logical = gc_layout_logical(&input);
+    const uint64_t count =
+        run->args->reduce.axis == GC_UNSET ? gc_layout_count(&logical) : view.length;
+    /* Answers that are much of the traffic are slow to scatter, and are better turned afterwards.
+     */
+    const bool turns = view.maps_output && view.length < SHORTEST_SLICE && !run->is_fed &&
+                       plan_output_bytes(run->plan) <=
+                           min_u64(gc_layout_bytes(&input), run->device->budget_bytes / 8);
+    view.maps_output &= !turns;
+    struct reduction r = reduction_begin(run, source, view);
+    for (int op = 0; op < GC_REDUCE_OP_COUNT; op++)
+        r.out[op] = turns && run->out[op]
+                        ? run_scratch(run, gc_layout_bytes(&run->plan->outputs[op].layout))
+                        : run->out[op];
+    if (view.copies_input)
+        r.in = reblock_to_rows(run, &input, run->in[0]);
     if ((run->out[GC_VAR] || run->out[GC_STD]) && r.pass.ddof >= count)
         run_warn(run,
                  "ddof is %" PRIu64 " and there are %" PRIu64 " values, so the variance is NaN",
                  r.pass.ddof, count);
-    r.overflowed = overflow_flag(run, &r);
+    r.overflowed = overflow_flag(run, &r, count);
     reduce_pieces(run, &r, first_pass);
+
+    for (int op = 0; op < GC_REDUCE_OP_COUNT && turns; op++)
+        if (run->out[op])
+            turn_into(run, &run->plan->outputs[op].layout, r.out[op], run->out[op]);
 
     int32_t raised = 0;
     if (r.overflowed)

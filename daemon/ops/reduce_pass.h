@@ -26,18 +26,20 @@ struct pass {
     uint32_t across, down;
     struct divisor bricks[3];
     uint64_t filled[3];
+    uint64_t maps_places;
 };
 
 struct reduction {
     struct program program;
     struct pass pass; /* the first */
     struct index_map map;
-    uint64_t run_elements; /* stored side by side, and aligned, as far as the layout goes */
+    bool maps_output;
     size_t element_bytes, summary_bytes;
     enum merge merge;
     uint64_t group_size;
 
     const struct buffer *in, *overflowed;
+    struct buffer *out[GC_REDUCE_OP_COUNT];
     double bytes;
     struct buffer *totals; /* if the axis comes in pieces: the summaries of those before */
     uint64_t first_row;
@@ -47,7 +49,11 @@ struct reduction {
 /* The input as [outer][length][inner], in the order in which it is stored if that will do. */
 struct reduce_view {
     uint64_t outer, length, inner;
-    bool maps_input, maps_output;
+    bool copies_input; /* to row-major order, as it cannot be read in the order it is stored */
+    bool maps_output;
+    /* For the indices of a whole array in F order: it is reduced along one axis, where stored and
+     * row-major order agree, and then all the slices are merged. */
+    bool maps_places;
     bool skips_padding; /* `length` then counts the padding too */
 };
 struct reduce_view reduce_view_of(const struct gc_reduce_args *args);

@@ -3,8 +3,6 @@
 #include "daemon/ops/reduce_pass.h"
 #include "kernels.h"
 
-#include <math.h>
-
 #define PLAIN_GROUP 64
 #define TEAM_GROUP 256
 #define TEAM_LOCAL_BYTES (UINT64_C(88) * TEAM_GROUP) /* the largest summary, for each work-item */
@@ -68,8 +66,7 @@ static void wide_pass(struct run *run, struct reduction *r)
     struct pass *pass = &r->pass;
     const bool along = pass->inner == 1;
     /* Across columns every lane needs a tally of its own, and more than four spill. */
-    const uint64_t widest =
-        min_u64(min_u64(16 / r->element_bytes, along ? 16 : 4), r->run_elements);
+    const uint64_t widest = min_u64(16 / r->element_bytes, along ? 16 : 4);
     const uint64_t vector = along && pass->outer == 1
                                 ? widest
                                 : pow2_dividing(along ? pass->length : pass->inner, widest);
@@ -91,9 +88,7 @@ static void wide_pass(struct run *run, struct reduction *r)
     const uint64_t group_teams = TEAM_GROUP / (pass->across * down);
     cut_parts(pass, down * rows_a_load, rows_a_load, 64,
               group_teams * run->knobs[WIDE_GROUPS] * run->device->compute_units);
-    const struct reduce_view view = reduce_view_of(&run->args->reduce);
-    if (!along || pass->outer == 1 || pass->length > SHORT_ROW || view.maps_input ||
-        view.maps_output) {
+    if (!along || pass->outer == 1 || pass->length > SHORT_ROW || r->maps_output) {
         finish_teams(run, r, vector, depth);
         return;
     }
@@ -134,7 +129,7 @@ static void run_lanes(struct run *run)
 static bool lanes_suit(const struct plan *plan, const struct device *device)
 {
     const struct reduce_view view = reduce_view_of(&plan->args->reduce);
-    return view.length >= 4 * rows_folded(view.inner);
+    return rows_folded(view.inner) == 1 || view.length >= 4 * rows_folded(view.inner);
 }
 
 static const char *shuffle_lacks(const struct plan *plan, const struct device *device)

@@ -94,11 +94,18 @@ void define_frame(struct program *program, const struct device *device, const st
                    device->is_gpu && set->rows.column_stride == 1 && set->columns % 4 == 0);
 }
 
-static struct program prepare_program(struct measure measure, const struct row_set *set)
+static uint64_t inspectors(const struct run *run, const struct row_set *set)
+{
+    return run->device->ptx_level && !set->layout->column_major && set->columns >= 32 ? 16 : 1;
+}
+
+static struct program prepare_program(const struct run *run, struct measure measure,
+                                      const struct row_set *set)
 {
     if (measure.metric != GC_COSINE) /* the others are prepared alike, so they share a program */
         measure.metric = GC_SQEUCLIDEAN;
     struct program program = rows_program(&kernel_distance_prepare, measure, set, set);
+    program_define(&program, "TEAM", inspectors(run, set));
     program_define(&program, "FINITE_ONLY", measure.finite_only);
     return program;
 }
@@ -138,13 +145,14 @@ void rows_inspect(struct run *run, struct measure measure, struct row_set *set)
         return;
     if (cosine)
         set->scales = run_scratch(run, set->rows.count * gc_dtype_size(measure.real));
-    const struct program program = prepare_program(measure, set);
+    const struct program program = prepare_program(run, measure, set);
     struct buffer *found = run_scratch(run, sizeof(uint64_t));
     run_fill(run, found, 0, 0xff, sizeof(uint64_t));
     FOR_STEPS (step, run, .total = set->rows.count, .granule = GROUP,
                .bytes = 16.0 * (double)set->columns) {
         uint32_t refused;
-        RUN_LAUNCH(run, &program, "inspect_rows", ceil_div(step.count, GROUP), GROUP,
+        RUN_LAUNCH(run, &program, "inspect_rows",
+                   ceil_div(step.count * inspectors(run, set), GROUP), GROUP,
                    {ARG_BUFFER(set->buffer), ARG_STRUCT(set->rows), ARG_U64(set->columns),
                     ARG_U64(step.first), ARG_U64(step.first + step.count), ARG_BUFFER(set->scales),
                     ARG_BUFFER(found)});
@@ -160,7 +168,7 @@ struct buffer *rows_packed(struct run *run, struct measure measure, const struct
         (!set->layout->column_major || set->rows.count == 1))
         return set->buffer;
     const uint64_t cells = set->rows.count * set->columns;
-    const struct program program = prepare_program(measure, set);
+    const struct program program = prepare_program(run, measure, set);
     struct buffer *packed = run_scratch(run, cells * gc_dtype_size(measure.real));
     RUN_LAUNCH(run, &program, "pack_rows", ceil_div(cells, GROUP), GROUP,
                {ARG_BUFFER(set->buffer), ARG_STRUCT(set->rows), ARG_U64(set->columns),

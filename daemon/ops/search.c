@@ -174,8 +174,8 @@ void search_run(struct run *run, struct search *s, struct buffer *index, struct 
                            : s->piece_segments < s->screen.segments ? s->chunk_queries
                                                                     : s->sweep.query_block;
     if (s->base_moves)
-        run_fill(run, s->facts, FACT_SETTLED * sizeof(uint32_t), 0,
-                 (FACT_COUNT - FACT_SETTLED) * sizeof(uint32_t));
+        run_fill(run, s->facts, FACT_LENGTH * sizeof(uint32_t), 0,
+                 (FACT_COUNT - FACT_LENGTH) * sizeof(uint32_t));
     FOR_STEPS (chunk, run, .total = s->queries.rows.count,
                .granule = min_u64(least, s->chunk_queries), .most = s->chunk_queries,
                .flops = pair_flops(s) * (double)s->base.rows.count,
@@ -202,6 +202,8 @@ void search_end(struct run *run, struct search *s)
     uint32_t facts[FACT_COUNT];
     run_read(run, facts, s->facts, 0, sizeof facts);
     run_count(run, "settled", facts[FACT_SETTLED]);
+    if (s->base_moves)
+        run_fill(run, s->facts, FACT_SETTLED * sizeof(uint32_t), 0, sizeof(uint32_t));
     if (facts[FACT_NOT_FINITE]) {
         inspect(run, s, true);
         run_fail(run, GC_ERR_INVALID,

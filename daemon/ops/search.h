@@ -63,8 +63,8 @@ void search_begin(struct run *run, struct search *search);
 void search_run(struct run *run, struct search *search, struct buffer *index,
                 struct buffer *distance);
 
-/* Must follow each run. Waits, and fails if either set holds a value that is not finite, in which
- * case some of `index` has been left as it was. */
+/* Must follow the last run, and at least every 2^32 queries. Waits, and fails if either set holds a
+ * value that is not finite, in which case some of `index` has been left as it was. */
 void search_end(struct run *run, struct search *search);
 
 /* The layout of kernels/search/exact.h, for two sets. Returns the size of a team. */

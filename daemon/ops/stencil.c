@@ -129,52 +129,80 @@ static void set_weights(struct stencil *s, enum gc_dtype real, uint64_t degree)
     }
 }
 
+struct grid_axis {
+    uint64_t size, block, stride, block_stride;
+};
+
+/* Returns the step from one component to the next. */
+static uint64_t find_axes(const struct gc_layout *layout, struct grid_axis axes[3])
+{
+    uint64_t strides[GC_MAX_DIMS] = {0}, stride = 1;
+    for (int i = 0; i < layout->ndim; i++) {
+        const int axis = layout->column_major ? i : layout->ndim - 1 - i;
+        strides[axis] = stride;
+        stride *= layout->shape[axis];
+    }
+    const struct gc_layout logical = gc_layout_logical(layout);
+    for (int a = 0; a < 3; a++) {
+        const int axis = logical.ndim - 3 + a, within = layout->bricks ? axis + 3 : axis;
+        axes[a] =
+            (struct grid_axis){logical.shape[axis], layout->bricks ? layout->shape[within] : 1,
+                               strides[within], strides[axis]};
+    }
+    return strides[0];
+}
+
 /* order[a] = the grid's axis that is the kernels' axis a. The input runs along the last of those.
  * In F order the output runs along the first, and otherwise axes of length 1 come first. */
-static void order_axes(const struct index_map *map, bool column_major, int order[3])
+static void order_axes(const struct grid_axis axes[3], bool column_major, int order[3])
 {
     int placed = 0;
     for (int pass = 0; pass < 2; pass++)
         for (int i = 0; i < 3; i++) {
             const int axis = column_major ? 2 - i : i;
-            if ((map->axes[2 - axis].size.value * map->axes[2 - axis].block.value > 1) == pass)
+            if ((axes[axis].size * axes[axis].block > 1) == pass)
                 order[placed++] = axis;
         }
-    if (column_major && map->axes[2 - order[0]].size.value == 1) {
+    if (column_major && axes[order[0]].size == 1) {
         const int flat = order[0];
         order[0] = order[1];
         order[1] = flat;
     }
 }
 
-struct stencil stencil_describe(struct run *run, const struct kernel_source *source, bool as_it_lies)
+struct stencil stencil_describe(struct run *run, const struct kernel_source *source,
+                                bool as_it_lies)
 {
     const struct gc_stencil_args *args = &run->args->stencil;
     struct gc_layout layout = args->input.layout;
     struct buffer *in = as_it_lies ? run->in[0] : turn_to_rows(run, &layout, run->in[0]);
     const struct gc_layout *input = &layout, *output = &run->plan->outputs[0].layout;
     const struct operator_terms *op = &operators[args->op];
-    const struct index_map map = index_map_of(input, &(struct program){0}), out_map = index_map_of(output, &(struct program){0});
     const uint64_t components = gc_layout_logical(input).ndim == 4 ? 3 : 1;
     struct stencil s = {{source},
                         .fields = components / op->inputs,
-                        .in = in, .inputs = op->inputs, .outputs = op->outputs,
+                        .in = in,
+                        .inputs = op->inputs,
+                        .outputs = op->outputs,
                         .radius = (uint64_t)args->order / 2,
                         .real_bytes = gc_dtype_size(output->dtype),
                         .in_bricks = input->bricks};
 
+    struct grid_axis axes[3], out_axes[3];
     int order[3];
- order_axes(&map, input->column_major, order);
+    s.arg.in_step = find_axes(input, axes);
+    find_axes(output, out_axes);
+    order_axes(axes, input->column_major, order);
 
     unsigned plus = 0, minus = 0;
-    s.arg.in_step = map.axes[3].stride;
     s.arg.out_step = 1;
     for (int a = 2; a >= 0; a--) {
-        const struct axis_map *axis = &map.axes[2 - order[a]];
-        const uint64_t size = axis->size.value, padded = round_up(size, axis->block.value);
-        s.arg.axes[a] = (struct stencil_axis){size, padded, axis->stride, axis->block_stride, out_map.axes[2 - order[a]].stride};
+        const struct grid_axis *axis = &axes[order[a]];
+        const uint64_t size = axis->size, padded = round_up(size, axis->block);
+        s.arg.axes[a] = (struct stencil_axis){size, padded, axis->stride, axis->block_stride,
+                                              out_axes[order[a]].stride};
         s.arg.out_step *= padded;
-        s.block[a] = axis->block.value;
+        s.block[a] = axis->block;
         s.boundary[a] = args->boundary[order[a]];
         gc_dtype_write(output->dtype, s.arg.weights, a, scale_of(args, order[a]));
         define_for_axis(&s.program, "BOUNDARY", a, s.boundary[a]);
@@ -199,26 +227,28 @@ struct stencil stencil_describe(struct run *run, const struct kernel_source *sou
     program_define(&s.program, "RADIUS", s.radius);
     program_define(&s.program, "BRICKS", input->bricks);
     program_define(&s.program, "APART", input->column_major ? components : 1);
- program_define(&s.program, "NARROW", 3 * s.arg.out_step <= INT32_MAX);
+    program_define(&s.program, "NARROW", 3 * s.arg.out_step <= INT32_MAX);
     return s;
 }
 
-/* The gradient of a quadratic, which order 2 gets exactly. The cases are row-major, bricks and F order. */
+/* The gradient of a quadratic, which order 2 gets exactly. The cases are row-major, bricks and F
+ * order. */
 static bool stencil_probe(int index, struct probe *probe)
 {
     enum { NX = 6, NY = 10, NZ = 20, CELLS = NX * NY * NZ };
     struct gc_stencil_args *args = &probe->args.stencil;
     *args = (struct gc_stencil_args){.op = GC_GRADIENT, .order = 2, .spacing = {0.5, 1, 2}};
     const bool in_bricks = index == 1;
- const struct gc_layout grid = {.ndim = 3, .shape = {NX, NY, NZ}, .column_major = index == 2};
-    float *values = probe_input(probe, &args->input,
-                                in_bricks ? gc_layout_bricked(&grid, (uint64_t[]){NX, NY, 4}) : grid);
+    const struct gc_layout grid = {.ndim = 3, .shape = {NX, NY, NZ}, .column_major = index == 2};
+    float *values = probe_input(
+        probe, &args->input, in_bricks ? gc_layout_bricked(&grid, (uint64_t[]){NX, NY, 4}) : grid);
     double *expected = probe_expect(probe, 0, UINT64_C(3) * CELLS);
     for (int cell = 0; cell < CELLS; cell++) {
         const int row = cell / NZ, i = row / NY, j = row % NY, k = cell % NZ;
         const int stored = in_bricks ? (k / 4 * NX * NY + row) * 4 + k % 4 : cell;
         const double x = 0.5 * i, y = j, z = 2.0 * k;
-        values[grid.column_major ? (k * NY + j) * NX + i : stored] = (float)(x * y - 0.25 * z * z + 1.5 * x * x + y * z);
+        values[grid.column_major ? (k * NY + j) * NX + i : stored] =
+            (float)(x * y - 0.25 * z * z + 1.5 * x * x + y * z);
         expected[stored] = y + 3 * x;
         expected[CELLS + stored] = x + z;
         expected[2 * CELLS + stored] = y - 0.5 * z;

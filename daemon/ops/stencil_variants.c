@@ -27,14 +27,10 @@ static void define_vector(struct stencil *s, uint64_t vector, bool streams)
     program_define(&s->program, "RAGGED", s->in_bricks && s->arg.axes[2].size % vector);
 }
 
-/* The widest vector that never straddles a brick, or the end of a row unless padding follows that
- * the row does not wrap round. */
+/* The widest vector that never straddles a brick, or the end of a row unless padding follows. */
 static uint64_t aligned_vector(const struct stencil *s, uint64_t bytes)
 {
-    const uint64_t length = s->arg.axes[2].size;
-    const uint64_t sizes =
-        s->in_bricks ? s->block[2] | (s->boundary[2] == GC_PERIODIC ? length : 0) : length;
-    return pow2_dividing(sizes, bytes / s->real_bytes);
+    return pow2_dividing(s->in_bricks ? s->block[2] : s->arg.axes[2].size, bytes / s->real_bytes);
 }
 
 static void refuse_inexact(struct run *run)
@@ -200,7 +196,7 @@ static void run_rows(struct run *run)
     sweep(run, &s, how);
 }
 
-enum { TURNED_DOWN, TURNED_ACROSS, TURNED_KIB};
+enum { TURNED_DOWN, TURNED_ACROSS, TURNED_KIB };
 
 static void run_turned(struct run *run)
 {
@@ -263,7 +259,8 @@ const struct variant *const stencil_variants[] = {
                   [TURNED_KIB] = {"tile_kib", {16, 8, 32, 128, 256, 512}}},
         .automatic = AUTO_ON_GPU | AUTO_ON_CPU,
         .group_size = GPU_GROUP,
-        .suits = turned_suits, .lacks = needs_column_major,
+        .suits = turned_suits,
+        .lacks = needs_column_major,
     },
     &(const struct variant){
         .name = "pencil",

@@ -55,12 +55,12 @@ void turn_into(struct run *run, const struct gc_layout *target, const struct buf
     program_define(&program, "ROWS", tile_rows);
     program_define(&program, "GROUP", group_size);
     const struct index_map map =
-        index_map_reversing(target->ndim - (target->bricks ? 6 : 1), target->shape, &program);
+        index_map_of(target->ndim - (target->bricks ? 6 : 1), target->shape, &program);
     struct turn turn = turn_of(target);
     turn.tiles = divisor_of(ceil_div(turn.lines, tile));
     FOR_STEPS (step, run, .total = turn.tiles.value * ceil_div(turn.padded_rows, tile_rows),
-               .bytes = (double)(2 * size * tile * min_u64(tile_rows, turn.padded_rows)), .most = 1 << 22,
-               .is_progress = to == run->out[0]) {
+               .bytes = (double)(2 * size * tile * min_u64(tile_rows, turn.padded_rows)),
+               .most = 1 << 22, .is_progress = to == run->out[0]) {
         turn.first = step.first;
         RUN_LAUNCH(run, &program, "turn", step.count, group_size,
                    {ARG_BUFFER(from), ARG_BUFFER(to), ARG_STRUCT(map), ARG_STRUCT(turn)});

@@ -1,6 +1,7 @@
 /* What comes before a distance job: checking one set of rows (A), and putting it in a handy form.
  */
 #include "kernels/distance/metric.h"
+#include "kernels/warp.h"
 
 #define EXACT_LIMIT (1L << 53)
 
@@ -14,29 +15,46 @@ INLINE bool is_refused(global const STORED(A) * cell)
 #endif
 }
 
-/* One work-item per row. Under cosine it sets scales[i] = 1 / |a[i]|, and refuses a zero row.
+#define LARGER(a, b) ((b) > (a) || (b) != (b) ? (b) : (a))
+#if TEAM > 1
+#define JOIN_TEAM(value, join)                                                                     \
+    for (uint apart = 1; apart < TEAM; apart *= 2) {                                               \
+        const REAL other = WARP_XOR(REAL, value, apart);                                           \
+        value = join(value, other);                                                                \
+    }
+#else
+#define JOIN_TEAM(value, join)
+#endif
+
+/* TEAM work-items to a row. Under cosine it sets scales[i] = 1 / |a[i]|, and refuses a zero row.
  * *refused ends as the lowest row refused, counted from `first`. */
 kernel void inspect_rows(global const STORED(A) *restrict a, struct rows rows, ulong columns,
                          ulong first, ulong end, global REAL *scales, global uint *refused)
 {
-    const ulong i = first + get_global_id(0);
-    if (i >= end)
-        return;
+    const ulong wanted = first + get_global_id(0) / TEAM, i = min(wanted, end - 1);
+    const uint member = get_global_id(0) % TEAM;
     a += i * rows.row_stride;
     bool bad = false;
     REAL largest = 0;
-    for (ulong k = 0; k < columns; k++) {
+#pragma unroll GPU ? 8 : 1
+    for (uint k = member; k < (uint)columns; k += TEAM) {
         const REAL size = fabs(load_a(a + k * rows.column_stride));
-        largest = size > largest || size != size ? size : largest;
+        largest = LARGER(largest, size);
         bad |= is_refused(a + k * rows.column_stride);
     }
     if (METRIC == COSINE) {
+        JOIN_TEAM(largest, LARGER);
+        const int limit = sizeof(REAL) == 4 ? 126 : 1022;
+        const REAL unit = ldexp((REAL)1, -clamp(ilogb(largest), -limit, limit));
         REAL squares = 0;
-        for (ulong k = 0; k < columns; k++) {
-            const REAL x = load_a(a + k * rows.column_stride) / largest;
+#pragma unroll GPU ? 8 : 1
+        for (uint k = member; k < (uint)columns; k += TEAM) {
+            const REAL x = load_a(a + k * rows.column_stride) * unit;
             squares = fma(x, x, squares);
         }
-        scales[i] = 1 / largest / sqrt(squares);
+        JOIN_TEAM(squares, JOIN);
+        if (wanted == i && member == 0)
+            scales[i] = unit / sqrt(squares);
         bad |= largest == 0;
     }
     if (bad)

@@ -5,11 +5,6 @@
 #include "kernels/tensor/sweep.h"
 
 #define IS_PRODUCT (METRIC == COSINE || METRIC == DOT)
-#if STREAMING == 1
-#define POLICY ".cs"
-#else
-#define POLICY ""
-#endif
 #define SETTLE_TEAM 8
 #define MOST_WAITING 255
 
@@ -54,7 +49,7 @@ INLINE float cell_of(float product, float2 x, float2 y, float least_share)
 /* An `if` would become a branch round each cell's arithmetic, and none of them would overlap. */
 INLINE void store_if(bool wanted, global float *to, float cell)
 {
-    asm volatile("{ .reg .pred p; setp.ne.u32 p, %0, 0; @p st.global" POLICY ".f32 [%1], %2; }"
+    asm volatile("{ .reg .pred p; setp.ne.u32 p, %0, 0; @p st.global.f32 [%1], %2; }"
                  :
                  : "r"((uint)wanted), "l"(to), "f"(cell));
 }

@@ -14,21 +14,15 @@ DEFINE_LOAD(load_lanes, IN, VALUE(IN), WIDTH, FETCH_UNALIGNED)
 DEFINE_LOAD(load_one, IN, VALUE(IN), 1, FETCH_UNALIGNED)
 
 /* Lanes from `count` on are left as 0. */
-INLINE values load(global const STORED(IN) * in, const struct index_map *map, ulong index,
+INLINE values load(global const STORED(IN) * in, ulong index,
                    int count)
 {
     values x = 0;
-#if MAPS_INPUT
-    for (ulong lane = 0, run; lane < count;)
-        for (ulong at = stored_at(map, index + lane, &run); run-- && lane < count;)
-            LANE(value, x, lane++) = load_one(in + at++);
-#else
     PREFETCH((global const char *)(in + index) + PREFETCH_BYTES);
     if (count == WIDTH)
         return load_lanes(in + index);
     for (int lane = 0; lane < count; lane++)
         LANE(value, x, lane) = load_one(in + index + lane);
-#endif
     return x;
 }
 
@@ -43,7 +37,7 @@ kernel GROUP_OF(1) void reduce_lanes(global const STORED(IN) *restrict in, PASS_
     const int positions = min(width - tile_start, (ulong)TILE_VECTORS * WIDTH);
     const int vectors = long_rows ? (positions + WIDTH - 1) / WIDTH : 0;
 #define VECTOR_START(v) min(tile_start + (v) * WIDTH, width - WIDTH)
-#define LOAD(row, v) load(in, &map, start + (row) * width + VECTOR_START(v), WIDTH)
+#define LOAD(row, v) load(in, start + (row) * width + VECTOR_START(v), WIDTH)
 
     struct tally tallies[TILE_VECTORS];
     for (int v = 0; v < vectors; v++) {
@@ -76,7 +70,7 @@ kernel GROUP_OF(1) void reduce_lanes(global const STORED(IN) *restrict in, PASS_
                 s, summary_of(&tallies[v], lane, long_rows, first_row + fold, pass.down));
         }
         for (int row = long_rows * pass.down; row < rows; row++) { /* too few for a long row */
-            const values x = load(in, &map, start + row * pass.inner + column, 1);
+            const values x = load(in, start + row * pass.inner + column, 1);
             struct tally t = tally_start(x, 0);
             tally_add(&t, x, 0, 0);
             s = summary_merge(s, summary_of(&t, 0, 1, first_row + row, 1));

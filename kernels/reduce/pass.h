@@ -15,6 +15,7 @@ struct pass {
     uint across, down;
     struct divisor bricks[3]; /* for SKIP_PADDING: how many there are along each axis, */
     ulong filled[3];          /* and how far the last is filled */
+    ulong maps_places; /* a summary's indices are to be made row-major ones in the whole array */
 };
 
 #if SKIP_PADDING
@@ -128,14 +129,19 @@ INLINE void write_answers(struct summary s, ulong i, PASS_PARAMETERS)
 INLINE void conclude(struct summary s, ulong outer, ulong column, ulong part, PASS_PARAMETERS)
 {
     ulong slice = outer * pass.inner + column;
+#if MAPS_PLACES
+    if (pass.maps_places) {
+        s.min_at = row_major_index(&map, (outer * pass.length + s.min_at) * pass.inner + column);
+        s.max_at = row_major_index(&map, (outer * pass.length + s.max_at) * pass.inner + column);
+    }
+#endif
     if (partials) {
         partials[slice * pass.parts.value + part] = s;
         return;
     }
     slice += pass.first_slice;
 #if MAPS_OUTPUT
-    ulong run;
-    slice = stored_at(&map, slice, &run);
+    slice = row_major_index(&map, slice);
 #endif
     write_answers(s, slice, PASS_ARGUMENTS);
 }

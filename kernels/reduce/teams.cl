@@ -10,16 +10,6 @@ typedef WIDE(VALUE(IN), VECTOR) vector;
 DEFINE_LOAD(load_vector, IN, VALUE(IN), VECTOR, FETCH_ALIGNED)
 DEFINE_LOAD(load_one, IN, VALUE(IN), 1, FETCH_ALIGNED)
 
-INLINE global const STORED(IN) *
-    address(global const STORED(IN) * in, const struct index_map *map, ulong index)
-{
-#if MAPS_INPUT
-    ulong run;
-    index = stored_at(map, index, &run);
-#endif
-    return in + index;
-}
-
 INLINE void add_vector(struct tally *tallies, vector x, int at, const struct pass *pass,
                        ulong start)
 {
@@ -38,13 +28,13 @@ kernel GROUP_OF(GROUP) void reduce_teams(global const STORED(IN) *restrict in, P
     const int rows = working ? min(pass.part_rows, pass.length - first_row) : 0;
     const int stride = (MERGE == MERGE_NONE ? 1 : pass.down) * ROWS_A_LOAD;
     const ulong start = (seat.outer * pass.length + first_row) * inner + column;
-#define AT(row) address(in, &map, start + (row) * inner)
+#define AT(row) (in + start + (row) * inner)
 
     struct tally tallies[TALLIES];
     int row = seat.row * ROWS_A_LOAD, added = 0;
     UNROLLED (t, TALLIES)
         tallies[t] = tally_start(row < rows && (RANGE || MOMENTS)
-                                     ? load_one(address(in, &map, STARTER(start + row * inner)) + t)
+                                     ? load_one(in + STARTER(start + row * inner) + t)
                                      : 0,
                                  row);
 

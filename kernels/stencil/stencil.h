@@ -55,7 +55,7 @@ INLINE vector load_vector(global const STORED(IN) * from)
 struct stencil {
     struct {
         ulong size, padded, stride, block_stride;
- ulong out_stride; /* for turned.cl; to the others, the output lies as the input does */
+        ulong out_stride; /* for turned.cl; to the others, the output lies as the input does */
         ulong tile;
         struct divisor tiles;
     } axes[3];
@@ -94,6 +94,12 @@ INLINE index_t offset_along(const struct stencil *s, int a, index_t i)
                   : i * stride;
 }
 
+INLINE place_t wrapped(place_t i, place_t size)
+{
+    i += i < 0 ? size : -size;
+    return (index_t)i < size ? i : (i % size + size) % size; /* only a short axis divides */
+}
+
 /* Finds the cell that is `shift` along axis `a` from `at`, which may be anywhere. False for one
  * that lies outside and has no value: it counts as 0. */
 INLINE bool locate(const struct stencil *s, struct fields f, const place_t *at, int a, int shift,
@@ -107,7 +113,7 @@ INLINE bool locate(const struct stencil *s, struct fields f, const place_t *at, 
         if (BOUNDARY(b) != PERIODIC)
             present &= !outside;
         else if (outside)
-            i = (i % SIZE(b) + SIZE(b)) % SIZE(b);
+            i = wrapped(i, SIZE(b));
         *offset += offset_along(s, b, i);
     }
     return present;
@@ -132,11 +138,28 @@ INLINE vector trimmed(const struct stencil *s, struct fields f, place_t z, vecto
     return cells;
 }
 
+/* Such a row wraps round in the middle of a vector too. */
+INLINE vector read_wrapping(const struct stencil *s, struct fields f, int c, const place_t *at,
+                            int shift)
+{
+    vector cells;
+    UNROLLED (lane, VECTOR)
+        LANE(REAL, cells, lane) = read_one(s, f, c, at, 2, shift + lane);
+    return cells;
+}
+
 INLINE vector read_vector(const struct stencil *s, struct fields f, int c, const place_t *at, int a,
                           int shift)
 {
+    const place_t z = at[2] + (a == 2 ? shift : 0);
+    if (RAGGED && BOUNDARY(2) == PERIODIC && !f.interior) {
+        if (USES(c, 2) && (a == 2 || shift == 0) && (z < 0 || z + VECTOR > SIZE(2)))
+            return read_wrapping(s, f, c, at, z - at[2]);
+        if ((index_t)z >= SIZE(2)) /* nothing needs it, and wrapped round it would not be aligned */
+            return 0;
+    }
     const vector cells = read_stored(s, f, c, at, a, shift);
-    return BOUNDARY(2) == ZERO ? trimmed(s, f, at[2] + (a == 2 ? shift : 0), cells) : cells;
+    return BOUNDARY(2) == ZERO ? trimmed(s, f, z, cells) : cells;
 }
 
 /* Turns the cells of a row, from RADIUS before a vector to RADIUS after it, into its line. */

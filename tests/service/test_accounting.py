@@ -119,7 +119,7 @@ def test_trace(gcctl, tmp_path):
         e for e in json.loads((tmp_path / "t.json").read_text())["traceEvents"] if e["ph"] == "X"
     ]
     origin = events[0]["queued_ns"]
-    assert len(events) >= 3
+    assert len(events) >= 2
     assert [(s["name"], round(s["ts"] * 1e3), round(s["dur"] * 1e3)) for s in slices] == [
         (e["name"], e["start_ns"] - origin, e["end_ns"] - e["start_ns"]) for e in events
     ]

@@ -22,9 +22,10 @@ pytestmark = pytest.mark.skipif(not shutil.which("oclgrind"), reason="needs oclg
 
 
 @pytest.fixture
-def simulated(tmp_path):
+def simulated(tmp_path, request):
     log = tmp_path / "findings"
-    wrapper = ["oclgrind", "--data-races", "--uniform-writes", "--log", log]
+    strictness = getattr(request, "param", ["--uniform-writes"])
+    wrapper = ["oclgrind", "--data-races", *strictness, "--log", log]
     # With no pool, a buffer ends where its array does.
     with Daemon(wrapper=wrapper, pool_size=0, queues=1) as daemon, daemon.connect() as client:
         assert "Oclgrind" in client.devices()[0]["name"]
@@ -66,6 +67,8 @@ def test_reblock_and_get(simulated, rng):
     for variant in ("slabs", "rows", "plain"):
         bricks = run(simulated, "reblock", variant, input=grid, block=(2, 4, 3)).output
         assert np.array_equal(run(simulated, "reblock", variant, input=bricks).output, grid)
+    turned = run(simulated, "reblock", "turned", input=np.asfortranarray(grid), block=(2, 4, 3))
+    assert np.array_equal(turned.output.data, bricks.data)
     assert np.array_equal(simulated.get(simulated.put("x", grid.T)), grid.T)
 
 
@@ -99,3 +102,11 @@ def test_stencil(simulated, rng, variant, block):
         block=block,
         **options,
     )
+
+
+@pytest.mark.parametrize("simulated", [[]], indirect=True)
+def test_stencil_in_f_order(simulated, rng):
+    """Its tiles overlap, so two groups may write the same value to a cell."""
+    field = random_array(rng, (3, 19, 3, 17), order="F")
+    output = run(simulated, "stencil", "turned", input=field, op="divergence").output
+    check_stencil(output, field, "divergence")

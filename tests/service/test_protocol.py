@@ -29,7 +29,10 @@ def test_a_job_and_its_account(peer):
     assert (result["roofline"]["bytes"], result["warnings"]) == (16 + 16 + 8, [])
     timing = result["timing"]
     events = timing["events"]
-    assert [events[0]["name"], events[-1]["name"]] == ["upload", "download"]
+    assert events[0]["name"] == "upload"
+    # NVIDIA's kernels write so small an answer straight to host memory.
+    on_nvidia = "NVIDIA" in peer.ask("devices")["devices"][0]["name"]
+    assert (events[-1]["name"] == "download") != on_nvidia
     assert all(e["queued_ns"] <= e["start_ns"] <= e["end_ns"] for e in events)
     kernels = [e["end_ns"] - e["start_ns"] for e in events if e["name"].startswith("reduce")]
     assert 0 < timing["kernel_us"] == sum(kernels) / 1e3 < timing["total_us"]

@@ -88,6 +88,9 @@ def test_column_major_indices_count_in_row_major_order(client, cases, rng, varia
     x = np.asfortranarray(rng.integers(0, 5, (13, 70, 7)), "f4")
     for axis in cases(variant, [None, 0, 1], few=[None]):
         agree(client, x, variant=variant, axis=axis)
+    for shape in cases(variant, [(5000, 3), (3, 5000), (64, 2, 64), (13, 20, 7)], few=[]):
+        x = np.asfortranarray(rng.integers(0, 500, shape), "f4")
+        assert not agree(client, x, variant=variant, ddof=100).warnings
 
 
 @pytest.mark.parametrize("variant", [*TUNED, "tree"])
@@ -110,6 +113,17 @@ def test_padding_is_left_out_when_bricks_are_read_in_order(client, cases, rng, v
                 x[0, ::4, ::3, ::4] = NAN  # the first cell of each brick
             bricks = gcompute.Bricks(to_bricks(x, (4, 3, 4), padding), grid)
             agree(client, x, ops, variant, bricks, skip_nan=skip_nan)
+
+
+def test_a_short_axis_in_f_order(client, rng):
+    x = random_array(rng, (5, 70, 9), order="F")
+    for axis in (0, 2):
+        agree(client, x, ["sum", "max"], axis=axis)
+
+
+def test_a_deviation_too_small_to_square_is_plus_zero(client):
+    for x in (np.arange(n) * 1e-170 for n in (2, 70, 5000)):
+        assert not np.signbit(agree(client, x, ["std"]).std)
 
 
 @pytest.mark.parametrize("variant", TUNED)

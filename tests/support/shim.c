@@ -73,6 +73,28 @@ cl_mem clCreateBuffer(cl_context context, cl_mem_flags flags, size_t size, void 
     CREATE(clCreateBuffer, context, flags, size, host);
 }
 
+static cl_mem (*real_create_buffer_nv)(cl_context, cl_mem_flags, cl_bitfield, size_t, void *,
+                                       cl_int *);
+
+static cl_mem create_buffer_nv(cl_context context, cl_mem_flags flags, cl_bitfield where,
+                               size_t size, void *host, cl_int *status)
+{
+    cl_mem mem = must_fail("clCreateBufferNV")
+                     ? NULL
+                     : real_create_buffer_nv(context, flags, where, size, host, status);
+    live_objects += mem != NULL;
+    return mem;
+}
+
+void *clGetExtensionFunctionAddressForPlatform(cl_platform_id platform, const char *name)
+{
+    void *real = REAL(clGetExtensionFunctionAddressForPlatform)(platform, name);
+    if (!real || strcmp(name, "clCreateBufferNV") != 0)
+        return real;
+    real_create_buffer_nv = real;
+    return create_buffer_nv;
+}
+
 cl_mem clCreateSubBuffer(cl_mem whole, cl_mem_flags flags, cl_buffer_create_type type,
                          const void *part, cl_int *status)
 {

@@ -1,0 +1,6 @@
+#pragma once
+
+#include "daemon/ops/run.h"
+
+/* An input in bricks or F order, copied to row-major scratch. Updates `layout` to match. */
+struct buffer *reblock_to_rows(struct run *run, struct gc_layout *layout, struct buffer *input);
