@@ -51,15 +51,26 @@ def faiss_search(queries: Rows, base: Rows, k: int) -> Action:
     return lambda: faiss.knn(queries, base, k)
 
 
-def table() -> Job:
-    points, centroids = rows(2**20, 128), rows(1024, 128, seed=1)
+def table(
+    kind: str, count: int = 2**20, k: int = 1024, columns: int = 128, data: str = "uniform"
+) -> Job:
+    points, centroids = rows(count, columns, data), rows(k, columns, data, seed=1)
 
     def check(output: Callable[[str], Any]) -> None:
         oracle.check_distances(output("distance")[::2003], points[::2003], centroids)
 
-    peer = partial(on_gpu, lambda torch, x, c: torch.cdist(x, c), points, centroids)
+    def in_sklearn() -> Action:
+        from sklearn.metrics.pairwise import euclidean_distances
+
+        return lambda: euclidean_distances(points, centroids, squared=True)
+
+    peers: Peers = {"scikit-learn": in_sklearn}
+    if kind == "gpu":
+        peers = {
+            "torch.cdist": partial(on_gpu, lambda torch, x, c: torch.cdist(x, c), points, centroids)
+        }
     args = {"points": points, "centroids": centroids}
-    return Job("distance", args, check, {"torch.cdist": peer}, keep=("distance",))
+    return Job("distance", args, check, peers, keep=("distance",))
 
 
 def flash_assign(points: Rows, centroids: Rows) -> Action:
@@ -147,7 +158,14 @@ def kmeans(kind: str, count: int, iterations: int) -> Job:
 
 
 CASES = [
-    Case("table", "gpu", "distance, 2^20x128 to 1024", table),
+    Case("table", "gpu", "distance, 2^20x128 to 1024", partial(table, "gpu")),
+    Case(
+        "table-clustered",
+        "gpu",
+        "distance, in 100 tight clouds",
+        partial(table, "gpu", data="clustered"),
+        headline=False,
+    ),
     Case("nearest", "gpu", "nearest, 2^20x128 to 1024", partial(nearest, "gpu", 2**20)),
     Case(
         "offset",
@@ -168,6 +186,9 @@ CASES = [
         "knn, k=128",
         partial(knn, "gpu", 4096, 2**20, 128),
         headline=False,
+    ),
+    Case(
+        "table", "cpu", "distance, 65536x128 to 1024", partial(table, "cpu", 65536), headline=False
     ),
     Case("nearest", "cpu", "nearest, 65536x128 to 1024", partial(nearest, "cpu", 65536)),
     Case("knn", "cpu", "knn, 1024 queries in 65536x128, k=10", partial(knn, "cpu", 1024, 65536)),

@@ -35,6 +35,7 @@ def cases_for(kind: str) -> list[Case]:
     on_gpu = kind == "gpu"
     rows, side = (2**20, 512) if on_gpu else (65536, 256)
     usual = {
+        "table": partial(search.table, kind, rows),
         "nearest": partial(search.nearest, kind, rows),
         "kmeans": partial(search.kmeans, kind, rows, 20 if on_gpu else 5),
         "reblock": partial(memory_bound.reblock, kind, side),
@@ -44,6 +45,10 @@ def cases_for(kind: str) -> list[Case]:
         "nearest-odd": (
             "nearest, 3 rows and 1 column fewer",
             partial(search.nearest, kind, rows - 3, 127),
+        ),
+        "table-odd": (
+            "distance, 3 rows fewer on each side and 1 column fewer",
+            partial(search.table, kind, rows - 3, 1021, 127),
         ),
         "nearest-10x": ("nearest, ten times the rows", partial(search.nearest, kind, 10 * rows)),
     }

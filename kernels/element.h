@@ -61,10 +61,10 @@
  * sure that it is. A CPU does not mind, but PoCL's vload takes a vector in pieces. */
 #define vstore(value, offset, to) ((to)[offset] = (value))
 #define FETCH_ALIGNED(type, lanes, from) (*(global const WIDE(type, lanes) *)(from))
-#define FETCH_UNALIGNED(type, lanes, from) \
-    ({ \
-        typedef WIDE(type, lanes) loose __attribute__((aligned(sizeof(type)))); \
-        *(global const loose *)(from); \
+#define FETCH_UNALIGNED(type, lanes, from)                                                         \
+    ({                                                                                             \
+        typedef WIDE(type, lanes) loose __attribute__((aligned(sizeof(type))));                    \
+        *(global const loose *)(from);                                                             \
     })
 
 /* Defines `name`, which reads `lanes` elements and converts them to `type`. */

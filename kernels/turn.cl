@@ -9,8 +9,8 @@
 /* The host's half is in daemon/ops/turn.c. */
 struct turn {
     ulong rows, padded_rows, lines, first;
-    struct divisor tiles;             /* along the lines */
-    struct divisor fields, block[3];  /* the rest is for bricks */
+    struct divisor tiles;            /* along the lines */
+    struct divisor fields, block[3]; /* the rest is for bricks */
     struct divisor plane, bricks_along_z;
     ulong ny, nz, field_cells;
 };
@@ -118,7 +118,8 @@ kernel GROUP_OF(1) void turn(TURN_PARAMETERS)
             side square[SIDE];
             if (is_padded[n] || row + SIDE > t.rows)
                 for (uint i = 0; i < SIDE; i++)
-                    square[i] = read_side((global const CELL *)in, sources[n * SIDE + i], row, t.rows);
+                    square[i] =
+                        read_side((global const CELL *)in, sources[n * SIDE + i], row, t.rows);
             else
                 UNROLLED (i, SIDE) {
                     global const CELL *from = (global const CELL *)in + sources[n * SIDE + i] + row;

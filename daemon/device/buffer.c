@@ -6,7 +6,7 @@
 
 #define HUGE_PAGE_BYTES (2 * MIB)
 #define CL_MEM_LOCATION_HOST_NV 1 /* which Khronos's headers lack */
-#define MAX_IDLE_BUFFERS 512 /* bounds the search for one that fits */
+#define MAX_IDLE_BUFFERS 512      /* bounds the search for one that fits */
 
 struct pool {
     pthread_mutex_t lock;
@@ -241,13 +241,17 @@ struct buffer *buffer_in_host(struct device *device, uint64_t size_bytes)
 {
     const struct driver *driver = device->driver_state;
     struct buffer *buffer = driver->create_buffer_nv ? malloc(sizeof *buffer) : NULL;
-    cl_mem mem = buffer ? driver->create_buffer_nv(driver->context, CL_MEM_READ_WRITE, CL_MEM_LOCATION_HOST_NV, size_bytes, NULL, NULL) : NULL;
+    cl_mem mem = buffer ? driver->create_buffer_nv(driver->context, CL_MEM_READ_WRITE,
+                                                   CL_MEM_LOCATION_HOST_NV, size_bytes, NULL, NULL)
+                        : NULL;
     if (!mem) {
         free(buffer);
         return NULL;
     }
     adopt(device, mem, buffer, &buffer);
-    buffer->host = clEnqueueMapBuffer(driver->housekeeping, mem, CL_TRUE, CL_MAP_READ | CL_MAP_WRITE, 0, size_bytes, 0, NULL, NULL, NULL);
+    buffer->host =
+        clEnqueueMapBuffer(driver->housekeeping, mem, CL_TRUE, CL_MAP_READ | CL_MAP_WRITE, 0,
+                           size_bytes, 0, NULL, NULL, NULL);
     if (!buffer->host)
         destroy(MOVE(buffer));
     return buffer;

@@ -46,7 +46,8 @@ static void describe(struct device *device, cl_platform_id platform, const struc
         device->ptx_level = query_number(id, CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV) * 10 +
                             query_number(id, CL_DEVICE_COMPUTE_CAPABILITY_MINOR_NV);
     if (strstr(extensions, "cl_nv_create_buffer"))
-        device->driver_state->create_buffer_nv = clGetExtensionFunctionAddressForPlatform(platform, "clCreateBufferNV");
+        device->driver_state->create_buffer_nv =
+            clGetExtensionFunctionAddressForPlatform(platform, "clCreateBufferNV");
     device->compute_units = max_u64(query_number(id, CL_DEVICE_MAX_COMPUTE_UNITS), 1);
     device->max_group_size = query_number(id, CL_DEVICE_MAX_WORK_GROUP_SIZE);
     device->local_bytes = query_number(id, CL_DEVICE_LOCAL_MEM_SIZE);

@@ -28,8 +28,8 @@ struct buffer {
     struct device *device;
     cl_mem mem;
     uint64_t capacity_bytes; /* 0 for one that is not the pool's */
-    char *host; /* where it is mapped, if it is from buffer_in_host */
- TAILQ_ENTRY(buffer) link;
+    char *host;              /* where it is mapped, if it is from buffer_in_host */
+    TAILQ_ENTRY(buffer) link;
 };
 
 /* Words a failed call, with its status by name. */

@@ -41,7 +41,7 @@ struct queue {
     char *landing;
     struct pin *pin;
     size_t landed_bytes;
- struct buffer *host_buffers[HOST_BUFFERS];
+    struct buffer *host_buffers[HOST_BUFFERS];
     _Atomic uint64_t busy_since_ns; /* 0 unless its thread is waiting for the device */
 };
 
@@ -68,8 +68,8 @@ void queue_free(struct queue *queue)
         if (queue->kernels[i].kernel)
             clReleaseKernel(queue->kernels[i].kernel);
     for (int i = 0; i < HOST_BUFFERS; i++)
- buffer_unref(queue->host_buffers[i]);
- clReleaseCommandQueue(queue->commands);
+        buffer_unref(queue->host_buffers[i]);
+    clReleaseCommandQueue(queue->commands);
     pin_free(queue->pin);
     free(queue->landing);
     free(queue);

@@ -2,7 +2,7 @@
  * ceilings, once nothing has run for a while. */
 #pragma once
 
-#include "daemon/profile/profile.h"
+#include "daemon/jobs/profile.h"
 
 struct caretaker {
     const struct devices *devices;

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "daemon/jobs/job.h"
-#include "daemon/profile/trust.h"
+#include "daemon/jobs/trust.h"
 
 struct contender {
     const struct variant *variant;

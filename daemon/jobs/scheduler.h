@@ -2,7 +2,7 @@
 #pragma once
 
 #include "daemon/jobs/job.h"
-#include "daemon/profile/profile.h"
+#include "daemon/jobs/profile.h"
 
 struct scheduler;
 

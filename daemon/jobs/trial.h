@@ -1,8 +1,8 @@
 /* compare and tune. Queue threads only. */
 #pragma once
 
+#include "daemon/jobs/profile.h"
 #include "daemon/jobs/result.h"
-#include "daemon/profile/profile.h"
 
 /* The run comes with the variant and knobs that the job would have had. Adds the trial's own
  * members to the job's reply, and has the account speak of that variant. */

@@ -94,8 +94,8 @@ void clusters_move(struct run *run, const struct clusters *c, const struct buffe
                     ARG_BUFFER(c->starts), ARG_U64(c->k), ARG_U64(step.first),
                     ARG_U64(step.first + step.count), ARG_BUFFER(c->sums)});
     RUN_LAUNCH(run, &c->program, "move_centroids", c->k, c->sort_group,
-               {ARG_BUFFER(c->sums), ARG_BUFFER(c->starts), ARG_U64(columns),
-                ARG_BUFFER(old), ARG_BUFFER(moved), ARG_BUFFER(c->changes), ARG_BUFFER(c->carried),
+               {ARG_BUFFER(c->sums), ARG_BUFFER(c->starts), ARG_U64(columns), ARG_BUFFER(old),
+                ARG_BUFFER(moved), ARG_BUFFER(c->changes), ARG_BUFFER(c->carried),
                 ARG_U32(c->points.first_row == 0)});
 }
 

@@ -29,4 +29,7 @@ static inline void set_range(struct work *work, const struct step *step)
     work->table.end = step->first + step->count;
 }
 
+/* What the tensor variant does, for rows of A from a multiple of 64 on. */
+void distance_in_float64(struct run *run, struct work work, uint64_t first_row);
+
 extern const struct variant distance_split, distance_tensor;

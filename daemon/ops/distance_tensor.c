@@ -1,25 +1,17 @@
-/* The variants of distance that make the table from a product, on an H100's tensor cores. */
+/* The table from a float64 product, on an H100's tensor cores. */
 #include "daemon/ops/distance.h"
 #include "daemon/ops/sweep.h"
 #include "kernels.h"
 
-#include <math.h>
-
 #define TENSOR_GROUP 128
-#define SPLIT_GROUP 256
-#define TRAY_BYTES 8832 /* for each warp */
-#define MOST_SEGMENT_ROWS 1024
-#define MOST_SPLIT_COLUMNS 16384 /* past this, sums of whole numbers might round */
-#define PACKED_BYTES (48 * MIB)  /* for each set, beyond its own size */
-#define LIST_BYTES (128 * MIB)
+#define USUAL_DOWN 1
+#define USUAL_ACROSS 6
 
 enum { TENSOR_DOWN, TENSOR_ACROSS };
-enum { SPLIT_WARPGROUPS = 2, SPLIT_SLAB, SPLIT_STAGES };
 
-/* Rows of A from `first_row` on, which is a multiple of any tile's. */
-static void multiply_in_float64(struct run *run, struct work work, uint64_t first_row)
+static void multiply(struct run *run, struct work work, uint64_t first_row, const uint64_t *knobs)
 {
-    const uint64_t down = run->knobs[TENSOR_DOWN], across = run->knobs[TENSOR_ACROSS];
+    const uint64_t down = knobs[TENSOR_DOWN], across = knobs[TENSOR_ACROSS];
     struct program program = rows_program(&kernel_distance_tensor, work.measure, &work.a, &work.b);
     program_define(&program, "DOWN", down);
     program_define(&program, "ACROSS", across);
@@ -50,7 +42,12 @@ static void multiply_in_float64(struct run *run, struct work work, uint64_t firs
 
 static void run_tensor(struct run *run)
 {
-    multiply_in_float64(run, distance_begin(run, false), 0);
+    multiply(run, distance_begin(run, false), 0, run->knobs);
+}
+
+void distance_in_float64(struct run *run, struct work work, uint64_t first_row)
+{
+    multiply(run, work, first_row, (uint64_t[]){USUAL_DOWN, USUAL_ACROSS});
 }
 
 static const char *tensor_lacks(const struct plan *plan, const struct device *device)
@@ -72,191 +69,10 @@ const struct variant distance_tensor = {
     .name = "tensor",
     .help = "for an H100 and many centroids: a float64 product on its tensor cores",
     .run = run_tensor,
-    .knobs = {[TENSOR_DOWN] = {"down", {1, 2}}, [TENSOR_ACROSS] = {"across", {6, 4, 8}}},
+    .knobs = {[TENSOR_DOWN] = {"down", {USUAL_DOWN, 2}},
+              [TENSOR_ACROSS] = {"across", {USUAL_ACROSS, 4, 8}}},
     .automatic = AUTO_ON_GPU,
     .suits = tensor_suits,
     .lacks = tensor_lacks,
     .arithmetic = ON_FLOAT64_TENSOR_CORES,
-};
-
-/* The kernels' half is in kernels/distance/split.cl. */
-struct split_arg {
-    uint64_t first_centroid;
-    uint32_t segments, segment_rows, slices, most_listed;
-    float least_share;
-};
-
-struct split_side {
-    const struct row_set *set;
-    uint64_t parts, most_rows; /* that are packed at once */
-    struct program program;
-    struct buffer *packed, *sizes;
-};
-
-struct split {
-    struct work work;
-    struct program program;
-    struct sweep sweep;
-    struct split_arg arg;
-    struct split_side a, b;
-    uint64_t list_share; /* one cell in this many may be listed */
-    struct buffer *centre, *listed, *list;
-};
-
-/* docs/search.md derives this: a product's error, in units of 2^-23 of the two lengths'. */
-static float least_share(double columns)
-{
-    const double error = sqrt(columns) * (2.2 + columns / 450) + 7;
-    return (float)((error + 1) / (columns - 4));
-}
-
-static struct split_side split_side(struct run *run, const struct split *s,
-                                    const struct row_set *set, uint64_t parts, uint64_t granule,
-                                    uint64_t most_rows)
-{
-    const uint64_t row_bytes = parts * s->sweep.slices * SWEEP_SLICE * 2;
-    const uint64_t room = rows_bytes(set) + min_u64(PACKED_BYTES, run->device->budget_bytes / 16);
-    const uint64_t granules = clamp_u64(min_u64(room / row_bytes, most_rows) / granule, 1,
-                                        ceil_div(set->rows.count, granule));
-    /* A cosine is the product of unit rows, which split_rows makes more exactly than `scales`. */
-    const enum gc_metric metric = s->work.measure.metric;
-    const struct measure framing = {
-        metric == GC_COSINE || metric == GC_DOT ? GC_DOT : GC_SQEUCLIDEAN, GC_FLOAT32};
-    struct split_side side = {set,
-                              parts,
-                              granules * granule,
-                              rows_program(&kernel_distance_split_rows, framing, set, set),
-                              run_scratch(run, granules * granule * row_bytes),
-                              run_scratch(run, granules * granule * 2 * sizeof(float))};
-    define_frame(&side.program, run->device, set);
-    program_define(&side.program, "GROUP", SPLIT_GROUP);
-    program_define(&side.program, "UNIT_LENGTH", metric == GC_COSINE);
-    return side;
-}
-
-static void split_begin(struct run *run, struct split *s)
-{
-    const struct work *work = &s->work;
-    const uint64_t *knobs = run->knobs, k = work->b.rows.count;
-    s->program = rows_program(&kernel_distance_split, work->measure, &work->a, &work->b);
-    s->sweep = sweep_by_warpgroups(
-        &s->program, work->table.columns,
-        (struct warpgroup_shape){2, 3, knobs[SPLIT_WARPGROUPS], knobs[SPLIT_SLAB],
-                                 knobs[SPLIT_STAGES], 4 * knobs[SPLIT_WARPGROUPS] * TRAY_BYTES});
-    /* Points too long for registers are read again for each tile, and the cache only keeps them if
-     * few are in use at once. */
-    const uint64_t segments =
-        ceil_div(k, 2 * s->sweep.slices > SWEEP_HELD_SLICES ? SWEEP_TILE_ROWS : MOST_SEGMENT_ROWS);
-    s->arg = (struct split_arg){
-        .segment_rows = (uint32_t)round_up(ceil_div(k, segments), SWEEP_TILE_ROWS),
-        .slices = (uint32_t)s->sweep.slices,
-        .least_share = least_share((double)work->table.columns),
-    };
-    /* Where listing more would cost what the split saves. In F order a row is slow to read. */
-    s->list_share = work->a.layout->column_major || work->b.layout->column_major ? 512 : 80;
-    const uint64_t most_listed = min_u64(LIST_BYTES, run->device->budget_bytes / 16) / 8;
-    s->b = split_side(run, s, &work->b, 3, s->arg.segment_rows, k + MOST_SEGMENT_ROWS);
-    s->a = split_side(run, s, &work->a, 2, s->sweep.query_block,
-                      most_listed * s->list_share / s->b.most_rows);
-    s->centre = run_scratch(run, s->sweep.slices * SWEEP_SLICE * sizeof(float));
-    s->listed = run_scratch(run, FACT_COUNT * sizeof(uint32_t));
-    s->list = run_scratch(run, s->a.most_rows * s->b.most_rows / s->list_share * 8);
-    RUN_LAUNCH(run, &s->a.program, "find_centre", s->sweep.slices * SWEEP_SLICE, 64,
-               {FRAME_ARGS(&work->a, s->centre, s->listed)});
-}
-
-static void split_rows(struct run *run, const struct split *s, const struct split_side *side,
-                       uint64_t first, uint64_t count)
-{
-    RUN_LAUNCH(run, &side->program, "split_rows", ceil_div(4 * count, SPLIT_GROUP), SPLIT_GROUP,
-               {FRAME_ARGS(side->set, s->centre, s->listed), ARG_U64(first), ARG_U64(count),
-                ARG_U32(s->sweep.slices), ARG_U32(side == &s->b), ARG_BUFFER(side->packed),
-                ARG_BUFFER(side->sizes)});
-}
-
-/* Returns false if too many cells cancelled. */
-static bool split_chunk(struct run *run, struct split *s, const struct step *chunk)
-{
-    const uint64_t k = s->work.b.rows.count;
-    set_range(&s->work, chunk);
-    split_rows(run, s, &s->a, chunk->first, round_up(chunk->count, s->sweep.query_block));
-    for (uint64_t first = 0; first < k; first += s->b.most_rows) {
-        const uint64_t count = min_u64(s->b.most_rows, k - first);
-        s->arg.first_centroid = first;
-        s->arg.segments = (uint32_t)ceil_div(count, s->arg.segment_rows);
-        s->arg.most_listed = (uint32_t)(chunk->count * count / s->list_share);
-        if (chunk->first == 0 || count < k)
-            split_rows(run, s, &s->b, first, (uint64_t)s->arg.segments * s->arg.segment_rows);
-        RUN_LAUNCH(run, &s->program, "distance_split",
-                   sweep_groups(&s->sweep, run->device, chunk->count, s->arg.segments),
-                   s->sweep.group_size,
-                   {ARG_BUFFER(s->a.packed), ARG_BUFFER(s->a.sizes), ARG_BUFFER(s->b.packed),
-                    ARG_BUFFER(s->b.sizes), ARG_BUFFER(run->out[0]), ARG_STRUCT(s->work.table),
-                    ARG_STRUCT(s->arg), ARG_BUFFER(s->listed), ARG_BUFFER(s->list)});
-        uint32_t listed;
-        run_read(run, &listed, s->listed, 0, sizeof listed);
-        if (listed > s->arg.most_listed)
-            return false;
-        if (listed == 0)
-            continue;
-        run_count(run, "settled", listed);
-        RUN_LAUNCH(run, &s->program, "settle_cells", ceil_div(8 * (uint64_t)listed, SPLIT_GROUP),
-                   SPLIT_GROUP, {TABLE_ARGS(run, s->work), ARG_U32(listed), ARG_BUFFER(s->list)});
-        run_fill(run, s->listed, 0, 0, sizeof listed);
-    }
-    return true;
-}
-
-/* Data that cancels too often goes on in float64. The first chunk is short, to find that out. */
-static void run_split(struct run *run)
-{
-    struct split s = {distance_begin(run, false)};
-    const int mark = run->scratch_count;
-    split_begin(run, &s);
-    const uint64_t wave = s.sweep.query_block *
-                          ceil_div(run->device->compute_units, s.b.most_rows / s.arg.segment_rows);
-    FOR_STEPS (chunk, run, .total = s.work.a.rows.count, .granule = min_u64(wave, s.a.most_rows),
-               .most = min_u64(wave, s.a.most_rows),
-               .bytes = s.work.real_bytes * (double)s.work.b.rows.count,
-               .flops = (double)(s.work.table.columns * s.work.b.rows.count) / 2,
-               .is_progress = true) {
-        if (!split_chunk(run, &s, &chunk)) {
-            run_release(run, mark);
-            multiply_in_float64(run, s.work, chunk.first);
-            return;
-        }
-        chunk.most = s.a.most_rows;
-    }
-}
-
-static const char *split_lacks(const struct plan *plan, const struct device *device)
-{
-    const uint64_t columns = plan->args->distance.points.layout.shape[1];
-    return tensor_lacks(plan, device)                              ? tensor_lacks(plan, device)
-           : columns < SWEEP_SLICE || columns > MOST_SPLIT_COLUMNS ? "it takes 32 to 16384 columns"
-                                                                   : NULL;
-}
-
-/* With fewer columns too many cells cancel, and with less work the packing is not repaid. */
-static bool split_suits(const struct plan *plan, const struct device *device)
-{
-    const uint64_t *shape = plan->outputs[0].layout.shape;
-    return plan->args->distance.points.layout.shape[1] >= 48 &&
-           min_u64(shape[0], shape[1]) >= SWEEP_TILE_ROWS && plan->product_flops >= 4e9;
-}
-
-const struct variant distance_split = {
-    .name = "split",
-    .help = "for an H100 and large tables: three float16 products on its tensor cores",
-    .run = run_split,
-    .knobs = {[TENSOR_DOWN] = {"down", {1}},
-              [TENSOR_ACROSS] = {"across", {6}},
-              [SPLIT_WARPGROUPS] = {"warpgroups", {3, 2}},
-              [SPLIT_SLAB] = {"slab", {4, 2}},
-              [SPLIT_STAGES] = {"stages", {3, 4, 6}}},
-    .automatic = AUTO_ON_GPU,
-    .suits = split_suits,
-    .lacks = split_lacks,
-    .feature = WARPGROUP_FEATURE,
-    .arithmetic = ON_TENSOR_CORES,
 };

@@ -7,12 +7,6 @@
 #include <inttypes.h>
 
 #define ABSORB_GROUP 64
-#define WIDEST_LOAD 16 /* in elements */
-
-#define SHORTEST_SLICE 64 /* that is worth a summary of its own */
-
-#define OP(name) (1U << GC_##name)
-#define WHERE_OPS (OP(ARGMIN) | OP(ARGMAX))
 
 /* The accumulators of kernels/reduce/summary.h, and the ops that need each. */
 static const struct {
@@ -24,68 +18,6 @@ static const struct {
     {"WHERE", WHERE_OPS, 16},        {"MOMENTS", OP(VAR) | OP(STD), 24},
     {"SQUARES", OP(RMS), 8},
 };
-
-/* What padding_at needs: that no load straddles two bricks, and that 32 bits count enough. */
-static bool loads_fit_bricks(const struct gc_layout *bricks)
-{
-    const uint64_t *block = bricks->shape + bricks->ndim - 3,
-                   cells = block[0] * block[1] * block[2];
-    return cells % WIDEST_LOAD == 0 && cells <= INT32_MAX &&
-           gc_layout_count(bricks) / cells <= UINT32_MAX;
-}
-
-static struct reduce_view view_along(const struct gc_layout *stored, int axis)
-{
-    const struct gc_layout logical = gc_layout_logical(stored);
-    struct reduce_view view = {1, logical.shape[axis], 1};
-    for (int other = 0; other < logical.ndim; other++)
-        if (other != axis)
-            *((other < axis) != stored->column_major ? &view.outer : &view.inner) *=
-                logical.shape[other];
-    return view;
-}
-
-/* A long one, at either end if that can be had; or -1. */
-static int axis_to_slice(const struct gc_layout *layout)
-{
-    const int last = layout->ndim - 1;
-    int axis = layout->shape[0] > layout->shape[last] ? 0 : last;
-    for (int other = 1; other < last && layout->shape[axis] < SHORTEST_SLICE; other++)
-        axis = other;
-    return layout->shape[axis] < SHORTEST_SLICE ? -1 : axis;
-}
-
-/* Order only matters to an index, so for the rest any layout is just a run of values. */
-static struct reduce_view view_whole(const struct gc_layout *stored, bool has_index)
-{
-    const struct gc_layout logical = gc_layout_logical(stored);
-    struct reduce_view view = {1, gc_layout_count(&logical), 1};
-    const int axis = stored->column_major && has_index ? axis_to_slice(stored) : -1;
-    if (axis >= 0) {
-        view = view_along(stored, axis);
-        view.maps_places = true;
-        return view;
-    }
-    const bool is_padded = gc_layout_count(stored) != view.length;
-    view.skips_padding = is_padded && !has_index && loads_fit_bricks(stored);
-    view.copies_input = (is_padded && !view.skips_padding) ||
-                        ((stored->bricks || stored->column_major) && has_index);
-    if (view.skips_padding)
-        view.length = gc_layout_count(stored);
-    return view;
-}
-
-struct reduce_view reduce_view_of(const struct gc_reduce_args *args)
-{
-    const struct gc_layout *stored = &args->input.layout;
-    if (args->axis == GC_UNSET)
-        return view_whole(stored, args->ops & WHERE_OPS);
-    const int ndim = gc_layout_logical(stored).ndim;
-    struct reduce_view view = view_along(stored, (int)(args->axis + ndim) % ndim);
-    view.copies_input = stored->bricks;
-    view.maps_output = stored->column_major && ndim > 2;
-    return view;
-}
 
 static struct reduction reduction_begin(const struct run *run, const struct kernel_source *source,
                                         struct reduce_view view)
@@ -267,8 +199,7 @@ void reduction_run(struct run *run, const struct kernel_source *source,
     const struct gc_layout logical = gc_layout_logical(&input);
     const uint64_t count =
         run->args->reduce.axis == GC_UNSET ? gc_layout_count(&logical) : view.length;
-    /* Answers that are much of the traffic are slow to scatter, and are better turned afterwards.
-     */
+    /* Many answers are slow to scatter, and are better turned afterwards. */
     const bool turns = view.maps_output && view.length < SHORTEST_SLICE && !run->is_fed &&
                        plan_output_bytes(run->plan) <=
                            min_u64(gc_layout_bytes(&input), run->device->budget_bytes / 8);

@@ -1,8 +1,9 @@
-/* What the variants of reduce share: how the input is seen, and the passes after the first. The
+/* What the variants of reduce share: all but the first pass. The
  * kernels' half is kernels/reduce/pass.h and team.h. */
 #pragma once
 
 #include "daemon/ops/addressing.h"
+#include "daemon/ops/reduce_view.h"
 #include "daemon/ops/run.h"
 
 /* The most values in one lane of a tally, and summaries merged one after another. */
@@ -45,18 +46,6 @@ struct reduction {
     uint64_t first_row;
     bool is_last;
 };
-
-/* The input as [outer][length][inner], in the order in which it is stored if that will do. */
-struct reduce_view {
-    uint64_t outer, length, inner;
-    bool copies_input; /* to row-major order, as it cannot be read in the order it is stored */
-    bool maps_output;
-    /* For the indices of a whole array in F order: it is reduced along one axis, where stored and
-     * row-major order agree, and then all the slices are merged. */
-    bool maps_places;
-    bool skips_padding; /* `length` then counts the padding too */
-};
-struct reduce_view reduce_view_of(const struct gc_reduce_args *args);
 
 /* Calls `first_pass` for each piece of the input, with all filled in but the pass's teams and
  * parts, `merge` and `group_size`. It sets those, and calls reduction_finish. */

@@ -67,8 +67,8 @@ enum {
 
 /* For a program that reads the set by way of kernels/search/frame.h. */
 void define_frame(struct program *program, const struct device *device, const struct row_set *set);
-#define FRAME_ARGS(set, centre, facts) \
-    ARG_BUFFER((set)->buffer), ARG_BUFFER((set)->scales), ARG_STRUCT((set)->rows), \
+#define FRAME_ARGS(set, centre, facts)                                                             \
+    ARG_BUFFER((set)->buffer), ARG_BUFFER((set)->scales), ARG_STRUCT((set)->rows),                 \
         ARG_U32((set)->columns), ARG_BUFFER(centre), ARG_BUFFER(facts)
 
 /* Fails the run, naming the cell, if the set holds a value that the measure refuses. It reads the

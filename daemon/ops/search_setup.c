@@ -107,7 +107,7 @@ static void shape_tensor(const struct run *run, struct search *s)
     s->screening.source = &kernel_search_tensor;
     if (s->assigns) {
         /* Lone warps are too few to hide the wait for the rows. */
- s->measures = s->sweep.in_warpgroups && s->distance_dtype == GC_FLOAT32 &&
+        s->measures = s->sweep.in_warpgroups && s->distance_dtype == GC_FLOAT32 &&
                       (s->metric == GC_SQEUCLIDEAN || s->metric == GC_EUCLIDEAN);
         s->screening = rows_program(&kernel_search_assign, s->packing, &s->queries, &s->base);
         define_frame(&s->screening, run->device, &s->queries);

@@ -25,7 +25,7 @@ struct stencil {
     struct stencil_arg arg;
     uint64_t block[3];
     struct buffer *in;
- uint64_t fields, inputs, outputs, radius, real_bytes;
+    uint64_t fields, inputs, outputs, radius, real_bytes;
     bool in_bricks;
     enum gc_boundary boundary[3];
     bool uses[3][3]; /* whether a component is differentiated along an axis */
@@ -33,6 +33,7 @@ struct stencil {
 
 /* All but the tile and the vector's width, which are the variant's to choose. An input in F order
  * is copied to row-major order, unless the kernel takes it as it lies. */
-struct stencil stencil_describe(struct run *run, const struct kernel_source *source, bool as_it_lies);
+struct stencil stencil_describe(struct run *run, const struct kernel_source *source,
+                                bool as_it_lies);
 
 extern const struct variant *const stencil_variants[];

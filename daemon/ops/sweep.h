@@ -5,9 +5,9 @@
 #include "daemon/device/device.h"
 #include "daemon/device/program.h"
 
-#define SWEEP_SLICE 32       /* columns */
-#define SWEEP_TILE_ROWS 128  /* of a base that is packed for warpgroups */
-#define SWEEP_HELD_SLICES 8  /* the most of a query that registers hold */
+#define SWEEP_SLICE 32      /* columns */
+#define SWEEP_TILE_ROWS 128 /* of a base that is packed for warpgroups */
+#define SWEEP_HELD_SLICES 8 /* the most of a query that registers hold */
 
 struct sweep {
     bool in_warpgroups;

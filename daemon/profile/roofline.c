@@ -17,7 +17,8 @@ struct roofline roofline_of(const struct ceilings *ceilings, const struct plan *
 {
     const double times = (double)max_u64(passes, 1), *values = ceilings->values;
     const enum arithmetic arithmetic = variant ? variant->arithmetic : IN_JOBS_TYPE;
-    const double flops = arithmetic >= ON_TENSOR_CORES && plan->product_flops ? plan->product_flops : plan->flops;
+    const double flops =
+        arithmetic >= ON_TENSOR_CORES && plan->product_flops ? plan->product_flops : plan->flops;
     struct roofline r = {plan->bytes * times, flops * times};
     if (!ceilings->known)
         return r;
@@ -43,7 +44,8 @@ struct roofline roofline_of(const struct ceilings *ceilings, const struct plan *
     return r;
 }
 
-double roofline_share(const struct roofline *r, double took_us)
+/* A fraction of the ceiling: at most 1, since a ceiling is only a measurement. */
+static double roofline_share(const struct roofline *r, double took_us)
 {
     /* A kernel's own time leaves out the launch, so that is added where it is the ceiling. */
     const bool by_launch = r->bound && strcmp(r->bound, "launch") == 0;

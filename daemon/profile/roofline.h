@@ -15,8 +15,5 @@ struct roofline {
 struct roofline roofline_of(const struct ceilings *ceilings, const struct plan *plan,
                             const struct variant *variant, uint64_t passes);
 
-/* A fraction of the ceiling: at most 1, since a ceiling is only a measurement. */
-double roofline_share(const struct roofline *roofline, double took_us);
-
 /* Adds the member `roofline`. `took_us` is NaN for a job that did not run. */
 void roofline_pack(struct gc_pack *pack, const struct roofline *roofline, double took_us);

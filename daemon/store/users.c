@@ -6,9 +6,9 @@
 struct user *users_get(struct users *users, uid_t id)
 {
     struct user *user;
-    SLIST_FOREACH(user, users, link)
-    if (user->id == id)
-        return user;
+    SLIST_FOREACH (user, users, link)
+        if (user->id == id)
+            return user;
     if ((user = calloc(1, sizeof *user))) {
         user->id = id;
         snprintf(user->login, sizeof user->login, "%u", id);
@@ -22,9 +22,9 @@ struct user *users_find(const struct users *users, const char *login)
     char *end;
     const uint64_t id = strtoull(login, &end, 10);
     struct user *user;
-    SLIST_FOREACH(user, users, link)
-    if (*end ? strcmp(user->login, login) == 0 : user->id == id)
-        break;
+    SLIST_FOREACH (user, users, link)
+        if (*end ? strcmp(user->login, login) == 0 : user->id == id)
+            break;
     return user;
 }
 

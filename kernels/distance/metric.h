@@ -27,8 +27,12 @@
 #define TAKE(total, x, y) JOIN(total, fabs((x) - (y)))
 #endif
 
-#define FINISH(total) \
-    (METRIC == COSINE ? ((total) > 1 ? 0 : (total) < -1 ? 2 : 1 - (total)) : METRIC == EUCLIDEAN ? sqrt(total) : (total))
+#define FINISH(total)                                                                              \
+    (METRIC == COSINE      ? ((total) > 1    ? 0                                                   \
+                              : (total) < -1 ? 2                                                   \
+                                             : 1 - (total))                                        \
+     : METRIC == EUCLIDEAN ? sqrt(total)                                                           \
+                           : (total))
 
 INLINE REAL finish(REAL total)
 {

@@ -67,7 +67,7 @@ kernel GROUP_OF(GROUP) void distance_split(global const uint4 *restrict points,
     const uint slices = RESIDENT ? SLICES : s.slices;
     const struct tour tour = {t.end - t.first, s.segments, s.segment_rows, 3 * slices, 2 * slices};
     tray->count = 0;
- DEFINE_SWEEP(w, centroids, 0, tour);
+    DEFINE_SWEEP(w, centroids, 0, tour);
     FOR_STOPS (w) {
         const int rows = clamp((int)(tour.queries - w.at.first_query), 0, 16);
         sweep_load(&w, points);
@@ -105,7 +105,8 @@ kernel GROUP_OF(GROUP) void distance_split(global const uint4 *restrict points,
                 }
                 cancelled &= (1U << wanted) - 1;
                 for (; cancelled; cancelled &= cancelled - 1)
-                    tray->waiting[atomic_inc(&tray->count)] = (uint2)(w.at.first_query + 31 - clz(cancelled & -cancelled), j);
+                    tray->waiting[atomic_inc(&tray->count)] =
+                        (uint2)(w.at.first_query + 31 - clz(cancelled & -cancelled), j);
             }
         }
     }

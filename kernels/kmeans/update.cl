@@ -132,10 +132,12 @@ kernel void sum_pieces(global const STORED(A) *restrict a, struct rows rows, ulo
 /* One group per cluster. changes[label] = how far its centroid moved, squared, and its weight; with
  * none it stays where it is. When the points come in several lots, `carried` takes the totals and
  * weights from each to the next. */
-kernel GROUP_OF(GROUP) void move_centroids(global const double *restrict sums, global const uint2 *restrict starts,
-                           ulong columns, global const REAL *restrict old,
-                           global REAL *restrict moved, global double2 *restrict changes,
-                           global double2 *restrict carried, uint is_first)
+kernel GROUP_OF(GROUP) void move_centroids(global const double *restrict sums,
+                                           global const uint2 *restrict starts, ulong columns,
+                                           global const REAL *restrict old,
+                                           global REAL *restrict moved,
+                                           global double2 *restrict changes,
+                                           global double2 *restrict carried, uint is_first)
 {
     local double shares[GROUP];
     const ulong label = get_group_id(0), id = get_local_id(0);

@@ -14,8 +14,7 @@ DEFINE_LOAD(load_lanes, IN, VALUE(IN), WIDTH, FETCH_UNALIGNED)
 DEFINE_LOAD(load_one, IN, VALUE(IN), 1, FETCH_UNALIGNED)
 
 /* Lanes from `count` on are left as 0. */
-INLINE values load(global const STORED(IN) * in, ulong index,
-                   int count)
+INLINE values load(global const STORED(IN) * in, ulong index, int count)
 {
     values x = 0;
     PREFETCH((global const char *)(in + index) + PREFETCH_BYTES);

@@ -33,10 +33,9 @@ kernel GROUP_OF(GROUP) void reduce_teams(global const STORED(IN) *restrict in, P
     struct tally tallies[TALLIES];
     int row = seat.row * ROWS_A_LOAD, added = 0;
     UNROLLED (t, TALLIES)
-        tallies[t] = tally_start(row < rows && (RANGE || MOMENTS)
-                                     ? load_one(in + STARTER(start + row * inner) + t)
-                                     : 0,
-                                 row);
+        tallies[t] = tally_start(
+            row < rows && (RANGE || MOMENTS) ? load_one(in + STARTER(start + row * inner) + t) : 0,
+            row);
 
     vector loaded[DEPTH];
     for (; row + (DEPTH - 1) * stride + ROWS_A_LOAD <= rows; row += DEPTH * stride) {

@@ -9,7 +9,6 @@
     SET_PARAMETERS, global const uint4 *restrict base, global const float *restrict starts,        \
         struct screen s, global struct doubt *restrict doubts
 #define QUERY_OF(m) (w.at.first_query + (m) * 8 + WARP_LANE / 4)
-
 #define ROW_OF(m) (s.first_query + min(QUERY_OF(m), (uint)s.queries - 1))
 
 DEFINE_LOAD(load_a_floats, A, float, VECTOR, FETCH_ALIGNED)
@@ -48,7 +47,8 @@ INLINE float measure(global const STORED(A) * a, struct rows a_rows, global cons
     UNROLLED (n, RESIDENT * 8 / VECTOR) {
         const uint k = (n * 4 + WARP_LANE % 4) * VECTOR;
         if (WHOLE_SLICES || n < (RESIDENT - 1) * 8 / VECTOR || k < columns) {
-            const WIDE(float, VECTOR) x = load_a_floats(a + k * (VECTOR > 1 ? 1 : a_rows.column_stride)),
+            const WIDE(float, VECTOR)
+                x = load_a_floats(a + k * (VECTOR > 1 ? 1 : a_rows.column_stride)),
                 y = load_b_floats(b + k * (VECTOR > 1 ? 1 : b_rows.column_stride));
             totals = TAKE(totals, x, y);
         }
@@ -56,10 +56,11 @@ INLINE float measure(global const STORED(A) * a, struct rows a_rows, global cons
     return sum_of_quad(dot(totals, (WIDE(float, VECTOR))1));
 }
 
-/* With MEASURES it gives float32 Euclidean distances too, while the query is still in the cache. One
- * that is near the ends of float32's range is left to judge.cl. */
+/* With MEASURES it gives float32 Euclidean distances too, while the query is still in the cache.
+ * One that is near the ends of float32's range is left to judge.cl. */
 kernel GROUP_OF(GROUP) void assign_tensor(ASSIGN_PARAMETERS, global long *restrict index,
-                                          global const STORED(B) *restrict b, struct rows base_rows, global float *restrict distance)
+                                          global const STORED(B) *restrict b, struct rows base_rows,
+                                          global float *restrict distance)
 {
     const int mask = ~0U >> clz(max(s.segment_rows / RUN_ROWS, (uint)RUN) - 1);
     const struct tour tour = {s.queries, 1, s.segment_rows, RESIDENT, RESIDENT};
@@ -100,7 +101,10 @@ kernel GROUP_OF(GROUP) void assign_tensor(ASSIGN_PARAMETERS, global long *restri
         UNROLLED (m, 2 * TILES) {
             struct two all;
             const uint row = min(podium_close(podiums + m, mask, &all), (uint)base_rows.count - 1);
-            const float total = MEASURES ? measure(a + ROW_OF(m) * rows.row_stride, rows, b + row * base_rows.row_stride, base_rows, columns) : 1;
+            const float total = MEASURES
+                                    ? measure(a + ROW_OF(m) * rows.row_stride, rows,
+                                              b + row * base_rows.row_stride, base_rows, columns)
+                                    : 1;
             if (m == WARP_LANE % 4)
                 own = all, own_row = row, own_total = total;
         }
@@ -138,7 +142,7 @@ kernel GROUP_OF(GROUP) void list_candidates(ASSIGN_PARAMETERS, global uint *rest
 
         sweep_begin(&w);
 #pragma unroll 1
-        for (uint word = WARP_LANE % 4; word - WARP_LANE % 4 < words; word += 4) {
+        for (uint word = 0; word < words; word += 4) {
             uint bits[2 * TILES] = {0};
 #pragma unroll 1
             for (uint bit = 0; bit < 32; bit += 2 * WIDTH) {
@@ -154,7 +158,7 @@ kernel GROUP_OF(GROUP) void list_candidates(ASSIGN_PARAMETERS, global uint *rest
             }
             UNROLLED (m, 2 * TILES)
                 if (QUERY_OF(m) < count)
-                    candidates[QUERY_OF(m) * words + word] = bits[m];
+                    candidates[QUERY_OF(m) * words + word + WARP_LANE % 4] = bits[m];
         }
     }
 }

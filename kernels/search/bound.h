@@ -10,8 +10,8 @@ INLINE float score_lift(float2 query, global const uint *facts)
 
 /* Any row that is among the k nearest scores at most this, if k rows score at most `kth`.
  * `query` is the query's length and rounding error. The result may be infinite or NaN. */
-INLINE float score_limit(float kth, float2 query, float lift, global const uint *facts, uint columns,
-                         uint places)
+INLINE float score_limit(float kth, float2 query, float lift, global const uint *facts,
+                         uint columns, uint places)
 {
     const float d = columns, gamma = (2 * d + 40 + places) * 0x1p-23f;
     const int exponent = scale_exponent(facts[FACT_EXTENT]);

@@ -5,7 +5,8 @@
 
 #define JUDGE_PARAMETERS                                                                           \
     global const STORED(A) *restrict a, global const STORED(B) *restrict b, struct pair_of_sets p, \
-        global uint *facts, struct screen s, global long *restrict index, global STORED(OUT) *restrict distance
+        global uint *facts, struct screen s, global long *restrict index,                          \
+        global STORED(OUT) *restrict distance
 
 /* The host does not know how many doubts there are, so teams take them in turn. */
 kernel GROUP_OF(GROUP) void judge_candidates(JUDGE_PARAMETERS,

@@ -1,6 +1,7 @@
 /* Puts one set of rows (A) in the form that the screen reads.
  *
- * Tensor: halves, as kernels/tensor/halves.h lays them out. Otherwise: [tile of `tile_rows`][column][row]. Padding is 0. */
+ * Tensor: halves, as kernels/tensor/halves.h lays them out. Otherwise: [tile of
+ * `tile_rows`][column][row]. Padding is 0. */
 #include "kernels/search/centre.h"
 
 #define TENSOR (SCREEN == SCREEN_TENSOR)
@@ -63,7 +64,8 @@ kernel GROUP_OF(GROUP) void pack_rows(SET_PARAMETERS, ulong first, ulong count, 
             const float bound = TENSOR ? 65504 : 1e14f;
             float8 kept = clamp(convert_float8(x), -bound, bound);
 #if TENSOR
-            store_halves(packed, padded_columns / 32, tile_rows == TILE_ROWS, row, k, round_to_halves(&kept));
+            store_halves(packed, padded_columns / 32, tile_rows == TILE_ROWS, row, k,
+                         round_to_halves(&kept));
 #endif
             const float8 exact = convert_float8(x), error = exact - kept;
             squares = fma(exact, exact, squares);

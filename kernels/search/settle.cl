@@ -122,8 +122,9 @@ kernel GROUP_OF(GROUP) void settle(global const STORED(A) *restrict a,
     const ulong groups = s.segments * LANES;
     const uint places = s.segment_rows / LANES;
     marks += query * groups * 2;
-    const float limit = score_limit(kth_score(marks, groups, k + exclude_self),
-                                    vload2(s.first_query + query, sizes), 0, facts, p.columns, places);
+    const float limit =
+        score_limit(kth_score(marks, groups, k + exclude_self),
+                    vload2(s.first_query + query, sizes), 0, facts, p.columns, places);
     /* Each lone candidate waits for the next, so that the last is still unjudged at the end. */
     ulong candidates = 0, waiting = NOBODY;
     double judged;

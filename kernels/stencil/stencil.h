@@ -184,14 +184,15 @@ INLINE void put_in_row(REAL *row, int v, vector cells)
 INLINE void read_line(const struct stencil *s, struct fields f, int c, const place_t *at, int a,
                       vector middle, vector *line)
 {
-    if (a < 2 || VECTOR == 1) {
+    /* A CPU reads shifted vectors, as it would make single cells into a gather, which is slow. */
+    if (a < 2 || VECTOR == 1 || (!GPU && !BRICKS && f.interior && RADIUS > 1)) {
         UNROLLED (k, LINE)
             line[k] = k == RADIUS ? middle : read_vector(s, f, c, at, a, k - RADIUS);
         return;
     }
     REAL row[VECTOR + 2 * RADIUS];
     put_in_row(row, 0, middle);
-    if (GPU && RADIUS > 1) {
+    if ((GPU || BRICKS) && RADIUS > 1) {
         UNROLLED (v, SIDE_VECTORS) {
             put_in_row(row, -1 - v, read_vector(s, f, c, at, 2, (-1 - v) * VECTOR));
             put_in_row(row, 1 + v, read_vector(s, f, c, at, 2, (1 + v) * VECTOR));

@@ -32,8 +32,10 @@ INLINE void fill_tile(const struct stencil *s, struct fields f, const place_t *c
         else
             add_all_terms(s, f, at, totals);
         UNROLLED (o, OUTPUTS)
-            if (GPU) WIDE(vstore, VECTOR)(totals[o], 0, tile[o][plane] + cell);
- else *(SPACE vector *)(tile[o][plane] + cell) = totals[o];
+            if (GPU)
+                WIDE(vstore, VECTOR)(totals[o], 0, tile[o][plane] + cell);
+            else
+                *(SPACE vector *)(tile[o][plane] + cell) = totals[o];
     }
 }
 

@@ -56,6 +56,7 @@ INLINE void sweep_load(struct sweep *w, global const uint4 *queries)
     hold_slices(w, 0);
 }
 
+/* The ring is under way already. */
 INLINE void sweep_begin(struct sweep *w)
 {
 }

@@ -1,4 +1,4 @@
-#include "daemon/profile/trust.h"
+#include "daemon/jobs/trust.h"
 
 #include "daemon/jobs/stage.h"
 #include "daemon/log.h"

@@ -1,8 +1,8 @@
 /* What the daemon has learnt about one device. */
 #pragma once
 
+#include "daemon/jobs/trust.h"
 #include "daemon/profile/ceilings.h"
-#include "daemon/profile/trust.h"
 #include "daemon/profile/tuning.h"
 
 struct profile {
