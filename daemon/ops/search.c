@@ -88,12 +88,14 @@ void search_begin(struct run *run, struct search *s)
     s->centre = run_scratch(run, s->screen.padded_columns * sizeof(double));
     s->packed_base = run_scratch(run, base_rows * s->row_bytes);
     s->starts = run_scratch(run, base_rows * sizeof(float));
+    if (s->holds_queries || !s->assigns) {
+        s->packed_queries = run_scratch(run, queries * s->row_bytes);
+        s->query_sizes = run_scratch(run, queries * 2 * sizeof(float));
+    }
     if (s->assigns) {
         s->doubts = run_scratch(run, s->chunk_queries * 2 * sizeof(float));
         s->candidates = run_scratch(run, s->chunk_queries * s->screen.segment_rows / 8);
     } else {
-        s->packed_queries = run_scratch(run, queries * s->row_bytes);
-        s->query_sizes = run_scratch(run, queries * 2 * sizeof(float));
         s->marks =
             run_scratch(run, s->chunk_queries * s->screen.segments * s->lanes * 2 * sizeof(float));
     }
@@ -155,7 +157,8 @@ static void assign_chunk(struct run *run, struct search *s, const struct step *c
         ARG_BUFFER(s->facts), ARG_STRUCT(s->screen), ARG_BUFFER(index), ARG_BUFFER(distance)
     RUN_LAUNCH(run, &s->screening, "assign_tensor", groups, s->sweep.group_size,
                {ASSIGN_ARGS, ARG_BUFFER(index), ARG_BUFFER(s->base.buffer),
-                ARG_STRUCT(s->base.rows), ARG_BUFFER(distance)});
+                ARG_STRUCT(s->base.rows), ARG_BUFFER(distance), ARG_BUFFER(s->packed_queries),
+                ARG_BUFFER(s->query_sizes)});
     RUN_LAUNCH(run, &s->screening, "list_candidates", groups, s->sweep.group_size,
                {ASSIGN_ARGS, ARG_BUFFER(s->candidates)});
     RUN_LAUNCH(run, &s->settling, "judge_candidates",

@@ -31,8 +31,7 @@ struct search {
     uint64_t k;
     bool exclude_self;
     bool base_moves; /* so the queries give the centre and the scale */
-    bool
-        is_partial; /* its distances will meet another search's, so must be added up the same way */
+    bool is_partial; /* its distances will meet another search's, so must be added the same way */
     bool queries_are_scratch; /* so there is no room for a second copy */
     enum gc_dtype distance_dtype;
 

@@ -221,9 +221,13 @@ void search_setup(const struct run *run, struct search *s)
     const uint64_t queries = round_up(s->queries.rows.count, s->sweep.query_block);
     const uint64_t mark_bytes =
         s->assigns ? s->screen.segment_rows / 8 + 8 : s->screen.segments * s->lanes * 8 + s->k * 8;
-    s->holds_queries = !s->assigns && queries * s->row_bytes <=
-                                          (s->queries_are_scratch ? 0 : rows_bytes(&s->queries)) +
-                                              packed_room(run);
+    /* Assigning needs no packed queries, but gains from them if it will see them many times. */
+    s->holds_queries =
+        (!s->assigns || (s->base_moves && run->plan->repeats)) &&
+        queries * s->row_bytes <=
+            (s->queries_are_scratch ? 0 : rows_bytes(&s->queries)) + packed_room(run);
+    if (s->assigns)
+        program_define(&s->screening, "IS_PACKED", s->holds_queries);
     uint64_t most = min_u64(MARKS_BYTES, run->device->budget_bytes / 8) / mark_bytes;
     if (!s->holds_queries && !s->assigns)
         most = min_u64(most, packed_room(run) / s->row_bytes);

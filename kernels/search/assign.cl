@@ -1,6 +1,6 @@
-/* The nearest row of a base that is one segment, on tensor cores. The queries (A) go from memory to
- * registers with no packed copy, and one sweep decides most of them. The rest, the doubts, take a
- * second sweep that lists their candidates for judge.cl. */
+/* The nearest row of a base that is one segment, on tensor cores. The queries (A) go straight from
+ * memory to registers, unless IS_PACKED says that there is a packed copy. One sweep decides most of
+ * them. The rest, the doubts, take a second sweep that lists their candidates for judge.cl. */
 #include "kernels/search/bound.h"
 #include "kernels/search/frame.h"
 #include "kernels/search/podium.h"
@@ -60,7 +60,9 @@ INLINE float measure(global const STORED(A) * a, struct rows a_rows, global cons
  * One that is near the ends of float32's range is left to judge.cl. */
 kernel GROUP_OF(GROUP) void assign_tensor(ASSIGN_PARAMETERS, global long *restrict index,
                                           global const STORED(B) *restrict b, struct rows base_rows,
-                                          global float *restrict distance)
+                                          global float *restrict distance,
+                                          global const uint4 *restrict packed,
+                                          global const float2 *restrict packed_sizes)
 {
     const int mask = ~0U >> clz(max(s.segment_rows / RUN_ROWS, (uint)RUN) - 1);
     const struct tour tour = {s.queries, 1, s.segment_rows, RESIDENT, RESIDENT};
@@ -70,14 +72,19 @@ kernel GROUP_OF(GROUP) void assign_tensor(ASSIGN_PARAMETERS, global long *restri
         float2 sizes[2 * TILES] = {0};
         UNROLLED (m, 2 * TILES)
             i[m] = ROW_OF(m);
-        hold_queries(SET_ARGUMENTS, i, &w, sizes);
+        if (IS_PACKED)
+            sweep_load(&w, packed + s.first_query / 8 * RESIDENT * WARP);
+        else
+            hold_queries(SET_ARGUMENTS, i, &w, sizes);
 
         /* Of the four lanes that share a query, lane m answers for query m. */
         float lifts[2 * TILES], own_lift = 0;
         float2 own_size = 0;
         struct podium podiums[2 * TILES];
         UNROLLED (m, 2 * TILES) {
-            const float2 size = sqrt((float2)(sum_of_quad(sizes[m].x), sum_of_quad(sizes[m].y)));
+            const float2 size =
+                IS_PACKED ? packed_sizes[i[m]]
+                          : sqrt((float2)(sum_of_quad(sizes[m].x), sum_of_quad(sizes[m].y)));
             lifts[m] = score_lift(size, (global const uint *)facts);
             own_lift = m == WARP_LANE % 4 ? lifts[m] : own_lift;
             own_size = m == WARP_LANE % 4 ? size : own_size;

@@ -150,3 +150,18 @@ def test_column_major_points_give_the_same_answer(client, rng):
     points = rng.normal(size=(501, 36)).astype("f4")
     got, want = (client.kmeans(np.asarray(points, order=order), 4, n_init=1) for order in "FC")
     np.testing.assert_array_equal(got.centroids, want.centroids)
+
+
+@pytest.mark.parametrize("variant", ["warpgroups", "tensor"])
+def test_tensor_cores_change_no_bit(stepping_client, rng, variant):
+    for d, dtype in [(100, "f4"), (40, "f8"), (300, "f2")]:
+        points = random_array(rng, (40_001, d), dtype)
+        args = {"init": points[:200], "max_iter": 4, "tol": 0}
+        try:
+            got = stepping_client.kmeans(points, variant=variant, **args)
+        except gcompute.UnsupportedError as error:
+            pytest.skip(str(error))
+        want = stepping_client.kmeans(points, variant="product", **args)
+        assert got.variant == variant and got.inertia == pytest.approx(want.inertia, 1e-12)
+        assert np.array_equal(got.labels, want.labels)
+        assert np.array_equal(got.centroids, want.centroids)
