@@ -3,6 +3,7 @@
 #include "daemon/jobs/result.h"
 #include "daemon/jobs/stage.h"
 #include "daemon/jobs/trial.h"
+#include "daemon/ops/reblock.h"
 
 #include <math.h>
 
@@ -51,6 +52,16 @@ static int choose_variant(struct job *job, struct run *run, struct profile *prof
                          run->knobs, &job->err);
 }
 
+static void check_copying(struct job *job, struct run *run, struct trust *trust)
+{
+    const struct verdict *verdict;
+    if (trust_verdict(trust, run->queue, &op_reblock, reblock_copier(job->device), &verdict,
+                      &job->err) == 0 &&
+        verdict->status != VERDICT_OK)
+        run_fail(run, GC_ERR_DEVICE, "%s cannot be trusted with F order or bricks: %s",
+                 job->device->id, verdict->reason);
+}
+
 static void check_variants(struct job *job, struct run *run, struct trust *trust)
 {
     const struct verdict *verdict;
@@ -84,6 +95,8 @@ void execute_job(struct job *job, struct run *run, struct profile *profile)
         check_variants(job, run, &profile->trust);
     else
         choose_variant(job, run, profile);
+    if (run_ok(run) && job->plan.may_copy)
+        check_copying(job, run, &profile->trust);
 
     /* A first use's probes count as building, and their events are not this job's. */
     timing_clear(timing);

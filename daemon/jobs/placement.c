@@ -36,7 +36,7 @@ static uint64_t size_of(const struct operand *operand)
 /* What the operands take of the budget, but for the inputs that have a bit in `streamed`. */
 static uint64_t bytes_needed(const struct job *job, const struct device *device, unsigned streamed)
 {
-    uint64_t bytes = 0;
+    uint64_t bytes = job->plan.copy_bytes;
     for (int i = 0; i < GC_MAX_INPUTS; i++)
         if (!(streamed >> i & 1) && !stage_uses_in_place(job, device, &job->inputs[i]))
             bytes += size_of(&job->inputs[i]);

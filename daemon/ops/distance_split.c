@@ -55,7 +55,7 @@ static struct split_side split_side(struct run *run, const struct split *s,
                                     uint64_t most_rows)
 {
     const uint64_t row_bytes = parts * s->sweep.slices * SWEEP_SLICE * 2;
-    const uint64_t room = rows_bytes(set) + min_u64(PACKED_BYTES, run->device->budget_bytes / 16);
+    const uint64_t room = min_u64(rows_bytes(set) + PACKED_BYTES, run->device->budget_bytes / 16);
     const uint64_t granules = clamp_u64(min_u64(room / row_bytes, most_rows) / granule, 1,
                                         ceil_div(set->rows.count, granule));
     /* A cosine is the product of unit rows, which split_rows makes more exactly than `scales`. */
@@ -147,25 +147,39 @@ static bool split_chunk(struct run *run, struct split *s, const struct step *chu
     return true;
 }
 
-/* Data that cancels too often goes on in float64. The first chunk is short, to find that out. */
+/* Returns how many rows it did before too many cells cancelled. The first chunk is short, to find
+ * that out. */
+static uint64_t split_all(struct run *run, struct split *s)
+{
+    const uint64_t k = s->work.b.rows.count, segments = s->b.most_rows / s->arg.segment_rows;
+    const uint64_t wave = min_u64(
+        s->sweep.query_block * ceil_div(run->device->compute_units, segments), s->a.most_rows);
+    FOR_STEPS (chunk, run, .total = s->work.a.rows.count, .granule = wave, .most = wave,
+               .bytes = s->work.real_bytes * (double)k,
+               .flops = (double)(s->work.table.columns * k) / 2, .is_progress = true) {
+        if (!split_chunk(run, s, &chunk))
+            return chunk.first;
+        chunk.most = s->a.most_rows;
+    }
+    return s->work.a.rows.count;
+}
+
+/* What it cannot do, for the data or for lack of room, goes on in float64. */
 static void run_split(struct run *run)
 {
     struct split s = {distance_begin(run, false)};
+    if (!run_ok(run))
+        return;
     const int mark = run->scratch_count;
     split_begin(run, &s);
-    const uint64_t wave = s.sweep.query_block *
-                          ceil_div(run->device->compute_units, s.b.most_rows / s.arg.segment_rows);
-    const uint64_t first_rows = min_u64(wave, s.a.most_rows);
-    FOR_STEPS (chunk, run, .total = s.work.a.rows.count, .granule = first_rows, .most = first_rows,
-               .bytes = s.work.real_bytes * (double)s.work.b.rows.count,
-               .flops = (double)(s.work.table.columns * s.work.b.rows.count) / 2,
-               .is_progress = true) {
-        if (!split_chunk(run, &s, &chunk)) {
-            run_release(run, mark);
-            distance_in_float64(run, s.work, chunk.first);
-            return;
-        }
-        chunk.most = s.a.most_rows;
+    uint64_t done = 0;
+    if (run->err->code == GC_ERR_TOO_LARGE)
+        run->err->code = 0;
+    else
+        done = split_all(run, &s);
+    if (done < s.work.a.rows.count) {
+        run_release(run, mark);
+        distance_in_float64(run, s.work, done);
     }
 }
 

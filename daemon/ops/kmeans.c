@@ -3,6 +3,7 @@
 #include "daemon/ops/probe.h"
 
 #include <inttypes.h>
+#include <math.h>
 
 #define USUAL_STARTS 10
 
@@ -45,6 +46,7 @@ static int kmeans_check(struct plan *plan, struct gc_error *err)
     search_plan(plan, GC_SQEUCLIDEAN, points, k, 1);
     plan->bytes = (double)gc_layout_bytes(points);
     plan->repeats = true;
+    plan->may_copy = points->column_major;
     plan->streamable = 1U << IN_POINTS;
     plan_output(plan, OUT_CENTROIDS, rows_real_type(points, init), 2,
                 (uint64_t[]){k, points->shape[1]});
@@ -100,6 +102,8 @@ static double iterate(struct run *run, struct fit *fit)
     double moved = 0;
     for (uint64_t label = 0; label < c->k && run_ok(run); label++)
         moved += c->host_changes[label].moved;
+    if (!isfinite(moved)) /* a mean may have overflowed, which the next search's end will say */
+        fit->unended_rows = INT32_MAX;
     struct buffer *old = fit->centroids;
     fit->centroids = fit->moved;
     fit->moved = old;
@@ -197,7 +201,6 @@ static void run_kmeans(struct run *run)
     run_write(run, run->out[OUT_CONVERGED], 0, &best.converged, sizeof best.converged);
 }
 
-/* Case 1 is in F order. */
 static bool kmeans_probe(int index, struct probe *probe)
 {
     enum { N = PROBE_POINTS, K = PROBE_CLOUDS, D = PROBE_COLUMNS };
@@ -214,13 +217,7 @@ static bool kmeans_probe(int index, struct probe *probe)
     for (int cell = 0; cell < N * D; cell++)
         centroids[cell % (K * D)] += points[cell] / counts[cell / D % K];
     probe->tolerance = 0x1p-23;
-    if (index == 1) {
-        args->points.layout.column_major = true;
-        float *turned = probe_input(probe, &args->points, args->points.layout);
-        for (int cell = 0; cell < N * D; cell++)
-            turned[cell % D * N + cell / D] = points[cell];
-    }
-    return index < 2;
+    return index == 0;
 }
 
 static const struct variant *const variants[] = SEARCH_VARIANTS(run_kmeans);

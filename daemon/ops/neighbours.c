@@ -19,6 +19,7 @@ static void plan_search(struct plan *plan, enum gc_metric metric, const struct g
     const uint64_t shape[] = {queries->shape[0], k};
     search_plan(plan, metric, queries, base->shape[0], k);
     plan->bytes = (double)(gc_layout_bytes(queries) + gc_layout_bytes(base));
+    plan->may_copy = base->column_major;
     plan->streamable = 1U << IN_QUERIES | 1U << IN_BASE;
     plan_output(plan, OUT_INDEX, GC_INT64, ndim, shape);
     plan_output(plan, OUT_DISTANCE, rows_real_type(queries, base), ndim, shape);
@@ -123,19 +124,17 @@ static void run_knn(struct run *run)
 }
 
 static void expect_neighbours(struct probe *probe, struct gc_array *queries, struct gc_array *base,
-                              int k, bool column_major)
+                              int k)
 {
     enum { Q = 37, N = 301, D = 36 };
     const float *x = probe_input(probe, queries, (struct gc_layout){.ndim = 2, .shape = {Q, D}});
-    const float *y = probe_input(
-        probe, base, (struct gc_layout){.ndim = 2, .shape = {N, D}, .column_major = column_major});
+    const float *y = probe_input(probe, base, (struct gc_layout){.ndim = 2, .shape = {N, D}});
     double *index = probe_expect(probe, OUT_INDEX, (uint64_t)Q * k);
     double *distance = probe_expect(probe, OUT_DISTANCE, (uint64_t)Q * k);
     for (int i = 0; i < Q; i++) {
         double table[N] = {0};
         for (int cell = 0; cell < N * D; cell++) {
-            const double gap =
-                (double)x[i * D + cell % D] - y[column_major ? cell % D * N + cell / D : cell];
+            const double gap = (double)x[i * D + cell % D] - y[cell];
             table[cell / D] += gap * gap;
         }
         for (int rank = 0; rank < k; rank++) {
@@ -152,17 +151,16 @@ static void expect_neighbours(struct probe *probe, struct gc_array *queries, str
 
 static bool nearest_probe(int index, struct probe *probe)
 {
-    expect_neighbours(probe, &probe->args.distance.points, &probe->args.distance.centroids, 1,
-                      index == 1);
-    return index < 2;
+    expect_neighbours(probe, &probe->args.distance.points, &probe->args.distance.centroids, 1);
+    return index == 0;
 }
 
 static bool knn_probe(int index, struct probe *probe)
 {
     struct gc_knn_args *args = &probe->args.knn;
     args->k = 3;
-    expect_neighbours(probe, &args->queries, &args->points, (int)args->k, index == 1);
-    return index < 2;
+    expect_neighbours(probe, &args->queries, &args->points, (int)args->k);
+    return index == 0;
 }
 
 static const struct variant *const nearest_variants[] = SEARCH_VARIANTS(run_nearest);

@@ -27,7 +27,6 @@ struct move {
 struct work {
     struct program program;
     struct bricks bricks;
-    struct buffer *in;
     uint64_t unit_bytes, units; /* of the bricks, padding included */
 };
 
@@ -149,15 +148,16 @@ struct buffer *reblock_to_rows(struct run *run, struct gc_layout *layout, struct
     *layout = gc_layout_logical(&bricked);
     const bool on_gpu = run->device->is_gpu;
     const uint64_t knobs[] = {on_gpu ? USUAL_DEPTH : USUAL_ITEM_KIB, FOLLOW_OUTPUT};
-    struct buffer *rows = run_scratch(run, gc_layout_bytes(layout));
+    struct buffer *joined = run_scratch(run, gc_layout_bytes(layout));
     if (gc_layout_count(layout) > 0)
-        (on_gpu ? move_slabs : move_rows)(run, (struct move){&bricked, false, input, rows, knobs});
-    return rows;
+        (on_gpu ? move_slabs : move_rows)(run,
+                                          (struct move){&bricked, false, input, joined, knobs});
+    return joined;
 }
 
 static void run_turned(struct run *run)
 {
-    turn_into(run, &run->plan->outputs[0].layout, run->in[0], run->out[0]);
+    turn_into(run, &run->plan->outputs[0].layout, run->in[0], run->out[0], true);
 }
 
 static const char *needs_column_major(const struct plan *plan, const struct device *device)
@@ -187,6 +187,26 @@ static bool reblock_probe(int index, struct probe *probe)
     return index < 3;
 }
 
+static const struct variant slabs = {
+    .name = "slabs",
+    .help = "for GPUs: 16 bytes to each work-item, in whole cache lines at both ends",
+    .run = run_mover,
+    .detail = &(const struct mover){move_slabs},
+    .knobs = {[SLABS_DEPTH] = {"depth", {USUAL_DEPTH, 1, 4}},
+              [SLABS_ORDER] = {"order", {FOLLOW_OUTPUT, FOLLOW_INPUT}}},
+    .automatic = AUTO_ON_GPU,
+    .group_size = GPU_GROUP,
+};
+
+static const struct variant rows = {
+    .name = "rows",
+    .help = "for CPUs: a run of rows to each core, with streaming stores",
+    .run = run_mover,
+    .detail = &(const struct mover){move_rows},
+    .knobs = {{"item_kib", {USUAL_ITEM_KIB, 32, 512, 2048}}},
+    .automatic = AUTO_ON_CPU,
+};
+
 static const struct variant *const variants[] = {
     &(const struct variant){
         .name = "turned",
@@ -196,24 +216,8 @@ static const struct variant *const variants[] = {
         .group_size = GPU_GROUP,
         .lacks = needs_column_major,
     },
-    &(const struct variant){
-        .name = "slabs",
-        .help = "for GPUs: 16 bytes to each work-item, in whole cache lines at both ends",
-        .run = run_mover,
-        .detail = &(const struct mover){move_slabs},
-        .knobs = {[SLABS_DEPTH] = {"depth", {USUAL_DEPTH, 1, 4}},
-                  [SLABS_ORDER] = {"order", {FOLLOW_OUTPUT, FOLLOW_INPUT}}},
-        .automatic = AUTO_ON_GPU,
-        .group_size = GPU_GROUP,
-    },
-    &(const struct variant){
-        .name = "rows",
-        .help = "for CPUs: a run of rows to each core, with streaming stores",
-        .run = run_mover,
-        .detail = &(const struct mover){move_rows},
-        .knobs = {{"item_kib", {USUAL_ITEM_KIB, 32, 512, 2048}}},
-        .automatic = AUTO_ON_CPU,
-    },
+    &slabs,
+    &rows,
     &(const struct variant){
         .name = "plain",
         .help = "one work-item for each element",
@@ -223,5 +227,10 @@ static const struct variant *const variants[] = {
     },
     NULL,
 };
+
+const struct variant *reblock_copier(const struct device *device)
+{
+    return device->is_gpu ? &slabs : &rows;
+}
 
 const struct op op_reblock = {&gc_method_reblock, reblock_check, variants, reblock_probe};

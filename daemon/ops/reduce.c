@@ -54,6 +54,8 @@ static int reduce_check(struct plan *plan, struct gc_error *err)
              input.ndim ? (int)((args->axis % input.ndim + input.ndim) % input.ndim) : 0);
     const struct reduce_view view = reduce_view_of(args);
     plan->streamable = !view.copies_input && !view.maps_places && !view.skips_padding;
+    plan->copy_bytes = view.copies_input ? gc_layout_bytes(&input) : 0;
+    plan->may_copy = view.copies_input || view.maps_output;
     plan->needs_fp64 = true;
     plan->bytes = (double)gc_layout_bytes(&input);
     for (int op = 0; op < GC_REDUCE_OP_COUNT; op++) {

@@ -220,7 +220,7 @@ void reduction_run(struct run *run, const struct kernel_source *source,
 
     for (int op = 0; op < GC_REDUCE_OP_COUNT && turns; op++)
         if (run->out[op])
-            turn_into(run, &run->plan->outputs[op].layout, r.out[op], run->out[op]);
+            turn_into(run, &run->plan->outputs[op].layout, r.out[op], run->out[op], false);
 
     int32_t raised = 0;
     if (r.overflowed)

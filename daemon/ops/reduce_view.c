@@ -1,6 +1,7 @@
 #include "daemon/ops/reduce_view.h"
 
-#define WIDEST_LOAD 16 /* in elements */
+#define WIDEST_LOAD 16        /* in elements */
+#define LEAST_SLICE_BYTES 256 /* so that the slices' summaries take less room than the input */
 
 /* What padding_at needs: that no load straddles two bricks, and that 32 bits count enough. */
 static bool loads_fit_bricks(const struct gc_layout *bricks)
@@ -26,10 +27,12 @@ static struct reduce_view view_along(const struct gc_layout *stored, int axis)
 static int axis_to_slice(const struct gc_layout *layout)
 {
     const int last = layout->ndim - 1;
+    const uint64_t least =
+        max_u64(SHORTEST_SLICE, LEAST_SLICE_BYTES / gc_dtype_size(layout->dtype));
     int axis = layout->shape[0] > layout->shape[last] ? 0 : last;
-    for (int other = 1; other < last && layout->shape[axis] < SHORTEST_SLICE; other++)
+    for (int other = 1; other < last && layout->shape[axis] < least; other++)
         axis = other;
-    return layout->shape[axis] < SHORTEST_SLICE ? -1 : axis;
+    return layout->shape[axis] < least ? -1 : axis;
 }
 
 /* Order only matters to an index, so for the rest any layout is just a run of values. */

@@ -56,13 +56,13 @@ static void refuse_inexact(struct run *run)
         run_fail(run, GC_ERR_INVALID, "input has an integer past 2^53, which float64 would round");
 }
 
-struct sweep {
+struct tiling {
     const char *kernel;
     uint64_t tile[3], group_size, group_tiles;
     bool passes_group_tiles;
 };
 
-static void sweep(struct run *run, struct stencil *s, struct sweep how)
+static void launch_tiles(struct run *run, struct stencil *s, struct tiling how)
 {
     refuse_inexact(run);
     const uint64_t tiles = set_tile(s, how.tile);
@@ -84,7 +84,7 @@ static void run_plain(struct run *run)
 {
     struct stencil s = stencil_describe(run, &kernel_stencil_plain, false);
     define_vector(&s, 1, false);
-    sweep(run, &s, (struct sweep){"stencil_plain", {1, 1, 1}, PLAIN_GROUP, PLAIN_GROUP});
+    launch_tiles(run, &s, (struct tiling){"stencil_plain", {1, 1, 1}, PLAIN_GROUP, PLAIN_GROUP});
 }
 
 static uint64_t ceil_pow2(uint64_t value)
@@ -120,11 +120,12 @@ static void run_pencil(struct run *run)
     program_define(&s.program, "UNROLL", run->knobs[PENCIL_UNROLL]);
     program_define(&s.program, "LEAD", run->knobs[PENCIL_LEAD]);
     program_define(&s.program, "LEAVES_EDGES", s.radius > 1);
-    sweep(run, &s,
-          (struct sweep){"stencil_pencil",
-                         {run->knobs[PENCIL_PLANES] * s.radius, group / across, across * vector},
-                         group,
-                         1});
+    launch_tiles(
+        run, &s,
+        (struct tiling){"stencil_pencil",
+                        {run->knobs[PENCIL_PLANES] * s.radius, group / across, across * vector},
+                        group,
+                        1});
     for (int axis = 0; axis < 3 && s.radius > 1; axis++)
         if (s.boundary[axis] == GC_ONE_SIDED && s.arg.axes[axis].size > 1)
             add_edges(run, &s, vector, axis);
@@ -163,9 +164,9 @@ static void run_brick(struct run *run)
     program_define(&s.program, "TILE_0", tile[0]);
     program_define(&s.program, "TILE_1", tile[1]);
     program_define(&s.program, "TILE_2", tile[2]);
-    sweep(
+    launch_tiles(
         run, &s,
-        (struct sweep){
+        (struct tiling){
             "stencil_brick", {tile[0], tile[1], tile[2] * vector}, tile[0] * tile[1] * tile[2], 1});
 }
 
@@ -180,7 +181,7 @@ static void run_rows(struct run *run)
 {
     struct stencil s = stencil_describe(run, &kernel_stencil_rows, false);
     const uint64_t length = s.arg.axes[2].size, aligned = aligned_vector(&s, 64);
-    struct sweep how = {
+    struct tiling how = {
         "stencil_rows", {s.block[0], s.block[1], s.block[2]}, 1, .passes_group_tiles = true};
     uint64_t vector = aligned;
     if (!s.in_bricks) {
@@ -193,7 +194,7 @@ static void run_rows(struct run *run)
     how.group_tiles = ceil_div(CPU_ITEM_CELLS, how.tile[0] * how.tile[1] * how.tile[2]);
     define_vector(&s, vector,
                   vector == aligned && vector * s.real_bytes >= 32 && is_past_cache(run));
-    sweep(run, &s, how);
+    launch_tiles(run, &s, how);
 }
 
 enum { TURNED_DOWN, TURNED_ACROSS, TURNED_KIB };
@@ -203,12 +204,13 @@ static void run_turned(struct run *run)
     struct stencil s = stencil_describe(run, &kernel_stencil_turned, true);
     const bool on_gpu = run->device->is_gpu;
     const uint64_t kib =
-        on_gpu ? min_u64(run->knobs[TURNED_KIB], BRICK_LOCAL_BYTES / KIB) : run->knobs[TURNED_KIB];
+        on_gpu ? min_u64(run->knobs[TURNED_KIB], floor_pow2(run->device->local_bytes / KIB * 7 / 8))
+               : run->knobs[TURNED_KIB];
     uint64_t cells = floor_pow2(kib * KIB / s.real_bytes / s.outputs);
-    struct sweep how = {"stencil_turned",
-                        {run->knobs[TURNED_DOWN], cells, run->knobs[TURNED_ACROSS]},
-                        on_gpu ? GPU_GROUP : 1,
-                        1};
+    struct tiling how = {"stencil_turned",
+                         {run->knobs[TURNED_DOWN], cells, run->knobs[TURNED_ACROSS]},
+                         on_gpu ? GPU_GROUP : 1,
+                         1};
     for (int i = 0; i < 3; i++) {
         const int a = 2 * i % 3; /* the axes that memory runs along have first call on the cells */
         how.tile[a] = floor_pow2(min_u64(min_u64(how.tile[a], cells), s.arg.axes[a].size));
@@ -224,14 +226,16 @@ static void run_turned(struct run *run)
                   vector * s.real_bytes == 64 && s.arg.axes[0].size % vector == 0 &&
                       is_past_cache(run));
     program_define(&s.program, "GROUP", how.group_size);
-    sweep(run, &s, how);
+    launch_tiles(run, &s, how);
 }
 
-/* On a GPU, a wide stencil over alternating components costs more than a copy. */
+/* On a GPU, a wide stencil over alternating components costs more than a copy, if
+ * there is room for one. */
 static bool turned_suits(const struct plan *plan, const struct device *device)
 {
     const struct gc_stencil_args *args = &plan->args->stencil;
-    return !device->is_gpu || args->order == 2 || args->input.layout.ndim == 3;
+    return !device->is_gpu || args->order == 2 || args->input.layout.ndim == 3 ||
+           gc_layout_bytes(&args->input.layout) > device->budget_bytes / 4;
 }
 
 static const char *needs_column_major(const struct plan *plan, const struct device *device)

@@ -24,7 +24,7 @@ static int get_check(struct plan *plan, struct gc_error *err)
 /* Outputs are row-major, so an array that was put in F order is turned on its way out. */
 static void to_row_major(struct run *run)
 {
-    turn_into(run, &run->plan->outputs[0].layout, run->in[0], run->out[0]);
+    turn_into(run, &run->plan->outputs[0].layout, run->in[0], run->out[0], true);
 }
 
 static bool get_probe(int index, struct probe *probe)

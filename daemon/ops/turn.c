@@ -40,13 +40,14 @@ static struct turn turn_of(const struct gc_layout *target)
 }
 
 void turn_into(struct run *run, const struct gc_layout *target, const struct buffer *from,
-               struct buffer *to)
+               struct buffer *to, bool is_progress)
 {
     if (gc_layout_count(target) == 0)
         return;
     const bool on_gpu = run->device->is_gpu;
     const uint64_t size = gc_dtype_size(target->dtype),
-                   tile = size > 4 ? MOST_TILE / 2 : MOST_TILE; /* in 32 KiB of local memory */
+                   tile = size > 4 ? MOST_TILE / 2
+                                   : MOST_TILE; /* well within 32 KiB of local memory */
     const uint64_t tile_rows = on_gpu ? tile : CPU_TILE_ROWS, group_size = on_gpu ? 4 * tile : 1;
     struct program program = {.source = &kernel_turn};
     program_define(&program, "UNIT_BYTES", size);
@@ -60,7 +61,7 @@ void turn_into(struct run *run, const struct gc_layout *target, const struct buf
     turn.tiles = divisor_of(ceil_div(turn.lines, tile));
     FOR_STEPS (step, run, .total = turn.tiles.value * ceil_div(turn.padded_rows, tile_rows),
                .bytes = (double)(2 * size * tile * min_u64(tile_rows, turn.padded_rows)),
-               .most = 1 << 22, .is_progress = to == run->out[0]) {
+               .most = 1 << 22, .is_progress = is_progress) {
         turn.first = step.first;
         RUN_LAUNCH(run, &program, "turn", step.count, group_size,
                    {ARG_BUFFER(from), ARG_BUFFER(to), ARG_STRUCT(map), ARG_STRUCT(turn)});
@@ -73,6 +74,6 @@ struct buffer *turn_to_rows(struct run *run, struct gc_layout *layout, struct bu
         return input;
     layout->column_major = false;
     struct buffer *turned = run_scratch(run, gc_layout_bytes(layout));
-    turn_into(run, layout, input, turned);
+    turn_into(run, layout, input, turned, false);
     return turned;
 }

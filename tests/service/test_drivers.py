@@ -48,6 +48,17 @@ def test_a_wrong_tuned_kernel_gives_way_to_the_next():
         assert "variant rows failed its check" in result.warnings[0]
 
 
+def test_a_job_that_copies_trusts_no_wrong_copy():
+    wrong = {"FIND": "PUT(from[i], to++)", "REPLACE": "PUT((UNIT)0, to++)"}
+    bricks = gcompute.Bricks(np.ones((1, 1, 1, 2, 2, 2), "f4"), (2, 2, 2))
+    with (
+        shimmed(**wrong) as daemon,
+        daemon.connect() as client,
+        pytest.raises(gcompute.DeviceError, match="cannot be trusted with F order or bricks"),
+    ):
+        client.reduce(bricks, ["sum"], axis=0, device="cpu")
+
+
 def test_no_answer_is_better_than_a_wrong_one():
     wrong = {"FIND": "fma((x) - (y), (x) - (y), total)", "REPLACE": "total"}
     with (

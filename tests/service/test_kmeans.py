@@ -165,3 +165,9 @@ def test_tensor_cores_change_no_bit(stepping_client, rng, variant):
         assert got.variant == variant and got.inertia == pytest.approx(want.inertia, 1e-12)
         assert np.array_equal(got.labels, want.labels)
         assert np.array_equal(got.centroids, want.centroids)
+
+
+def test_means_that_overflow_end_the_job(client, rng):
+    points = random_array(rng, (3000, 36))
+    with pytest.raises(gcompute.InvalidError, match="centroids has"):
+        client.kmeans(points, init=points[:3], weights=np.full(3000, 1e308), max_iter=10**9, tol=0)

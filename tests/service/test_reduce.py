@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import gcompute
-from support.daemon import choose
+from support.daemon import Daemon, choose
 from support.oracle import DTYPES, REDUCE_OPS, check_reduction, random_array, to_bricks
 
 TUNED = ["wide", "lanes"]
@@ -119,6 +119,15 @@ def test_a_short_axis_in_f_order(client, rng):
     x = random_array(rng, (5, 70, 9), order="F")
     for axis in (0, 2):
         agree(client, x, ["sum", "max"], axis=axis)
+
+
+def test_a_copy_that_would_not_fit_is_refused_at_once():
+    bricks = gcompute.Bricks(np.zeros((10, 10, 10, 8, 8, 8), "f4"), (80, 80, 80))
+    with Daemon(memory_budget="3MiB") as daemon, daemon.connect() as client:
+        resident = client.put("x", bricks)
+        assert client.reduce(resident, ["max"], dry_run=True)
+        with pytest.raises(gcompute.TooLargeError, match="memory_budget"):
+            client.reduce(resident, ["argmax"], dry_run=True)
 
 
 def test_a_deviation_too_small_to_square_is_plus_zero(client):

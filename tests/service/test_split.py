@@ -89,3 +89,9 @@ def test_sets_that_are_packed_in_pieces(rng):
         for n, k in [(130, 30001), (30001, 130)]:
             points, centroids = (random_array(rng, (rows, 128), "uint8") for rows in (n, k))
             agree(client, points, centroids)
+
+
+def test_a_table_that_leaves_no_room_goes_on_in_float64(rng):
+    points, centroids = random_array(rng, (63_000, 128)), random_array(rng, (128, 128))
+    with Daemon(memory_budget="64MiB") as daemon, daemon.connect() as client:
+        assert "distance_split" not in kernels_of(agree(client, points, centroids))
