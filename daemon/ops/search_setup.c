@@ -14,7 +14,7 @@
 
 static bool can_assign(uint64_t k, uint64_t columns, uint64_t base_rows)
 {
-    return k == 1 && columns <= SWEEP_HELD_SLICES * SWEEP_SLICE && base_rows <= MOST_SEGMENT_ROWS;
+    return k == 1 && columns <= SWEEP_HELD_COLUMNS && base_rows <= MOST_SEGMENT_ROWS;
 }
 
 void search_plan(struct plan *plan, enum gc_metric metric, const struct gc_layout *queries,
@@ -26,7 +26,7 @@ void search_plan(struct plan *plan, enum gc_metric metric, const struct gc_layou
     plan->facts[SEARCH_QUERIES] = queries->shape[0];
     snprintf(plan->flavour, sizeof plan->flavour, "%s",
              can_assign(k, queries->shape[1], base_rows) ? "assign"
-             : k == 1  ? (queries->shape[1] > SWEEP_HELD_SLICES * SWEEP_SLICE ? "wide" : "k1")
+             : k == 1  ? (queries->shape[1] > SWEEP_HELD_COLUMNS ? "wide" : "k1")
              : k <= 32 ? "k32"
                        : "k512");
     plan->needs_fp64 = plan->packs_inputs = true;
@@ -186,7 +186,7 @@ static void shape_screen(const struct run *run, struct search *s)
 static void shape_settling(const struct run *run, struct search *s)
 {
     const bool few_marks = s->screen.segments <= 8 && s->k == 1 && !s->is_partial &&
-                           s->queries.columns <= SWEEP_HELD_SLICES * SWEEP_SLICE;
+                           s->queries.columns <= SWEEP_HELD_COLUMNS;
     const uint64_t team =
         few_marks && s->kind != SCREEN_NONE ? (s->queries.columns > 8 ? 8 : 1) : 32;
     const uint64_t wanted = s->k + s->exclude_self;

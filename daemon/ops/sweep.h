@@ -8,6 +8,7 @@
 #define SWEEP_SLICE 32      /* columns */
 #define SWEEP_TILE_ROWS 128 /* of a base that is packed for warpgroups */
 #define SWEEP_HELD_SLICES 8 /* the most of a query that registers hold */
+#define SWEEP_HELD_COLUMNS ((uint64_t)SWEEP_HELD_SLICES * SWEEP_SLICE)
 
 struct sweep {
     bool in_warpgroups;

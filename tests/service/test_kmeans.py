@@ -169,5 +169,5 @@ def test_tensor_cores_change_no_bit(stepping_client, rng, variant):
 
 def test_means_that_overflow_end_the_job(client, rng):
     points = random_array(rng, (3000, 36))
-    with pytest.raises(gcompute.InvalidError, match="centroids has"):
+    with pytest.raises(gcompute.InvalidError, match="too large or too small"):
         client.kmeans(points, init=points[:3], weights=np.full(3000, 1e308), max_iter=10**9, tol=0)
