@@ -1,6 +1,6 @@
 /* Kernels that do nothing but lean on one limit of the device. A group's work is fixed, so the host
  * sets the length of a launch by the number of groups. */
-#include "kernels/tensor/wgmma.h"
+#include "kernels/element.h"
 
 #if GPU
 typedef uint4 unit;
@@ -80,6 +80,8 @@ kernel GROUP_OF(GROUP) void multiply_tensors(global float4 *memory, uint blocks)
 #endif
 
 #if IN_WARPGROUPS
+#include "kernels/tensor/wgmma.h"
+
 kernel GROUP_OF(GROUP) void multiply_in_warpgroups(global float4 *memory, uint blocks)
 {
     local uint4 base[GROUP] __attribute__((aligned(128)));

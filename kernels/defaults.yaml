@@ -20,7 +20,7 @@ sm_90 knn warpgroups wide: segment=128
 sm_90 kmeans warpgroups wide: segment=128
 sm_90 cluster_sums warpgroups wide: segment=128
 sm_90 reduce wide: groups=4 depth=4
-sm_90 reduce wide whole: depth=8
+sm_90 reduce wide whole: groups=8 depth=8
 sm_90 stencil pencil: planes=4 across=32
 sm_90 stencil pencil order8: group=128 across=16 lead=3
 sm_90 stencil pencil order2 curl: planes=8 lead=2

@@ -9,6 +9,7 @@
 
 /* With no more rows than this on one side, reading the other side is what takes the time. */
 #define FEW_ON_GPU 32
+#define FEW_BESIDE_TENSOR 16
 #define FEW_ON_CPU 8
 
 static int distance_check(struct plan *plan, struct gc_error *err)
@@ -110,7 +111,10 @@ static void run_stream(struct run *run)
 static bool stream_suits(const struct plan *plan, const struct device *device)
 {
     const uint64_t *shape = plan->outputs[0].layout.shape;
-    return min_u64(shape[0], shape[1]) <= FEW_ON_GPU;
+    const bool has_rival = !plan->args->distance.points.layout.column_major &&
+                           shape[0] > shape[1] && !distance_tensor.lacks(plan, device) &&
+                           distance_tensor.suits(plan, device);
+    return min_u64(shape[0], shape[1]) <= (has_rival ? FEW_BESIDE_TENSOR : FEW_ON_GPU);
 }
 
 static void run_tiled(struct run *run)
