@@ -22,9 +22,8 @@ struct plan {
     char flavour[32];    /* what, besides shapes, decides which knobs suit it */
     unsigned streamable; /* a bit for each input that the op can take in pieces */
     bool packs_inputs;   /* its scratch is about as large as they are */
-    uint64_t
-        copy_bytes; /* of scratch that it cannot do without, for a row-major copy of an input */
-    bool may_copy;  /* with reblock's kernels, which must then have passed their probes too */
+    uint64_t copy_bytes; /* of scratch that it must have, for a row-major copy of an input */
+    bool may_copy;       /* with reblock's kernels, which must then have passed their probes too */
     bool needs_fp64;
     bool passes_through; /* the first output is the first input, and nothing runs */
 };

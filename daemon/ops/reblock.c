@@ -22,6 +22,7 @@ struct move {
     bool to_bricks;
     const struct buffer *in, *out;
     const uint64_t *knobs;
+    bool is_progress;
 };
 
 struct work {
@@ -85,7 +86,7 @@ static void move_plain(struct run *run, struct move move)
 {
     struct work work = begin(move, &kernel_reblock_plain, 1);
     FOR_STEPS (step, run, .total = work.units, .granule = PLAIN_GROUP, .bytes = 32,
-               .is_progress = move.out == run->out[0])
+               .is_progress = move.is_progress)
         RUN_LAUNCH(run, &work.program, "reblock_plain", ceil_div(step.count, PLAIN_GROUP),
                    PLAIN_GROUP, {REBLOCK_ARGS(move, work, step)});
 }
@@ -104,7 +105,7 @@ static void move_slabs(struct run *run, struct move move)
     program_define(&work.program, "GRID_ORDER",
                    writes_grid == (move.knobs[SLABS_ORDER] == FOLLOW_OUTPUT));
     FOR_STEPS (step, run, .total = work.units, .granule = group_units,
-               .bytes = 2.0 * (double)work.unit_bytes, .is_progress = move.out == run->out[0])
+               .bytes = 2.0 * (double)work.unit_bytes, .is_progress = move.is_progress)
         RUN_LAUNCH(run, &work.program, "reblock_slabs", ceil_div(step.count, group_units),
                    GPU_GROUP, {REBLOCK_ARGS(move, work, step)});
 }
@@ -122,7 +123,7 @@ static void move_rows(struct run *run, struct move move)
                    whole_lines && work.unit_bytes >= 16 &&
                        work.units * work.unit_bytes >= STREAM_FROM_BYTES);
     FOR_STEPS (step, run, .total = work.units * work.unit_bytes / slab_bytes, .granule = item_slabs,
-               .bytes = 2.0 * (double)slab_bytes, .is_progress = move.out == run->out[0])
+               .bytes = 2.0 * (double)slab_bytes, .is_progress = move.is_progress)
         RUN_LAUNCH(run, &work.program, "reblock_rows", ceil_div(step.count, item_slabs), 1,
                    {REBLOCK_ARGS(move, work, step), ARG_U64(item_slabs)});
 }
@@ -136,8 +137,9 @@ static void run_mover(struct run *run)
     struct gc_layout input = run->args->reblock.input.layout;
     const struct buffer *in = turn_to_rows(run, &input, run->in[0]);
     const struct mover *mover = run->variant->detail;
-    mover->move(run, (struct move){input.bricks ? &input : &run->plan->outputs[0].layout,
-                                   !input.bricks, in, run->out[0], run->knobs});
+    mover->move(run,
+                (struct move){input.bricks ? &input : &run->plan->outputs[0].layout, !input.bricks,
+                              in, run->out[0], run->knobs, .is_progress = true});
 }
 
 struct buffer *reblock_to_rows(struct run *run, struct gc_layout *layout, struct buffer *input)
@@ -150,8 +152,8 @@ struct buffer *reblock_to_rows(struct run *run, struct gc_layout *layout, struct
     const uint64_t knobs[] = {on_gpu ? USUAL_DEPTH : USUAL_ITEM_KIB, FOLLOW_OUTPUT};
     struct buffer *joined = run_scratch(run, gc_layout_bytes(layout));
     if (gc_layout_count(layout) > 0)
-        (on_gpu ? move_slabs : move_rows)(run,
-                                          (struct move){&bricked, false, input, joined, knobs});
+        (on_gpu ? move_slabs : move_rows)(
+            run, (struct move){&bricked, false, input, joined, knobs, .is_progress = false});
     return joined;
 }
 

@@ -46,7 +46,7 @@ struct search {
     bool holds_queries;                     /* all of them stay packed */
     bool assigns;                           /* by kernels/search/assign.cl, with no marks */
     bool measures;                          /* and that also gives the distances */
-    struct buffer *doubts, *candidates;     /* for that */
+    struct buffer *doubts, *candidates;     /* when it assigns */
     struct buffer *facts, *centre, *packed_queries, *query_sizes, *packed_base, *starts, *marks,
         *keys;
 };
