@@ -111,7 +111,7 @@ def test_explain(measured_daemon, tmp_path):
     assert "bound by launch cost" in said and "pipeline" in said
 
 
-def test_trace(gcctl, tmp_path):
+def test_trace(client, gcctl, tmp_path):
     events = gcctl.json("reduce", "-", "--ops", "sum", "--trace", "t.json", stdin="1")["timing"][
         "events"
     ]
@@ -119,7 +119,8 @@ def test_trace(gcctl, tmp_path):
         e for e in json.loads((tmp_path / "t.json").read_text())["traceEvents"] if e["ph"] == "X"
     ]
     origin = events[0]["queued_ns"]
-    assert len(events) >= 2
+    # NVIDIA's kernels write so small an answer straight to host memory, with no download.
+    assert len(events) >= (2 if "NVIDIA" in client.devices()[0]["name"] else 3)
     assert [(s["name"], round(s["ts"] * 1e3), round(s["dur"] * 1e3)) for s in slices] == [
         (e["name"], e["start_ns"] - origin, e["end_ns"] - e["start_ns"]) for e in events
     ]
