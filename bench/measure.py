@@ -40,8 +40,6 @@ class Bench:
     def __init__(self, client: gcompute.Client, socket: Path, device: dict[str, Any]) -> None:
         self.socket = socket
         self.client, self.device, self.on_gpu = client, device["id"], device["kind"] == "gpu"
-        # The daemon would otherwise be measuring the device in the gaps of the first case.
-        client.put("ready", [0], device=self.device, await_ceilings=True)
         if self.on_gpu:
             client.put("flush", np.zeros(FLUSH_FLOATS, np.float32), device=self.device)
 

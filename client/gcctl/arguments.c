@@ -139,20 +139,33 @@ static int set_outputs(struct command *command, gc_request *request, struct gc_e
 }
 
 /* Ignoring one would give the answer for other data than was meant. */
-static int check_text_options(const struct read_options *read, const struct input_files *files,
+static int check_file_options(const struct command *command, const struct input_files *files,
                               struct gc_error *err)
 {
-    for (int i = 0; i < files->count; i++)
-        if (files->arrays[i].is_text)
-            return 0;
-    const char *option = read->columns     ? "columns"
-                         : read->skip_rows ? "skip-rows"
-                         : read->delimiter ? "delimiter"
-                         : read->decimal   ? "decimal"
-                                           : NULL;
-    return option
-               ? gc_fail(err, GC_ERR_INVALID, "--%s is for text files, and no input is one", option)
-               : 0;
+    const struct read_options *read = &command->read;
+    bool has_text = false, has_raw = false;
+    for (int i = 0; i < files->count; i++) {
+        has_text |= files->arrays[i].is_text;
+        has_raw |= files->arrays[i].is_raw;
+    }
+    const struct {
+        const char *name, *kind;
+        bool is_unused;
+    } options[] = {
+        {"columns", "text files", read->columns && !has_text},
+        {"skip-rows", "text files", read->skip_rows && !has_text},
+        {"delimiter", "text files", read->delimiter && !has_text},
+        {"decimal", "text files", read->decimal && !has_text},
+        {"shape", "files of raw bytes", read->raw.ndim && !has_raw},
+        {"dtype", "files that are read", read->dtype >= 0 && !files->count},
+        {"grid", "files that are read", command->has_grid && !files->count},
+        {"components-last", "files that are read", read->components_last && !files->count},
+    };
+    for (size_t i = 0; i < COUNT_OF(options); i++)
+        if (options[i].is_unused)
+            return gc_fail(err, GC_ERR_INVALID, "--%s is for %s, and no input is one",
+                           options[i].name, options[i].kind);
+    return 0;
 }
 
 enum exit_status arguments_set(struct command *command, gc_request *request,
@@ -174,5 +187,5 @@ enum exit_status arguments_set(struct command *command, gc_request *request,
     for (const struct argument *a = command->arguments; a < end; a++)
         if (is_file(a) && set_file(command, a, request, files->arrays + files->count++, err) < 0)
             return EXIT_REFUSED;
-    return check_text_options(&command->read, files, err) < 0 ? EXIT_USAGE : EXIT_DONE;
+    return check_file_options(command, files, err) < 0 ? EXIT_USAGE : EXIT_DONE;
 }

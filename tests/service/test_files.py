@@ -70,6 +70,20 @@ def test_options_for_text_need_text(read, option):
     assert f"{option[0]} is for text files" in read(Path("a.npy"), *option, status=2)
 
 
+def test_a_shape_needs_raw_bytes(read):
+    np.save("a.npy", TABLE)
+    assert "--shape is for files of raw bytes" in read(Path("a.npy"), "--shape", 4, status=2)
+
+
+@pytest.mark.parametrize(
+    "option", [("--dtype", "float32"), ("--grid", "2,2,2"), ("--components-last",)]
+)
+def test_options_for_files_need_a_file(gcctl, client, option):
+    client.put("x", TABLE)
+    refusal = gcctl("reduce", "@x", "--ops", "sum", *option, status=2).stderr
+    assert f"{option[0]} is for files that are read" in refusal
+
+
 def test_an_empty_cell_is_nan_with_a_warning(read):
     table, warning = read("a,b\n1,\n,4\n")
     assert_array_equal(table, [[1, np.nan], [np.nan, 4]])

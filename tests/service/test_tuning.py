@@ -63,6 +63,7 @@ def test_a_comparison_plots_itself(measured_client, tmp_path):
         ("list", {}, "not a job with variants"),
         ("reduce", {"input": [1]}, "args: ops is missing"),
         ("reduce", {"input": [1], "ops": ["sum"], "variant": "tree"}, "runs every variant"),
+        ("reduce", {"input": [1], "ops": ["sum"], "into": {"sum": "s"}}, "keeps no outputs"),
         ("reduce", {"input": np.ones((0, 0)), "ops": ["sum"], "axis": 0}, "nothing to time"),
         ("nearest", {"points": [[np.nan]], "centroids": [[0]]}, "NaN at row 0"),
     ],

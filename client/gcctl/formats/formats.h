@@ -20,7 +20,7 @@ struct read_options {
 struct file_array {
     struct gc_layout layout;
     char *data;
-    bool is_text;
+    bool is_text, is_raw;
     char **labels;    /* the header's name for each column, or NULL */
     char notes[1024]; /* lines that the user should see, though the file was read */
     void *owned;      /* heap memory that data may point into */

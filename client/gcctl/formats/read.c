@@ -70,6 +70,7 @@ static int parse_raw(char *bytes, size_t size, const struct read_options *option
     out->layout = options->raw;
     out->layout.dtype = options->dtype;
     out->data = bytes;
+    out->is_raw = true;
     if (gc_layout_check(&out->layout, err) < 0)
         return err->code;
     if (size != gc_layout_bytes(&out->layout))

@@ -106,7 +106,7 @@ class Session:
             if callable(args.get("progress")):
                 on_progress, args["progress"] = args["progress"], True
 
-            into = given.get("into") or {}
+            into = args.pop("into", None) or {}
             if not isinstance(into, Mapping):
                 raise InvalidError('into says where each output goes, as in {"output": "name"}')
             into = dict(into)
@@ -132,7 +132,7 @@ class Session:
         args = {
             name: self._encode(name, value, borrowed) if name in arrays else value
             for name, value in given.items()
-            if value is not None and name != "into"
+            if value is not None
         }
         if isinstance(args.get("args"), dict):  # those of the job that compare or tune runs
             args["args"] = self._encode_all(str(args.get("method")), args["args"], borrowed)
