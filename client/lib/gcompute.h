@@ -55,8 +55,8 @@ void gc_set_ints(gc_request *request, const char *name, const int64_t *values, s
 void gc_set_reals(gc_request *request, const char *name, const double *values, size_t count);
 void gc_set_texts(gc_request *request, const char *name, const char *const *values, size_t count);
 
-/* A row-major array; dtype is NumPy's name, such as "float32". Leave `data` alone until the reply.
- */
+/* A row-major array; dtype is NumPy's name, such as "float32". Leave `data` alone until
+ * the reply. */
 void gc_set_array(gc_request *request, const char *name, const char *dtype, int ndim,
                   const int64_t *shape, const void *data);
 /* These two describe an array that has been set. */

@@ -2,8 +2,8 @@
 
 #include "daemon/device/driver.h"
 
-/* OpenCL has no call that pins. NVIDIA's driver does it when a buffer over host memory is mapped.
- */
+/* OpenCL has no call that pins. NVIDIA's driver does it when a buffer over host memory
+ * is mapped. */
 struct pin {
     cl_command_queue queue;
     cl_mem mem;

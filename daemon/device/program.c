@@ -37,7 +37,7 @@ void program_define(struct program *program, const char *name, uint64_t value)
 bool program_equals(const struct program *a, const struct program *b)
 {
     return a->source == b->source && a->newest_language == b->newest_language &&
-           strcmp(a->options, b->options) == 0;
+           a->for_sm_90a == b->for_sm_90a && strcmp(a->options, b->options) == 0;
 }
 
 struct program_cache *program_cache_new(const struct config *config)

@@ -1,6 +1,6 @@
 /* The parts of k-means: the points' weights, the first centres, and moving centroids to their
- * means. The host sees only sums, labels of empty clusters, and the few values that it draws from.
- */
+ * means. The host sees only sums, labels of empty clusters, and the few values that it
+ * draws from. */
 #pragma once
 
 #include "daemon/ops/search.h"
@@ -38,8 +38,8 @@ struct clusters clusters_of_piece(struct run *run, const struct clusters *c,
 /* Sets `counts` from `labels`. */
 void clusters_count(struct run *run, const struct clusters *c);
 
-/* Writes to `moved` the means by `labels`, over this piece and those before it, and sets `changes`.
- */
+/* Writes to `moved` the means by `labels`, over this piece and those before it, and
+ * sets `changes`. */
 void clusters_move(struct run *run, const struct clusters *piece, const struct buffer *old,
                    struct buffer *moved);
 

@@ -1,6 +1,5 @@
 /* The table from three float16 products, on an H100's tensor cores. docs/search.md gives the
- * method.
- */
+ * method. */
 #include "daemon/ops/distance.h"
 #include "daemon/ops/sweep.h"
 #include "kernels.h"

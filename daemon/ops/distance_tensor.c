@@ -53,7 +53,8 @@ void distance_in_float64(struct run *run, struct work work, uint64_t first_row)
 static const char *tensor_lacks(const struct plan *plan, const struct device *device)
 {
     const enum gc_metric metric = plan->args->distance.metric;
-    return sweep_lacks_warpgroups(device)                     ? sweep_lacks_warpgroups(device)
+    const char *lack = sweep_lacks_warpgroups(device);
+    return lack                                               ? lack
            : plan->needs_fp64                                 ? "the distances are in float64"
            : metric == GC_MANHATTAN || metric == GC_CHEBYSHEV ? "the metric is not a product"
                                                               : NULL;

@@ -1,13 +1,13 @@
 /* Working through an input a piece at a time. One that is on the device is a single piece. One that
- * is too large comes from its region, each piece being uploaded while the one before is worked on.
- */
+ * is too large comes from its region, each piece being uploaded while the one before is
+ * worked on. */
 #pragma once
 
 #include "daemon/ops/run.h"
 #include "daemon/store/region.h"
 
-/* The input is `planes` runs of `total` items, and a piece has the same range of items from each.
- */
+/* The input is `planes` runs of `total` items, and a piece has the same range of items
+ * from each. */
 struct feed_piece {
     int input;
     uint64_t total, item_bytes;

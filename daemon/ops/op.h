@@ -97,8 +97,8 @@ uint64_t plan_output_bytes(const struct plan *plan);
 const char *variant_obstacle(const struct variant *variant, const struct plan *plan,
                              const struct device *device);
 
-/* A `lacks` for kernels that keep kilobytes in each work-item, which a GPU cannot give thousands.
- */
+/* A `lacks` for kernels that keep kilobytes in each work-item, which a GPU cannot
+ * give thousands. */
 const char *needs_cpu(const struct plan *plan, const struct device *device);
 
 /* Overrides `values` with those in the map `given`, which may be NULL. */

@@ -75,6 +75,6 @@ void define_frame(struct program *program, const struct device *device, const st
  * data only if the dtype can hold such a value, or for cosine's scales. */
 void rows_inspect(struct run *run, struct measure measure, struct row_set *set);
 
-/* An inspected set as row-major, scaled values of the real type: a copy, unless it is that already.
- */
+/* An inspected set as row-major, scaled values of the real type: a copy, unless it is
+ * that already. */
 struct buffer *rows_packed(struct run *run, struct measure measure, const struct row_set *set);

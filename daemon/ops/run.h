@@ -1,8 +1,8 @@
 /* One execution of a variant, on a queue's thread.
  *
  * The first failure sticks: after it every call here does nothing and FOR_STEPS ends. So a variant
- * reads as its list of launches, and checks run_ok only before it uses a value that it read back.
- */
+ * reads as its list of launches, and checks run_ok only before it uses a value that it
+ * read back. */
 #pragma once
 
 #include "daemon/device/queue.h"

@@ -30,7 +30,7 @@ void search_plan(struct plan *plan, enum gc_metric metric, const struct gc_layou
              : k <= 32 ? "k32"
                        : "k512");
     plan->needs_fp64 = plan->packs_inputs = true;
-    plan->flops = 2 * (double)gc_layout_count(queries) * (double)base_rows;
+    plan->flops = plan->product_flops = 2 * (double)gc_layout_count(queries) * (double)base_rows;
 }
 
 static const char *lacks_screen(const struct plan *plan)

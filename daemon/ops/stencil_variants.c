@@ -229,8 +229,8 @@ static void run_turned(struct run *run)
     launch_tiles(run, &s, how);
 }
 
-/* On a GPU, a wide stencil over alternating components costs more than a copy, if
- * there is room for one. */
+/* On a GPU, a wide stencil over alternating components costs more than a copy, if there is room
+ * for one. */
 static bool turned_suits(const struct plan *plan, const struct device *device)
 {
     const struct gc_stencil_args *args = &plan->args->stencil;

@@ -27,8 +27,8 @@ struct warpgroup_shape {
     uint64_t spare_bytes; /* of local memory, for the kernel's own use */
 };
 
-/* Each defines the program's options, with less than the shape asks for where that would not fit.
- */
+/* Each defines the program's options, with less than the shape asks for where that would
+ * not fit. */
 struct sweep sweep_by_warps(struct program *program, uint64_t columns, struct warp_shape shape);
 struct sweep sweep_by_warpgroups(struct program *program, uint64_t columns,
                                  struct warpgroup_shape shape);

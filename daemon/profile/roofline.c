@@ -17,8 +17,7 @@ struct roofline roofline_of(const struct ceilings *ceilings, const struct plan *
 {
     const double times = (double)max_u64(passes, 1), *values = ceilings->values;
     const enum arithmetic arithmetic = variant ? variant->arithmetic : IN_JOBS_TYPE;
-    const double flops =
-        arithmetic >= ON_TENSOR_CORES && plan->product_flops ? plan->product_flops : plan->flops;
+    const double flops = arithmetic >= ON_TENSOR_CORES ? plan->product_flops : plan->flops;
     struct roofline r = {plan->bytes * times, flops * times};
     if (!ceilings->known)
         return r;

@@ -1,5 +1,5 @@
-/* The loop thread. It owns sockets, connections and names; it never waits and never calls OpenCL.
- */
+/* The loop thread. It owns sockets, connections and names; it never waits and never
+ * calls OpenCL. */
 #pragma once
 
 #include "daemon/jobs/scheduler.h"

@@ -8,11 +8,12 @@
 #define DOT 3
 #define MANHATTAN 4
 #define CHEBYSHEV 5
+#define IS_PRODUCT (METRIC == COSINE || METRIC == DOT)
 
 #define REAL STORED(COMPUTE)
 
-/* A distance starts at 0, takes each pair of coordinates with TAKE, and ends with FINISH. JOIN
- * combines two that took different coordinates. The first two work on vectors too. */
+/* A distance starts at 0, takes each pair of coordinates with TAKE, and ends with finish(). JOIN
+ * combines two that took different coordinates. Both macros work on vectors too. */
 #if METRIC == CHEBYSHEV
 #define JOIN(a, b) ((b) > (a) | (b) != (b) ? (b) : (a))
 #else
@@ -21,22 +22,17 @@
 
 #if METRIC == SQEUCLIDEAN || METRIC == EUCLIDEAN
 #define TAKE(total, x, y) fma((x) - (y), (x) - (y), total)
-#elif METRIC == COSINE || METRIC == DOT
+#elif IS_PRODUCT
 #define TAKE(total, x, y) fma(x, y, total)
 #else
 #define TAKE(total, x, y) JOIN(total, fabs((x) - (y)))
 #endif
 
-#define FINISH(total)                                                                              \
-    (METRIC == COSINE      ? ((total) > 1    ? 0                                                   \
-                              : (total) < -1 ? 2                                                   \
-                                             : 1 - (total))                                        \
-     : METRIC == EUCLIDEAN ? sqrt(total)                                                           \
-                           : (total))
-
 INLINE REAL finish(REAL total)
 {
-    return FINISH(total);
+    if (METRIC == COSINE)
+        return total > 1 ? 0 : total < -1 ? 2 : 1 - total;
+    return METRIC == EUCLIDEAN ? sqrt(total) : total;
 }
 
 /* Under cosine each row is scaled to length 1 as it is loaded, so no product can overflow. */

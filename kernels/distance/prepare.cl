@@ -1,5 +1,5 @@
-/* What comes before a distance job: checking one set of rows (A), and putting it in a handy form.
- */
+/* What comes before a distance job: checking one set of rows (A), and putting it in a
+ * handy form. */
 #include "kernels/distance/metric.h"
 #include "kernels/warp.h"
 

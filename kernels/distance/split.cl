@@ -4,7 +4,6 @@
 #include "kernels/distance/metric.h"
 #include "kernels/tensor/sweep.h"
 
-#define IS_PRODUCT (METRIC == COSINE || METRIC == DOT)
 #define SETTLE_TEAM 8
 #define MOST_WAITING 255
 

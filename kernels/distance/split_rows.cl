@@ -10,8 +10,8 @@
 
 /* Packs `count` rows from `first` on, with padding past the set's end. sizes[n] = the centred row's
  * square, and what its scaled values must be multiplied by. That is NaN for a row that is not
- * finite or is near the ends of float32's range, which leaves its cells to be worked out directly.
- */
+ * finite or is near the ends of float32's range, which leaves its cells to be worked
+ * out directly. */
 kernel GROUP_OF(GROUP) void split_rows(SET_PARAMETERS, ulong first, ulong count, uint slices,
                                        uint is_base, global uint4 *restrict packed,
                                        global float2 *restrict sizes)

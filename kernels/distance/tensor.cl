@@ -8,7 +8,6 @@
 #include "kernels/distance/metric.h"
 #include "kernels/warp.h"
 
-#define IS_PRODUCT (METRIC == COSINE || METRIC == DOT)
 #define ROWS_A (2 * DOWN)
 DEFINE_LOAD(load_a_four, A, float, 4, FETCH_ALIGNED)
 DEFINE_LOAD(load_b_four, B, float, 4, FETCH_ALIGNED)

@@ -1,5 +1,5 @@
-/* For CPUs: one work-item copies `slabs` slabs (see bricks.h), in the order of the side it writes.
- */
+/* For CPUs: one work-item copies `slabs` slabs (see bricks.h), in the order of the side
+ * it writes. */
 #include "kernels/reblock/bricks.h"
 
 /* Streaming only pays when the stores fill whole cache lines, one after another. */

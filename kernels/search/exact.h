@@ -104,7 +104,7 @@ struct pair_of_sets {
             out[n] = team_join(totals[n], total[n]);                                               \
             if (METRIC == COSINE)                                                                  \
                 out[n] /= sqrt(team_join(aa, a2)) * sqrt(team_join(bb[n], b2[n]));                 \
-            out[n] = FINISH(out[n]);                                                               \
+            out[n] = finish(out[n]);                                                               \
         }                                                                                          \
     }
 

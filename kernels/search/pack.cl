@@ -37,8 +37,8 @@ typedef REAL packed_t;
 #endif
 
 /* Packs `count` rows from `first` on, with padding past the set's end, from row `to` of `packed`
- * on. A query's size is its length and its rounding error; a base row's is the start of its scores.
- */
+ * on. A query's size is its length and its rounding error; a base row's is the start of
+ * its scores. */
 kernel GROUP_OF(GROUP) void pack_rows(SET_PARAMETERS, ulong first, ulong count, ulong to,
                                       uint padded_columns, uint tile_rows, uint is_base,
                                       global packed_t *restrict packed,

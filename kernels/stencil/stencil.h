@@ -5,8 +5,7 @@
  * along axis a. A derivative is of DEGREE 1 or 2, and reaches RADIUS cells to each side. A cell's
  * offset is a sum of one part for each axis, in bricks as in a row-major grid. Work-items take
  * VECTOR cells along the last axis at a time. IN is the input's tag, and REAL the type of the
- * arithmetic.
- */
+ * arithmetic. */
 #include "kernels/addressing.h"
 
 #define TERM(mask, o, c, a) ((int)((mask) >> (9 * (o) + 3 * (c) + (a)) & 1))

@@ -21,8 +21,8 @@ INLINE float sum_of_quad(float x)
     return x + warp_xor_float(x, 2);
 }
 
-/* Columns k to k + 7 of a row. A base for warpgroups is in tiles, and all else as PACKED reads it.
- */
+/* Columns k to k + 7 of a row. A base for warpgroups is in tiles, and all else as PACKED
+ * reads it. */
 INLINE void store_halves(global uint4 *packed, uint slices, bool in_tiles, ulong row, uint k,
                          uint4 halves)
 {

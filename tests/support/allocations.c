@@ -1,6 +1,6 @@
 /* Linked into a copy of the daemon with --wrap, so that it sees the daemon's allocations and not
- * the driver's. The one numbered ALLOCATION_FAIL_AT fails, and at exit it prints how many it saw.
- */
+ * the driver's. The one numbered ALLOCATION_FAIL_AT fails, and at exit it prints how many
+ * it saw. */
 #include <errno.h>
 #include <stdatomic.h>
 #include <stdbool.h>

@@ -127,7 +127,8 @@ def check_neighbours(result, queries, base, metric="sqeuclidean", exclude_self=F
     with np.errstate(over="ignore"):
         rounded = want.astype(distance.dtype)
     epsilons = 1
-    if best.shape[1] == 1 and distance.dtype == "f4" and result["variant"] == "warpgroups":
+    may_measure = result["variant"] == "warpgroups" and metric in ("sqeuclidean", "euclidean")
+    if may_measure and best.shape[1] == 1 and distance.dtype == "f4":
         epsilons = queries.shape[1] / 8 + 4  # in float32: four or more sums, then joined
     tolerance = max(epsilons * np.finfo(distance.dtype).eps, 1e-13)
     np.testing.assert_allclose(distance, rounded, tolerance, slack)

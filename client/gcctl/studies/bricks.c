@@ -23,8 +23,8 @@ static int64_t address_of(const int64_t block[3], const int64_t at[3])
     return brick * block[0] * block[1] * block[2] + within;
 }
 
-/* Work-items take one float each, z fastest, from a tile, or from the layer before it along `face`.
- */
+/* Work-items take one float each, z fastest, from a tile, or from the layer before it
+ * along `face`. */
 static double sectors_a_warp(const int64_t block[3], const int64_t tile[3], int face)
 {
     int64_t size[3], seen[WARP], sectors = 0, count = 1;

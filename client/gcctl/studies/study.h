@@ -11,8 +11,8 @@ void study_bricks(struct report *report);
 void study_shuffle(struct report *report);
 void study_collectives(struct report *report);
 
-/* Uniform values in [0, 1), always the same ones, in shared memory. NULL once the study has failed.
- */
+/* Uniform values in [0, 1), always the same ones, in shared memory. NULL once the study
+ * has failed. */
 float *study_values(struct report *report, size_t count);
 
 /* A request for `compare` of a job, whose arguments are then set as args.NAME. */
