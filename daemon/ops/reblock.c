@@ -55,23 +55,28 @@ static int reblock_check(struct plan *plan, struct gc_error *err)
     return 0;
 }
 
-/* Elements are moved in the widest units that divide both a grid's row and a brick's. */
+/* Elements are moved in the widest units that divide both a grid's row and a brick's. Last axes of
+ * one cell, as a 2D grid may have, are taken as first ones, which lie the same way in memory. */
 static struct work begin(struct move move, const struct kernel_source *source,
                          uint64_t widest_bytes)
 {
     const struct gc_layout *bricked = move.bricked;
     const uint64_t *counts = bricked->shape + bricked->ndim - 6, *block = counts + 3;
     const uint64_t size = gc_dtype_size(bricked->dtype);
+    int last = 2;
+    while (last > 0 && bricked->grid[last] == 1 && block[last] == 1)
+        last--;
     const uint64_t per_unit =
-        pow2_dividing(bricked->grid[2] | block[2], max_u64(widest_bytes / size, 1));
+        pow2_dividing(bricked->grid[last] | block[last], max_u64(widest_bytes / size, 1));
 
     struct work work = {{source}, .unit_bytes = per_unit * size};
     work.units = gc_layout_count(bricked) / per_unit;
     for (int axis = 0; axis < 3; axis++) {
         const uint64_t scale = axis == 2 ? per_unit : 1;
-        work.bricks.grid[axis] = bricked->grid[axis] / scale;
-        work.bricks.counts[axis] = divisor_of(counts[axis]);
-        work.bricks.block[axis] = divisor_of(block[axis] / scale);
+        const int from = (axis + last + 1) % 3;
+        work.bricks.grid[axis] = bricked->grid[from] / scale;
+        work.bricks.counts[axis] = divisor_of(counts[from]);
+        work.bricks.block[axis] = divisor_of(block[from] / scale);
     }
     program_define(&work.program, "UNIT_BYTES", work.unit_bytes);
     program_define(&work.program, "TO_BRICKS", move.to_bricks);

@@ -31,6 +31,12 @@ def test_round_trip_is_bit_exact(stepping_client, rng, variant, dtype):
         round_trip(stepping_client, random_bits(rng, shape, dtype), rng.integers(2, 12, 3), variant)
 
 
+@pytest.mark.parametrize("variant", VARIANTS)
+def test_grids_of_fewer_dimensions(client, rng, variant):
+    for shape, block in [((9, 23, 1), (4, 5, 1)), ((23, 1, 1), (5, 1, 1)), ((9, 23, 1), (4, 5, 2))]:
+        round_trip(client, random_bits(rng, (2, *shape), "float32"), block, variant)
+
+
 def test_large_enough_for_streaming_stores(client, rng):
     round_trip(client, random_bits(rng, (130, 131, 136), "float32"), (8, 8, 8))
 
