@@ -1,6 +1,7 @@
 kernel_files = files(
   'addressing.h',
   'ceilings.cl',
+  'columns.h',
   'defaults.yaml',
   'difference.cl',
   'distance/lanes.cl',
@@ -23,6 +24,7 @@ kernel_files = files(
   'reduce/lanes.cl',
   'reduce/merge.h',
   'reduce/pass.h',
+  'reduce/slabs.cl',
   'reduce/summary.h',
   'reduce/team.h',
   'reduce/teams.cl',
@@ -33,6 +35,7 @@ kernel_files = files(
   'search/exact.h',
   'search/frame.h',
   'search/judge.cl',
+  'search/lanes.cl',
   'search/pack.cl',
   'search/podium.h',
   'search/registers.cl',

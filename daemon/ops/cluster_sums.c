@@ -63,7 +63,7 @@ static bool cluster_sums_probe(int index, struct probe *probe)
     return index == 0;
 }
 
-static const struct variant *const variants[] = SEARCH_VARIANTS(run_cluster_sums);
+static const struct variant *const variants[] = {NEAREST_VARIANTS(run_cluster_sums), NULL};
 
 const struct op op_cluster_sums = {&gc_method_cluster_sums, cluster_sums_check, variants,
                                    cluster_sums_probe};

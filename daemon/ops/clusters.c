@@ -4,6 +4,7 @@
 
 #define PIECE 256
 #define MOST_TALLIES (4 * MIB)
+#define RUN_TOTALS 4096 /* vectors of eight, which stay in a core's second-level cache */
 
 #define POINT_ARGS(c)                                                                              \
     ARG_BUFFER((c)->points.buffer), ARG_STRUCT((c)->points.rows), ARG_U64((c)->points.columns)
@@ -25,7 +26,7 @@ void clusters_begin(struct run *run, struct clusters *c)
     const uint64_t columns = c->points.columns;
     const uint64_t vector =
         c->points.layout->column_major ? 1 : pow2_dividing(columns, on_gpu ? 4 : 8);
-    const uint64_t across = on_gpu ? 1 : 16;
+    const uint64_t across = on_gpu ? 1 : min_u64(floor_pow2(2 * (columns / vector) - 1), 16);
     c->sort_group = on_gpu ? 256 : 1;
     c->piece_items = ceil_div(columns / vector, across);
     const uint64_t runs = cut_runs(run, c);
@@ -38,6 +39,8 @@ void clusters_begin(struct run *run, struct clusters *c)
     program_define(&c->program, "ACROSS", across);
     program_define(&c->program, "DEPTH", on_gpu ? 8 : 1);
     program_define(&c->program, "WEIGHTED", c->weights != NULL);
+    if (!on_gpu)
+        program_define(&c->program, "RUN_TOTALS", RUN_TOTALS);
 
     c->tallies = run_scratch(run, runs * c->k * sizeof(uint32_t));
     c->offsets = run_scratch(run, runs * c->k * sizeof(uint32_t));
@@ -76,10 +79,8 @@ void clusters_count(struct run *run, const struct clusters *c)
                 ARG_BUFFER(c->counts)});
 }
 
-void clusters_move(struct run *run, const struct clusters *c, const struct buffer *old,
-                   struct buffer *moved)
+static void sum_sorted(struct run *run, const struct clusters *c)
 {
-    const uint64_t columns = c->points.columns;
     clusters_count(run, c);
     RUN_LAUNCH(run, &c->program, "place_labels", 1, c->sort_group,
                {ARG_BUFFER(c->counts), ARG_U64(c->k), ARG_BUFFER(c->starts)});
@@ -93,6 +94,27 @@ void clusters_move(struct run *run, const struct clusters *c, const struct buffe
                    {POINT_ARGS(c), ARG_BUFFER(c->weights), ARG_BUFFER(c->order),
                     ARG_BUFFER(c->starts), ARG_U64(c->k), ARG_U64(step.first),
                     ARG_U64(step.first + step.count), ARG_BUFFER(c->sums)});
+}
+
+static void sum_runs(struct run *run, const struct clusters *c)
+{
+    const uint64_t runs = ceil_div(c->n, c->k * PIECE);
+    FOR_STEPS (step, run, .total = runs, .granule = run->device->compute_units,
+               .bytes = (double)rows_bytes(&c->points) / (double)runs)
+        RUN_LAUNCH(run, &c->program, "sum_runs", step.count, 1,
+                   {POINT_ARGS(c), ARG_BUFFER(c->weights), ARG_BUFFER(c->labels),
+                    ARG_BUFFER(c->starts), ARG_U64(c->k), ARG_U64(step.first),
+                    ARG_BUFFER(c->sums)});
+}
+
+void clusters_move(struct run *run, const struct clusters *c, const struct buffer *old,
+                   struct buffer *moved)
+{
+    const uint64_t columns = c->points.columns;
+    const bool in_runs = !run->device->is_gpu && !c->points.layout->column_major &&
+                         c->k * ceil_div(columns, 8) <= RUN_TOTALS &&
+                         c->n >= c->k * PIECE * run->device->compute_units;
+    (in_runs ? sum_runs : sum_sorted)(run, c);
     RUN_LAUNCH(run, &c->program, "move_centroids", c->k, c->sort_group,
                {ARG_BUFFER(c->sums), ARG_BUFFER(c->starts), ARG_U64(columns), ARG_BUFFER(old),
                 ARG_BUFFER(moved), ARG_BUFFER(c->changes), ARG_BUFFER(c->carried),

@@ -10,7 +10,8 @@
 /* With no more rows than this on one side, reading the other side is what takes the time. */
 #define FEW_ON_GPU 32
 #define FEW_BESIDE_TENSOR 16
-#define FEW_ON_CPU 8
+#define FEW_ON_CPU 12
+#define SHORT_ROW 24 /* on a CPU, joining the lanes would cost more than turning such rows */
 
 static int distance_check(struct plan *plan, struct gc_error *err)
 {
@@ -145,11 +146,14 @@ static void run_lanes(struct run *run)
     struct program program = rows_program(&kernel_distance_lanes, work.measure, &work.a, &work.b);
     program_define(&program, "LANES", lanes);
     program_define(&program, "BLOCK", block);
+    program_define(&program, "SHORT_ROW", SHORT_ROW);
     const uint64_t cores = run->device->compute_units;
 
     if (few) {
         const struct buffer *packed = rows_packed(run, work.measure, &work.b);
-        const char *kernel = work.a.layout->column_major ? "distance_across" : "distance_along";
+        const char *kernel = work.a.layout->column_major       ? "distance_across"
+                             : work.table.columns <= SHORT_ROW ? "distance_turned"
+                                                               : "distance_along";
         FOR_STEPS (step, run, .total = work.a.rows.count, .granule = block * cores,
                    .bytes = work.a_row_bytes, .flops = work.pair_flops * (double)k,
                    .is_progress = true) {

@@ -220,6 +220,6 @@ static bool kmeans_probe(int index, struct probe *probe)
     return index == 0;
 }
 
-static const struct variant *const variants[] = SEARCH_VARIANTS(run_kmeans);
+static const struct variant *const variants[] = {NEAREST_VARIANTS(run_kmeans), NULL};
 
 const struct op op_kmeans = {&gc_method_kmeans, kmeans_check, variants, kmeans_probe};

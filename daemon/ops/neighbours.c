@@ -163,8 +163,8 @@ static bool knn_probe(int index, struct probe *probe)
     return index == 0;
 }
 
-static const struct variant *const nearest_variants[] = SEARCH_VARIANTS(run_nearest);
-static const struct variant *const knn_variants[] = SEARCH_VARIANTS(run_knn);
+static const struct variant *const nearest_variants[] = {NEAREST_VARIANTS(run_nearest), NULL};
+static const struct variant *const knn_variants[] = {SEARCH_VARIANTS(run_knn), NULL};
 
 const struct op op_nearest = {&gc_method_nearest, nearest_check, nearest_variants, nearest_probe};
 const struct op op_knn = {&gc_method_knn, knn_check, knn_variants, knn_probe};

@@ -18,7 +18,7 @@ struct plan {
     double bytes, flops;       /* the least traffic and arithmetic that the answer takes */
     double product_flops;      /* the same, for a variant that makes it a matrix product */
     bool repeats;        /* those two are for one pass, and the data decides how many it takes */
-    uint64_t facts[4];   /* whatever else its variants need in order to say where they apply */
+    uint64_t facts[6];   /* whatever else its variants need in order to say where they apply */
     char flavour[32];    /* what, besides shapes, decides which knobs suit it */
     unsigned streamable; /* a bit for each input that the op can take in pieces */
     bool packs_inputs;   /* its scratch is about as large as they are */

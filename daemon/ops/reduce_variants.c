@@ -9,6 +9,7 @@
 #define SHORT_ROW 6
 #define CPU_LANES 16
 #define CPU_TILE_VECTORS 64
+#define CPU_ITEM_SLABS 256
 
 /* Cuts the axis into enough parts to make `wanted_teams` teams, with no tally past its limit and
  * none with fewer than `least` values. `granule` rows give each tally `per_granule` values. */
@@ -102,20 +103,37 @@ static void run_wide(struct run *run)
     reduction_run(run, &kernel_reduce_teams, wide_pass);
 }
 
-/* How many rows make one long row that is a whole number of vectors. */
-static uint64_t rows_folded(uint64_t inner)
+/* How many rows make one long row that is a whole number of vectors. Their lanes must be merged,
+ * which a short axis does not repay if a row fills a vector by itself. */
+static uint64_t rows_folded(uint64_t length, uint64_t inner)
 {
-    return inner > CPU_TILE_VECTORS ? 1 : CPU_LANES / pow2_dividing(inner, CPU_LANES);
+    return inner > CPU_TILE_VECTORS || (inner >= CPU_LANES && length < TALLY_LIMIT)
+               ? 1
+               : CPU_LANES / pow2_dividing(inner, CPU_LANES);
+}
+
+static bool has_small_slabs(uint64_t outer, uint64_t length, uint64_t inner)
+{
+    return outer >= CPU_LANES && inner < CPU_LANES && length * inner <= TALLY_LIMIT;
 }
 
 static void lanes_pass(struct run *run, struct reduction *r)
 {
+    struct pass *pass = &r->pass;
     r->merge = MERGE_NONE;
     r->group_size = PLAIN_GROUP;
-    r->pass.down = (uint32_t)rows_folded(r->pass.inner);
-    r->pass.tiles =
-        divisor_of(ceil_div(r->pass.inner * r->pass.down, (uint64_t)CPU_TILE_VECTORS * CPU_LANES));
-    cut_parts(&r->pass, r->pass.down, 1, 256, run->knobs[0] * run->device->compute_units);
+    if (has_small_slabs(pass->outer, pass->length, pass->inner)) {
+        pass->parts = pass->tiles = divisor_of(1);
+        r->program.source = &kernel_reduce_slabs;
+        program_define(&r->program, "BLOCK", CPU_ITEM_SLABS);
+        program_define(&r->program, "MOST_CELLS", TALLY_LIMIT);
+        reduction_finish(run, r, "reduce_slabs", 1, CPU_ITEM_SLABS);
+        return;
+    }
+    pass->down = (uint32_t)rows_folded(pass->length, pass->inner);
+    pass->tiles =
+        divisor_of(ceil_div(pass->inner * pass->down, (uint64_t)CPU_TILE_VECTORS * CPU_LANES));
+    cut_parts(pass, pass->down, 1, 256, run->knobs[0] * run->device->compute_units);
     program_define(&r->program, "TILE_VECTORS", CPU_TILE_VECTORS);
     reduction_finish(run, r, "reduce_lanes", 1, 1);
 }
@@ -129,7 +147,9 @@ static void run_lanes(struct run *run)
 static bool lanes_suit(const struct plan *plan, const struct device *device)
 {
     const struct reduce_view view = reduce_view_of(&plan->args->reduce);
-    return rows_folded(view.inner) == 1 || view.length >= 4 * rows_folded(view.inner);
+    const uint64_t folded = rows_folded(view.length, view.inner);
+    return has_small_slabs(view.outer, view.length, view.inner) || folded == 1 ||
+           view.length >= 4 * folded;
 }
 
 static const char *shuffle_lacks(const struct plan *plan, const struct device *device)

@@ -88,6 +88,8 @@ void search_begin(struct run *run, struct search *s)
     s->centre = run_scratch(run, s->screen.padded_columns * sizeof(double));
     s->packed_base = run_scratch(run, base_rows * s->row_bytes);
     s->starts = run_scratch(run, base_rows * sizeof(float));
+    if (s->in_lanes)
+        return;
     if (s->holds_queries || !s->assigns) {
         s->packed_queries = run_scratch(run, queries * s->row_bytes);
         s->query_sizes = run_scratch(run, queries * 2 * sizeof(float));
@@ -138,6 +140,13 @@ static void screen_chunk(struct run *run, struct search *s, const struct step *c
     }
 }
 
+#define ASSIGN_ARGS                                                                                \
+    SET_ARGS(s, &s->queries), ARG_BUFFER(s->packed_base), ARG_BUFFER(s->starts),                   \
+        ARG_STRUCT(s->screen), ARG_BUFFER(s->doubts)
+#define JUDGE_ARGS                                                                                 \
+    ARG_BUFFER(s->queries.buffer), ARG_BUFFER(s->base.buffer), ARG_STRUCT(pair),                   \
+        ARG_BUFFER(s->facts), ARG_STRUCT(s->screen), ARG_BUFFER(index), ARG_BUFFER(distance)
+
 static void assign_chunk(struct run *run, struct search *s, const struct step *chunk,
                          struct buffer *index, struct buffer *distance)
 {
@@ -149,12 +158,6 @@ static void assign_chunk(struct run *run, struct search *s, const struct step *c
         pack(run, s, &s->base, 0, s->screen.segment_rows);
     else
         run_fill(run, s->facts, FACT_DOUBTS * sizeof(uint32_t), 0, sizeof(uint32_t));
-#define ASSIGN_ARGS                                                                                \
-    SET_ARGS(s, &s->queries), ARG_BUFFER(s->packed_base), ARG_BUFFER(s->starts),                   \
-        ARG_STRUCT(s->screen), ARG_BUFFER(s->doubts)
-#define JUDGE_ARGS                                                                                 \
-    ARG_BUFFER(s->queries.buffer), ARG_BUFFER(s->base.buffer), ARG_STRUCT(pair),                   \
-        ARG_BUFFER(s->facts), ARG_STRUCT(s->screen), ARG_BUFFER(index), ARG_BUFFER(distance)
     RUN_LAUNCH(run, &s->screening, "assign_tensor", groups, s->sweep.group_size,
                {ASSIGN_ARGS, ARG_BUFFER(index), ARG_BUFFER(s->base.buffer),
                 ARG_STRUCT(s->base.rows), ARG_BUFFER(distance), ARG_BUFFER(s->packed_queries),
@@ -169,6 +172,17 @@ static void assign_chunk(struct run *run, struct search *s, const struct step *c
                    {JUDGE_ARGS});
 }
 
+static void assign_in_lanes(struct run *run, struct search *s, const struct step *chunk,
+                            struct buffer *index, struct buffer *distance)
+{
+    const struct pair_of_sets pair = {s->queries.rows, s->base.rows, s->queries.columns};
+    s->screen.first_query = chunk->first;
+    if (chunk->first == 0)
+        pack(run, s, &s->base, 0, s->screen.segment_rows);
+    RUN_LAUNCH(run, &s->screening, "assign_lanes", ceil_div(chunk->count, s->sweep.query_block), 1,
+               {JUDGE_ARGS, ARG_BUFFER(s->packed_base)});
+}
+
 void search_run(struct run *run, struct search *s, struct buffer *index, struct buffer *distance)
 {
     const struct pair_of_sets pair = {s->queries.rows, s->base.rows, s->queries.columns};
@@ -179,13 +193,13 @@ void search_run(struct run *run, struct search *s, struct buffer *index, struct 
     if (s->base_moves)
         run_fill(run, s->facts, FACT_LENGTH * sizeof(uint32_t), 0,
                  (FACT_COUNT - FACT_LENGTH) * sizeof(uint32_t));
-    FOR_STEPS (chunk, run, .total = s->queries.rows.count,
-               .granule = min_u64(least, s->chunk_queries), .most = s->chunk_queries,
-               .flops = pair_flops(s) * (double)s->base.rows.count,
-               .is_progress = !run->plan->repeats) {
+    FOR_STEPS (
+        chunk, run, .total = s->queries.rows.count, .granule = min_u64(least, s->chunk_queries),
+        .most = s->chunk_queries, .bytes = s->in_lanes ? (double)s->row_bytes : 0,
+        .flops = pair_flops(s) * (double)s->base.rows.count, .is_progress = !run->plan->repeats) {
         s->screen.queries = chunk.count;
-        if (s->assigns) {
-            assign_chunk(run, s, &chunk, index, distance);
+        if (s->assigns || s->in_lanes) {
+            (s->assigns ? assign_chunk : assign_in_lanes)(run, s, &chunk, index, distance);
             continue;
         }
         if (s->kind != SCREEN_NONE)

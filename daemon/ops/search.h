@@ -10,11 +10,11 @@ enum screen_kind { SCREEN_NONE, SCREEN_DIRECT, SCREEN_PRODUCT, SCREEN_TENSOR };
 /* What tells the variants apart. */
 struct screen_choice {
     enum screen_kind kind;
-    bool in_warpgroups;
+    enum { IN_ITEMS, IN_WARPGROUPS, IN_LANES } layout;
 };
 
 /* The plan's facts, which the variants read. */
-enum { SEARCH_METRIC, SEARCH_COLUMNS, SEARCH_K, SEARCH_QUERIES };
+enum { SEARCH_METRIC, SEARCH_COLUMNS, SEARCH_K, SEARCH_QUERIES, SEARCH_BASE_ROWS, SEARCH_REAL };
 enum { KNOB_SEGMENT, KNOB_SETTLE_GROUP, KNOB_TILES, KNOB_WIDTH, KNOB_WARPS };
 enum { KNOB_WARPGROUPS = KNOB_TILES, KNOB_SLAB, KNOB_STAGES };
 
@@ -46,7 +46,8 @@ struct search {
     bool holds_queries;                     /* all of them stay packed */
     bool assigns;                           /* by kernels/search/assign.cl, with no marks */
     bool measures;                          /* and that also gives the distances */
-    struct buffer *doubts, *candidates;     /* when it assigns */
+    bool in_lanes;                      /* by kernels/search/lanes.cl, which is the whole search */
+    struct buffer *doubts, *candidates; /* when it assigns */
     struct buffer *facts, *centre, *packed_queries, *query_sizes, *packed_base, *starts, *marks,
         *keys;
 };
@@ -75,35 +76,36 @@ uint64_t exact_program(const struct device *device, const struct kernel_source *
                        enum gc_metric metric, const struct row_set *a, const struct row_set *b,
                        uint64_t team, struct program *program);
 
+bool search_suits_lanes(const struct plan *plan, const struct device *device);
 bool search_suits_tensor(const struct plan *plan, const struct device *device);
 bool search_suits_product(const struct plan *plan, const struct device *device);
 bool search_suits_direct(const struct plan *plan, const struct device *device);
+const char *search_lacks_lanes(const struct plan *plan, const struct device *device);
 const char *search_lacks_warpgroups(const struct plan *plan, const struct device *device);
 const char *search_lacks_tensor(const struct plan *plan, const struct device *device);
 const char *search_lacks_product(const struct plan *plan, const struct device *device);
 const char *search_lacks_direct(const struct plan *plan, const struct device *device);
 
-#define SEARCH_VARIANT(function, word, kind, in_warpgroups, text, ...)                             \
+#define SEARCH_VARIANT(function, word, kind, layout, text, ...)                                    \
     &(const struct variant)                                                                        \
     {                                                                                              \
         .name = (word), .help = (text), .run = (function),                                         \
-        .detail = &(const struct screen_choice){kind, in_warpgroups},                              \
+        .detail = &(const struct screen_choice){kind, layout},                                     \
         .automatic = AUTO_ON_GPU | AUTO_ON_CPU, __VA_ARGS__                                        \
     }
 
-/* The variants of an op whose `run` is `function`. */
+/* The variants of an op whose `run` is `function`, for its list. */
 #define SEARCH_VARIANTS(function)                                                                  \
-    {                                                                                              \
-        SEARCH_VARIANT(function, "warpgroups", SCREEN_TENSOR, true,                                \
-                       "screens on an H100's tensor cores, from local memory",                     \
-                       .arithmetic = ON_TENSOR_CORES, .suits = search_suits_tensor,                \
-                       .lacks = search_lacks_warpgroups, .feature = WARPGROUP_FEATURE,             \
-                       .knobs = {{"segment", {1024, 128, 256, 512, 2048}},                         \
-                                 {"settle_group", {64, 32, 128, 256}},                             \
-                                 {"warpgroups", {4, 3}},                                           \
-                                 {"slab", {4, 2}},                                                 \
-                                 {"stages", {4, 3, 6}}}),                                          \
-        SEARCH_VARIANT(function, "tensor", SCREEN_TENSOR, false,                                   \
+    SEARCH_VARIANT(function, "warpgroups", SCREEN_TENSOR, IN_WARPGROUPS,                           \
+                   "screens on an H100's tensor cores, from local memory",                         \
+                   .arithmetic = ON_TENSOR_CORES, .suits = search_suits_tensor,                    \
+                   .lacks = search_lacks_warpgroups, .feature = WARPGROUP_FEATURE,                 \
+                   .knobs = {{"segment", {1024, 128, 256, 512, 2048}},                             \
+                             {"settle_group", {64, 32, 128, 256}},                                 \
+                             {"warpgroups", {4, 3}},                                               \
+                             {"slab", {4, 2}},                                                     \
+                             {"stages", {4, 3, 6}}}),                                              \
+        SEARCH_VARIANT(function, "tensor", SCREEN_TENSOR, IN_ITEMS,                                \
                        "screens on NVIDIA's tensor cores", .arithmetic = ON_TENSOR_CORES,          \
                        .suits = search_suits_tensor, .lacks = search_lacks_tensor,                 \
                        .knobs = {{"segment", {1024, 128, 256, 512, 2048}},                         \
@@ -111,13 +113,19 @@ const char *search_lacks_direct(const struct plan *plan, const struct device *de
                                  {"tiles", {4, 2, 3}},                                             \
                                  {"width", {2, 4}},                                                \
                                  {"warps", {4, 2, 8}}}),                                           \
-        SEARCH_VARIANT(function, "product", SCREEN_PRODUCT, false,                                 \
+        SEARCH_VARIANT(function, "product", SCREEN_PRODUCT, IN_ITEMS,                              \
                        "screens with a float32 product", .arithmetic = IN_FLOAT32,                 \
                        .suits = search_suits_product, .lacks = search_lacks_product,               \
                        .knobs = {{"segment", {1024, 512, 2048}}}),                                 \
-        SEARCH_VARIANT(function, "direct", SCREEN_DIRECT, false, "screens with the metric itself", \
-                       .arithmetic = IN_FLOAT32, .suits = search_suits_direct,                     \
-                       .lacks = search_lacks_direct, .knobs = {{"segment", {1024, 512, 2048}}}),   \
-        SEARCH_VARIANT(function, "plain", SCREEN_NONE, false, "judges every pair in float64"),     \
-        NULL,                                                                                      \
-    }
+        SEARCH_VARIANT(function, "direct", SCREEN_DIRECT, IN_ITEMS,                                \
+                       "screens with the metric itself", .arithmetic = IN_FLOAT32,                 \
+                       .suits = search_suits_direct, .lacks = search_lacks_direct,                 \
+                       .knobs = {{"segment", {1024, 512, 2048}}}),                                 \
+        SEARCH_VARIANT(function, "plain", SCREEN_NONE, IN_ITEMS, "judges every pair in float64")
+
+/* The same, for an op that wants only the nearest. */
+#define NEAREST_VARIANTS(function)                                                                 \
+    SEARCH_VARIANT(function, "lanes", SCREEN_DIRECT, IN_LANES,                                     \
+                   "for CPUs and a few centroids: the metric itself, a point to each lane",        \
+                   .suits = search_suits_lanes, .lacks = search_lacks_lanes),                      \
+        SEARCH_VARIANTS(function)

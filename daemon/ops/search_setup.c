@@ -11,6 +11,7 @@
 #define MARKS_BYTES (136 * MIB)
 #define PACKED_BYTES (48 * MIB) /* for each set, beyond its own size */
 #define QUERY_TILE 6
+#define MOST_ROWS_IN_LANES 1024
 
 static bool can_assign(uint64_t k, uint64_t columns, uint64_t base_rows)
 {
@@ -24,6 +25,8 @@ void search_plan(struct plan *plan, enum gc_metric metric, const struct gc_layou
     plan->facts[SEARCH_COLUMNS] = queries->shape[1];
     plan->facts[SEARCH_K] = k;
     plan->facts[SEARCH_QUERIES] = queries->shape[0];
+    plan->facts[SEARCH_BASE_ROWS] = base_rows;
+    plan->facts[SEARCH_REAL] = rows_real_type(queries, queries);
     snprintf(plan->flavour, sizeof plan->flavour, "%s",
              can_assign(k, queries->shape[1], base_rows) ? "assign"
              : k == 1  ? (queries->shape[1] > SWEEP_HELD_COLUMNS ? "wide" : "k1")
@@ -42,6 +45,13 @@ const char *search_lacks_direct(const struct plan *plan, const struct device *de
 {
     const enum gc_metric metric = plan->facts[SEARCH_METRIC];
     return metric == GC_COSINE || metric == GC_DOT ? "the metric is a product" : lacks_screen(plan);
+}
+
+const char *search_lacks_lanes(const struct plan *plan, const struct device *device)
+{
+    return device->is_gpu                                       ? needs_cpu(plan, device)
+           : plan->facts[SEARCH_BASE_ROWS] > MOST_ROWS_IN_LANES ? "there are over 1024 centroids"
+                                                                : search_lacks_direct(plan, device);
 }
 
 const char *search_lacks_product(const struct plan *plan, const struct device *device)
@@ -73,6 +83,17 @@ bool search_suits_product(const struct plan *plan, const struct device *device)
     return search_suits_direct(plan, device) &&
            (plan->facts[SEARCH_COLUMNS] >= FEWEST_PRODUCT_COLUMNS ||
             search_lacks_direct(plan, device));
+}
+
+/* A query's costs, fitted to a core with AVX-512. The other screens take less arithmetic, and a
+ * product's is always float32; but their tiles are of 64 rows, and they pack and settle queries. */
+bool search_suits_lanes(const struct plan *plan, const struct device *device)
+{
+    const uint64_t d = plan->facts[SEARCH_COLUMNS], n = plan->facts[SEARCH_BASE_ROWS];
+    const uint64_t in_lanes =
+        n * (3 * d / 2 + 4) * (plan->facts[SEARCH_REAL] == GC_FLOAT64 ? 2 : 1);
+    return plan->facts[SEARCH_QUERIES] >= 16 &&
+           in_lanes <= round_up(n, 64) * (d + 5) + 20 * d + 3500;
 }
 
 /* In few dimensions neighbours are so near that a half's rounding would hide them. */
@@ -203,6 +224,29 @@ static void shape_settling(const struct run *run, struct search *s)
     program_define(&s->settling, "BUCKETS", wanted == 1 ? 1 : wanted <= 32 ? 256 : 1024);
 }
 
+static void shape_lanes(const struct run *run, struct search *s)
+{
+    const uint64_t real_bytes = gc_dtype_size(s->packing.real);
+    s->lanes = 4;
+    s->screen = (struct screen){.segment_rows = (uint32_t)round_up(s->base.rows.count, s->lanes),
+                                .columns = (uint32_t)s->queries.columns,
+                                .padded_columns = (uint32_t)round_up(s->queries.columns, 8),
+                                .segments = 1};
+    s->piece_segments = 1;
+    s->row_bytes = s->screen.padded_columns * real_bytes;
+    s->sweep.query_block = 256;
+    s->chunk_queries = round_up(s->queries.rows.count, s->sweep.query_block);
+    exact_program(run->device, &kernel_search_lanes, s->metric, &s->queries, &s->base, 1,
+                  &s->screening);
+    define_dtype(&s->screening, "SCORES", s->packing.real);
+    define_dtype(&s->screening, "OUT", s->distance_dtype);
+    program_define(&s->screening, "SCREEN", s->kind);
+    program_define(&s->screening, "LANES", 64 / real_bytes);
+    program_define(&s->screening, "TOGETHER", s->lanes);
+    program_define(&s->screening, "BLOCK", s->sweep.query_block);
+    program_define(&s->screening, "MOST_ROWS", MOST_ROWS_IN_LANES);
+}
+
 void search_setup(const struct run *run, struct search *s)
 {
     const struct screen_choice *choice = run->variant->detail;
@@ -211,7 +255,12 @@ void search_setup(const struct run *run, struct search *s)
     if (s->metric == GC_COSINE)
         s->packing.real = GC_FLOAT64;
     s->lanes = run->device->is_gpu ? 8 : 16;
-    s->sweep = (struct sweep){choice->in_warpgroups, .query_block = 1};
+    s->sweep = (struct sweep){choice->layout == IN_WARPGROUPS, .query_block = 1};
+    s->in_lanes = choice->layout == IN_LANES;
+    if (s->in_lanes) {
+        shape_lanes(run, s);
+        return;
+    }
     s->assigns = s->kind == SCREEN_TENSOR &&
                  can_assign(s->k + s->exclude_self, s->queries.columns, s->base.rows.count);
     if (s->kind != SCREEN_NONE)

@@ -1,9 +1,13 @@
 /* For CPUs: one work-item takes a block of rows of A, with LANES lanes at a time and no barrier. */
 #include "kernels/distance/metric.h"
 
+#define COLUMN_TAG A
+#define COLUMN_TYPE REAL
+#include "kernels/columns.h"
+
 typedef WIDE(REAL, LANES) vector;
 DEFINE_LOAD(load_vector, A, REAL, LANES, FETCH_UNALIGNED)
-#define PREFETCH_BYTES 4096
+#define TOGETHER 4
 
 INLINE REAL join_lanes(vector totals)
 {
@@ -17,24 +21,58 @@ INLINE REAL join_lanes(vector totals)
     return JOIN(two.x, two.y);
 }
 
-/* Row-major A against a few rows of B, packed. The lanes run along a row. */
+/* Row-major A, of up to SHORT_ROW columns, against a few rows of B, packed. A's rows are turned so
+ * that the lanes run across them. */
+kernel GROUP_OF(1) void distance_turned(TABLE_PARAMETERS, global const REAL *restrict packed)
+{
+    const struct matrix rows = {a, t.a.count, t.columns};
+    const ulong start = t.first + get_group_id(0) * BLOCK, end = min(start + BLOCK, t.end);
+    vector x[(SHORT_ROW + 15) / 16 * 16];
+    for (ulong first = start; first < end; first += LANES) {
+        const int count = min((ulong)LANES, end - first);
+        load_columns(rows, first, 0, t.columns, x);
+        vector scales = 1;
+        for (int lane = 0; METRIC == COSINE && lane < count; lane++)
+            LANE(REAL, scales, lane) = a_scales[first + lane];
+        for (ulong j = 0; j < t.b.count; j += TOGETHER) {
+            vector totals[TOGETHER] = {0}, cells[TOGETHER];
+            for (ulong k = 0; k < t.columns; k++)
+                UNROLLED (n, TOGETHER) {
+                    const vector y = packed[min(j + n, t.b.count - 1) * t.columns + k];
+                    totals[n] = TAKE(totals[n], SCALED(x[k], scales), y);
+                }
+            UNROLLED (n, TOGETHER)
+                cells[n] = totals[n];
+            for (int n = 0; n < TOGETHER && j + n < t.b.count; n++)
+                for (int lane = 0; lane < count; lane++)
+                    CELL(first + lane, j + n) = finish(LANE(REAL, cells[n], lane));
+        }
+    }
+}
+
+/* The same for longer rows, with the lanes along a row. Its last vector overlaps the one before. */
 kernel GROUP_OF(1) void distance_along(TABLE_PARAMETERS, global const REAL *restrict packed)
 {
     const ulong first = t.first + get_group_id(0) * BLOCK, whole = t.columns / LANES * LANES;
+    const ulong last = t.columns - LANES;
+    WIDE(MASK(COMPUTE), LANES) is_new;
+    for (int lane = 0; lane < LANES; lane++)
+        LANE(MASK(COMPUTE), is_new, lane) = last + lane < whole ? 0 : -1;
     for (ulong i = first; i < min(first + BLOCK, t.end); i++)
         for (ulong j = 0; j < t.b.count; j++) {
-            global const STORED(A) *row = a + i * t.columns;
-            global const REAL *other = packed + j * t.columns;
+#define X(k) SCALED(load_vector(a + i * t.columns + (k)), a_scales[i])
+#define Y(k) FETCH_UNALIGNED(REAL, LANES, packed + j * t.columns + (k))
+#define LOOK_AHEAD(k) PREFETCH((global const char *)(a + i * t.columns + (k)) + AHEAD_BYTES)
             vector totals = 0;
             for (ulong k = 0; k < whole; k += LANES) {
-                PREFETCH((global const char *)(row + k) + PREFETCH_BYTES);
-                totals = TAKE(totals, SCALED(load_vector(row + k), a_scales[i]),
-                              FETCH_UNALIGNED(REAL, LANES, other + k));
+                LOOK_AHEAD(k);
+                totals = TAKE(totals, X(k), Y(k));
             }
-            REAL total = whole ? join_lanes(totals) : 0;
-            for (ulong k = whole; k < t.columns; k++)
-                total = TAKE(total, SCALED(load_a(row + k), a_scales[i]), other[k]);
-            CELL(i, j) = finish(total);
+            if (whole < t.columns) {
+                LOOK_AHEAD(whole);
+                totals = is_new ? TAKE(totals, X(last), Y(last)) : totals;
+            }
+            CELL(i, j) = finish(join_lanes(totals));
         }
 }
 
@@ -65,7 +103,6 @@ kernel GROUP_OF(1) void distance_across(TABLE_PARAMETERS, global const REAL *res
 
 #define PANEL (2 * LANES)
 #define PANEL_COLUMNS 256 /* a panel fills a first-level cache */
-#define TOGETHER 4
 
 /* Many against many. A work-item takes PANEL rows of B and lays them out by column, so that the
  * lanes run across them; then it passes its block of A over that panel, TOGETHER rows at a time.

@@ -129,6 +129,49 @@ kernel void sum_pieces(global const STORED(A) *restrict a, struct rows rows, ulo
         sums[columns] = weight;
 }
 
+#ifdef RUN_TOTALS
+DEFINE_LOAD(load_eight, A, double, 8, FETCH_UNALIGNED)
+DEFINE_LOAD(load_double, A, double, 1, FETCH_UNALIGNED)
+
+/* The same sums with no sort, for a CPU and row-major points in few clusters. A work-item reads one
+ * run of k * PIECE rows straight through, and each cluster's rows in it are a piece. */
+kernel GROUP_OF(1) void sum_runs(global const STORED(A) *restrict a, struct rows rows,
+                                 ulong columns, global const double *restrict weights,
+                                 global const long *restrict labels, global uint2 *restrict starts,
+                                 ulong k, ulong first, global double *restrict sums)
+{
+    const ulong run = first + get_group_id(0), runs = (rows.count + k * PIECE - 1) / (k * PIECE);
+    const ulong vectors = (columns + 7) / 8, end = min((run + 1) * k * PIECE, rows.count);
+    double8 totals[RUN_TOTALS];
+    double weight[RUN_TOTALS];
+    for (ulong n = 0; n < k * vectors; n++)
+        totals[n] = weight[n] = 0;
+    for (ulong i = run * k * PIECE; i < end; i++) {
+        global const STORED(A) *row = a + i * columns;
+        const double w = WEIGHTED ? weights[i] : 1;
+        double8 *to = totals + labels[i] * vectors;
+        weight[labels[i]] += w;
+        /* The last vector may reach into the next rows; those lanes are never used. */
+        if (vectors * 8 <= (rows.count - i) * columns)
+            for (ulong v = 0; v < vectors; v++) {
+                PREFETCH((global const char *)(row + v * 8) + 4096);
+                to[v] += w * load_eight(row + v * 8);
+            }
+        else
+            for (ulong column = 0; column < columns; column++)
+                LANE(double, *to, column) += w * load_double(row + column);
+    }
+    for (ulong label = 0; label < k; label++) {
+        global double *piece = sums + (label * runs + run) * (columns + 1);
+        for (ulong column = 0; column < columns; column++)
+            piece[column] = LANE(double, totals[label * vectors], column);
+        piece[columns] = weight[label];
+    }
+    for (ulong label = 0; run == 0 && label <= k; label++)
+        starts[label] = (uint2)(0, label * runs);
+}
+#endif
+
 /* One group per cluster. changes[label] = how far its centroid moved, squared, and its weight; with
  * none it stays where it is. When the points come in several lots, `carried` takes the totals and
  * weights from each to the next. */

@@ -9,6 +9,11 @@
 #define ROWS_AT_ONCE 4
 #define PREFETCH_BYTES 4096
 #define LANE_NUMBERS (masks)(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15)
+#if SKIP_PADDING
+#define IS_FULL(filled) ((filled).x * (filled).y * (filled).z == BRICK_CELLS)
+#else
+#define IS_FULL(filled) true
+#endif
 
 DEFINE_LOAD(load_lanes, IN, VALUE(IN), WIDTH, FETCH_UNALIGNED)
 DEFINE_LOAD(load_one, IN, VALUE(IN), 1, FETCH_UNALIGNED)
@@ -55,11 +60,21 @@ kernel GROUP_OF(1) void reduce_lanes(global const STORED(IN) *restrict in, PASS_
                 const ulong index = start + r * WIDTH; /* under SKIP_PADDING a row is one vector */
                 if (r == row || index == STARTER(index))
                     filled = filled_at(&pass, index);
-                tally_add(&t, LOAD(r, v), r, padding_at(filled, index, LANE_NUMBERS));
+                if (IS_FULL(filled))
+                    tally_add(&t, LOAD(r, v), r, 0);
+                else
+                    tally_add(&t, LOAD(r, v), r, padding_at(filled, index, LANE_NUMBERS));
             }
             tally_keep(&tallies[v], &t);
         }
 
+    if (pass.down == 1) { /* each lane is a column's whole answer */
+        for (int v = 0; v < vectors; v++)
+            ONE_BY_ONE (lane, tile_start + v * WIDTH - VECTOR_START(v), WIDTH)
+                conclude(summary_of(&tallies[v], lane, rows, first_row, 1), outer,
+                         VECTOR_START(v) + lane, part, PASS_ARGUMENTS);
+        return;
+    }
     for (int column = 0; column < min((ulong)positions, pass.inner); column++) {
         struct summary s = {0};
         for (int fold = 0; vectors && fold < pass.down; fold++) {

@@ -125,6 +125,11 @@ INLINE void write_answers(struct summary s, ulong i, PASS_PARAMETERS)
 #endif
 }
 
+/* For a CPU's loop round `conclude`. In vectors, each output that is NULL would get a store with
+ * all its lanes masked, which takes a core hundreds of cycles. */
+#define ONE_BY_ONE(i, first, end)                                                                  \
+    _Pragma("clang loop vectorize(disable)") for (int i = (first); i < (end); i++)
+
 /* Hands on the summary of one part of the slice (outer, column). */
 INLINE void conclude(struct summary s, ulong outer, ulong column, ulong part, PASS_PARAMETERS)
 {

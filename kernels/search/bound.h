@@ -1,6 +1,12 @@
 /* How far a score can be from the truth. docs/search.md derives each term. */
 #include "kernels/search/search.h"
 
+#define GAMMA(columns, places) ((2 * (columns) + 40 + (places)) * 0x1p-23f)
+#define MOST_GAMMA 0.1f
+
+/* score_limit for the direct screen, where each of `terms` may underflow. It takes vectors too. */
+#define DIRECT_LIMIT(kth, gamma, terms) ((kth) * (1 + 3 * (gamma)) + (terms) * 0x1p-120f)
+
 /* What makes every score of a query positive, when added to it. */
 INLINE float score_lift(float2 query, global const uint *facts)
 {
@@ -13,12 +19,12 @@ INLINE float score_lift(float2 query, global const uint *facts)
 INLINE float score_limit(float kth, float2 query, float lift, global const uint *facts,
                          uint columns, uint places)
 {
-    const float d = columns, gamma = (2 * d + 40 + places) * 0x1p-23f;
+    const float d = columns, gamma = GAMMA(d, places);
     const int exponent = scale_exponent(facts[FACT_EXTENT]);
-    if (gamma > 0.1f || abs(exponent) > 450) /* past that, float64's own squares are out of range */
+    if (gamma > MOST_GAMMA || abs(exponent) > 450) /* past that, squares leave float64's range */
         return INFINITY;
     if (SCREEN == SCREEN_DIRECT)
-        return kth * (1 + 3 * gamma) + (d + places) * 0x1p-120f;
+        return DIRECT_LIMIT(kth, gamma, d + places);
 
     const float q = query.x, b = as_float(facts[FACT_LENGTH]);
     const float dq = query.y + q * 0x1p-22f + 0x1p-40f;

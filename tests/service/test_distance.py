@@ -40,6 +40,15 @@ def test_metrics(client, rng, variant, metric):
     agree(client, points, random_array(rng, (35, 260)), variant, metric)
     if variant == "lanes":
         agree(client, points, points[:2], variant, metric)
+        agree(client, points[:, :19].copy(), points[:5, :19], variant, metric)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_a_few_centroids_and_every_short_row_on_a_cpu(stepping_client, rng, dtype):
+    for d in range(1, 50):
+        many, few = (random_array(rng, (rng.integers(1, most), d), dtype) for most in (1200, 13))
+        agree(stepping_client, many, few, "lanes")
+        agree(stepping_client, few, many, "lanes")
 
 
 @pytest.mark.parametrize("variant", TUNED)

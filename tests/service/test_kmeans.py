@@ -135,13 +135,15 @@ def test_refusals(client, args, message):
         client.call("kmeans", **{"points": np.ones((3, 2), "f4")} | args)
 
 
-def test_cluster_sums(client, rng):
-    points, weights = rng.normal(size=(1001, 36)).astype("f4"), rng.random(1001)
-    centroids = np.vstack([points[:4], np.full((1, 36), 99, "f4")])
+@pytest.mark.parametrize(("n", "d"), [(1001, 36), (100_003, 3), (100_003, 17)])
+def test_cluster_sums(client, rng, n, d):
+    """With many points to a cluster, a CPU sums them without sorting."""
+    points, weights = rng.normal(size=(n, d)).astype("f4"), rng.random(n)
+    centroids = np.vstack([points[:4], np.full((1, d), 99, "f4")])
     table = ((points[:, None].astype("f8") - centroids) ** 2).sum(2)
     members = (table.argmin(1) == np.arange(5)[:, None]) * weights
     result = client.cluster_sums(points, centroids, weights=weights)
-    np.testing.assert_allclose(result.sums, members @ points, 0, 1e-11)
+    np.testing.assert_allclose(result.sums, members @ points, 0, n * 1e-14)
     np.testing.assert_allclose(result.weights, members.sum(1), 1e-13)
     assert result.inertia == pytest.approx(table.min(1) @ weights, 1e-13)
 

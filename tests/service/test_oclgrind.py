@@ -41,8 +41,12 @@ def run(client, method, variant, **args):
 
 @pytest.mark.parametrize("variant", ["stream", "tiled", "lanes", "plain", "local", "constant"])
 def test_distance(simulated, rng, variant):
-    for order, k, metric in [("C", 3, "sqeuclidean"), ("F", 9, "cosine")]:
-        points, centroids = random_array(rng, (20, 36), order=order), random_array(rng, (k, 36))
+    short = [("C", 3, 2, "sqeuclidean"), ("C", 3, 7, "sqeuclidean")] * (variant == "lanes")
+    for order, k, d, metric in [("C", 3, 36, "sqeuclidean"), ("F", 13, 36, "cosine"), *short]:
+        points, centroids = (
+            random_array(rng, (20 if d == 36 else 32, d), order=order),
+            random_array(rng, (k, d)),
+        )
         result = run(
             simulated, "distance", variant, points=points, centroids=centroids, metric=metric
         )
@@ -55,6 +59,7 @@ def test_reduce(simulated, rng, variant):
     bricks = gcompute.Bricks(to_bricks(x, (2, 4, 8)), x.shape)
     for stored, axis, ops in [
         (x, 1, REDUCE_OPS),
+        (x, 2, REDUCE_OPS),
         (bricks, None, REDUCE_OPS),
         (bricks, None, ["max", "sum"]),  # no count: Oclgrind widens a true lane to 255
     ]:
@@ -77,6 +82,14 @@ def test_search(simulated, rng, variant):
     queries, base = random_array(rng, (7, 11)), random_array(rng, (70, 11))
     result = run(simulated, "knn", variant, queries=queries, points=base, k=3)
     check_neighbours(result, queries, base)
+
+
+@pytest.mark.parametrize("order", ["C", "F"])
+def test_a_few_clusters_of_many_points(simulated, rng, order):
+    points = random_array(rng, (528, 7), order=order)
+    result = run(simulated, "cluster_sums", "lanes", points=points, centroids=points[:2])
+    members = distances(points, points[:2]).argmin(1) == np.arange(2)[:, None]
+    np.testing.assert_allclose(result.sums, members @ points.astype("f8"), 0, 1e-11)
 
 
 def test_kmeans(simulated, rng):

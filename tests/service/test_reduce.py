@@ -35,6 +35,17 @@ def test_every_axis_of_awkward_shapes(able_client, cases, rng, variant):
             agree(able_client, x, variant=variant, axis=axis, ddof=int(min(shape) > 1))
 
 
+def test_short_axes_on_a_cpu(stepping_client, rng):
+    """Either side of where a lane takes a whole slab, and of where rows are folded."""
+    shapes = [(531, n, 1) for n in (1, 2, 3, 4, 5, 16, 17, 1024, 1025)]
+    shapes += [(15, 5, 3), (16, 5, 3), (17, 68, 15), (17, 69, 15), (17, 9, 17), (2, 1024, 17)]
+    for shape in [*shapes, (1, 3, 1030)]:
+        x = rng.integers(0, 9, shape).astype("f4")
+        x.flat[rng.integers(0, x.size, 9)] = NAN
+        for skip_nan in (False, True):
+            agree(stepping_client, x, variant="lanes", axis=1, skip_nan=skip_nan)
+
+
 @pytest.mark.parametrize("variant", VARIANTS)
 def test_ties_nans_and_infinities(able_client, rng, variant):
     x = rng.integers(0, 4, (2051, 9)).astype("f4")
