@@ -123,7 +123,8 @@ static void move_rows(struct run *run, struct move move)
     const uint64_t slab_bytes = plane_bytes * bricks->counts[2].value;
     const uint64_t item_slabs = ceil_div(move.knobs[0] * KIB, slab_bytes);
     const bool whole_lines = !move.to_bricks || plane_bytes % 64 == 0;
-    program_define(&work.program, "ONE_UNIT_RUNS", bricks->block[2].value == 1);
+    const uint64_t brick_row = bricks->block[2].value;
+    program_define(&work.program, "RUN", brick_row == pow2_dividing(brick_row, 16) ? brick_row : 0);
     program_define(&work.program, "STREAMS",
                    whole_lines && work.unit_bytes >= 16 &&
                        work.units * work.unit_bytes >= STREAM_FROM_BYTES);
