@@ -119,6 +119,11 @@ SHAPES = {
     "middle-axis": ((512, 1024, 512), 1),
     "short-middle": ((2**28 // 35, 7, 5), 1),
 }
+CPU_SHAPES = {
+    "rows-of-3": ("sum", (2**26 // 3, 3), 1),
+    "rows-of-32": ("argmin", (2**21, 32), 1),
+    "4-rows": ("sum", (4, 2**24), 0),
+}
 
 CASES = [
     Case("centroid", "gpu", "distance, 131072x256 to one centroid", partial(one_centroid, "gpu")),
@@ -142,4 +147,9 @@ CASES = [
          partial(reduction, "cpu", (11_000_000, 4), BOX, 0)),
     Case("reblock", "cpu", "reblock 3x256^3 to 8^3", partial(reblock, "cpu", 256)),
     Case("unblock", "cpu", "bricks back to row-major", partial(reblock, "cpu", 256, back=True)),
+    *(
+        Case(name, "cpu", f"{op} over axis {axis} of {'x'.join(map(str, shape))}",
+             partial(reduction, "cpu", shape, [op], axis), headline=False)
+        for name, (op, shape, axis) in CPU_SHAPES.items()
+    ),
 ]  # fmt: skip

@@ -128,9 +128,9 @@ def knn(kind: str, queries: int, count: int, k: int = 10, data: str = "uniform")
     return Job("knn", args, lambda output: check_neighbours(output("index"), asked, points), peers)
 
 
-def kmeans(kind: str, count: int, iterations: int) -> Job:
-    points = rows(count, 128)
-    init = points[:1024].copy()
+def kmeans(kind: str, count: int, iterations: int, columns: int = 128, k: int = 1024) -> Job:
+    points = rows(count, columns)
+    init = points[:k].copy()
 
     def check(output: Callable[[str], Any]) -> None:
         assert output("iterations") == iterations
@@ -139,15 +139,13 @@ def kmeans(kind: str, count: int, iterations: int) -> Job:
     def in_sklearn() -> Action:
         from sklearn.cluster import KMeans
 
-        return lambda: KMeans(1024, init=init, n_init=1, max_iter=iterations, tol=0).fit(points)
+        return lambda: KMeans(k, init=init, n_init=1, max_iter=iterations, tol=0).fit(points)
 
     def in_flash() -> Action:
         from flash_kmeans import batch_kmeans_Euclid
 
         def fit(torch: Any, x: Any, c: Any) -> Any:
-            return batch_kmeans_Euclid(
-                x[None], 1024, iterations, 0.0, init_centroids=c[None].clone()
-            )
+            return batch_kmeans_Euclid(x[None], k, iterations, 0.0, init_centroids=c[None].clone())
 
         return on_gpu(fit, points, init)
 
@@ -196,6 +194,25 @@ CASES = [
         "kmeans", "cpu", "5 k-means iterations, 65536x128 to 1024", partial(kmeans, "cpu", 65536, 5)
     ),
 ]
+CASES += [
+    Case(
+        f"few-clusters-{d}",
+        "cpu",
+        f"10 k-means iterations, 262144x{d} to 10",
+        partial(kmeans, "cpu", 2**18, 10, d, 10),
+        headline=False,
+    )
+    for d in (3, 128)
+]
+CASES.append(
+    Case(
+        "few-centroids",
+        "cpu",
+        "distance, 2^20x15 to 4",
+        partial(table, "cpu", 2**20, 4, 15),
+        headline=False,
+    )
+)
 for kind, count in [("gpu", 2**20), ("cpu", 65536)]:
     CASES += [
         Case(
