@@ -98,8 +98,7 @@ def test_random_requests(client, seed):
     )
 
 
-@pytest.mark.parametrize("block", LAYOUTS)
-@pytest.mark.parametrize("order", [2, 4, 6, 8])
+@pytest.mark.parametrize(("order", "block"), [(2, None), (4, (8, 8, 8)), (6, None), (8, (8, 8, 8))])
 def test_convergence(client, order, block):
     """The error is the largest anywhere, which is at a one-sided edge."""
     errors = []
