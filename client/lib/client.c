@@ -96,16 +96,24 @@ static int connect_to(gc_client *client, const char *path)
                    strerror(cause));
 }
 
+static bool read_error(const msgpack_object *error, struct gc_error *err)
+{
+    char code[GC_WORD_SIZE];
+    if (error->type != MSGPACK_OBJECT_ARRAY || error->via.array.size != 2 ||
+        gc_expect_text(&error->via.array.ptr[0], code, sizeof code, err) < 0 ||
+        gc_expect_text(&error->via.array.ptr[1], err->message, sizeof err->message, err) < 0)
+        return false;
+    err->code = gc_code_from_name(code);
+    return true;
+}
+
 static void take_reply(gc_request *request, const msgpack_object *error,
                        const msgpack_object *result)
 {
-    char code[GC_WORD_SIZE];
     struct gc_error *err = &request->err;
     settle(request);
-    if (error->type == MSGPACK_OBJECT_ARRAY && error->via.array.size == 2 &&
-        gc_expect_text(&error->via.array.ptr[0], code, sizeof code, err) == 0 &&
-        gc_expect_text(&error->via.array.ptr[1], err->message, sizeof err->message, err) == 0)
-        err->code = gc_code_from_name(code);
+    if (read_error(error, err))
+        request->client->in_doubt |= err->code == GC_ERR_TOO_LARGE || err->code == GC_ERR_BUSY;
     else if (result->type != MSGPACK_OBJECT_MAP)
         gc_error_set(err, GC_ERR_INTERNAL, "the reply is not one of gcomputed's");
     else if (!(request->zone = msgpack_zone_new(4 * KIB)) ||
@@ -118,7 +126,8 @@ static uint64_t number_in(const msgpack_object *object)
     return object && object->type == MSGPACK_OBJECT_POSITIVE_INTEGER ? object->via.u64 : 0;
 }
 
-static void take_message(gc_client *client, const msgpack_object *message)
+/* A reply with an id of 0 gives the reason for a hang-up, which goes to `parting`. */
+static void take_message(gc_client *client, const msgpack_object *message, struct gc_error *parting)
 {
     const uint32_t count = message->type == MSGPACK_OBJECT_ARRAY ? message->via.array.size : 0;
     const msgpack_object *parts = message->via.array.ptr, *report = NULL;
@@ -132,6 +141,8 @@ static void take_message(gc_client *client, const msgpack_object *message)
             break;
     if (request && count == 4)
         take_reply(request, &parts[2], &parts[3]);
+    else if (id == 0 && count == 4 && read_error(&parts[2], parting))
+        (void)gc_error_prefix(parting, "the daemon hung up");
     else if (request && request->on_progress)
         request->on_progress(request->progress_context, number_in(gc_member(report, "done")),
                              number_in(gc_member(report, "total")));
@@ -154,10 +165,13 @@ static void receive(gc_client *client, int flags)
     msgpack_unpacked message;
     msgpack_unpacked_init(&message);
     msgpack_unpack_return status;
+    struct gc_error parting = {0};
     while ((status = msgpack_unpacker_next(unpacker, &message)) == MSGPACK_UNPACK_SUCCESS)
-        take_message(client, &message.data);
+        take_message(client, &message.data, &parting);
     msgpack_unpacked_destroy(&message);
-    if (status != MSGPACK_UNPACK_CONTINUE)
+    if (parting.code)
+        disconnect(client, parting.message);
+    else if (status != MSGPACK_UNPACK_CONTINUE)
         disconnect(client, "what answered on the socket is not gcomputed");
 }
 
@@ -174,8 +188,24 @@ void client_await(gc_request *request)
     client->was_quick = client->may_spin && now_ns() < spin_until_ns;
 }
 
+/* The daemon hangs up just after it refuses a whole message, and only a round trip can tell. */
+static void settle_doubt(gc_client *client)
+{
+    client->in_doubt = false;
+    struct gc_pack args = {0};
+    gc_pack_map(&args, NULL);
+    gc_pack_end(&args);
+    gc_request *hello = gc_request_new(client, "hello");
+    if (hello && client_send(client, hello, "hello", &args, -1) == 0)
+        client_await(hello);
+    gc_request_free(hello);
+    gc_pack_fini(&args);
+}
+
 int gc_client_connect(gc_client *client)
 {
+    if (client->in_doubt)
+        settle_doubt(client);
     /* A daemon that has restarted since the last request is noticed before anything is sent. */
     struct pollfd state = {client->fd, POLLIN};
     while (client->fd >= 0 && LIST_EMPTY(&client->waiting) && poll(&state, 1, 0) > 0)
@@ -206,6 +236,9 @@ static int send_bytes(gc_client *client, const char *bytes, size_t size, int fd)
         if (sent > 0) {
             rest = (struct iovec){(char *)rest.iov_base + sent, rest.iov_len - (size_t)sent};
             header.msg_controllen = 0;
+        } else if (errno == EPIPE || errno == ECONNRESET) {
+            while (client->fd >= 0)
+                receive(client, 0); /* what the daemon said before it hung up */
         } else if (errno != EAGAIN && errno != EINTR) {
             disconnect(client, "the daemon hung up");
         } else if (poll(&state, 1, -1) > 0 && (state.revents & POLLIN)) {
@@ -238,7 +271,8 @@ int client_send(gc_client *client, gc_request *request, const char *method,
     const int rc = message.failed ? gc_fail_memory(&client->err)
                                   : send_bytes(client, message.bytes.data, message.bytes.size, fd);
     gc_pack_fini(&message);
-    return rc;
+    /* A message that was refused halfway has its reply. */
+    return rc == GC_ERR_UNREACHABLE && request && request->err.code != rc ? 0 : rc;
 }
 
 void client_tell(gc_client *client, const char *method, const char *key, uint64_t value)

@@ -38,6 +38,7 @@ struct gc_client {
     char *path; /* NULL to look in the usual places */
     int fd;
     bool may_spin, was_quick;
+    bool in_doubt; /* a reply had a code that the daemon may hang up after */
     uint64_t last_id;
     msgpack_unpacker unpacker; /* while connected */
     LIST_HEAD(, gc_request) waiting;

@@ -107,20 +107,36 @@ int inbox_take(struct inbox *inbox, char **message, size_t *size, struct gc_erro
     return 1;
 }
 
+/* Reads an unsigned integer at `at`. Anything else could make msgpack-c reserve memory. */
+static bool read_unsigned(const struct inbox *inbox, size_t *at, uint64_t *value)
+{
+    const uint8_t type = *at < inbox->end ? (uint8_t)inbox->bytes[*at] : 0xc1;
+    if (type >= 0x80 && (type < 0xcc || type > 0xcf))
+        return false;
+    msgpack_unpacked number;
+    msgpack_unpacked_init(&number);
+    const bool whole = msgpack_unpack_next(&number, inbox->bytes, inbox->end, at) > 0;
+    *value = whole ? number.data.via.u64 : 0;
+    msgpack_unpacked_destroy(&number);
+    return whole;
+}
+
 uint64_t inbox_broken_id(const struct inbox *inbox)
 {
-    const size_t size = inbox->end - inbox->start;
-    const uint8_t *head = size < 3 ? NULL : (const uint8_t *)inbox->bytes + inbox->start;
-    /* A list of four, the number 0, then an unsigned integer. */
-    if (!head || head[0] != 0x94 || head[1] != 0 ||
-        (head[2] >= 0x80 && (head[2] < 0xcc || head[2] > 0xcf)))
-        return 0;
-    msgpack_unpacked id;
-    msgpack_unpacked_init(&id);
-    const bool whole = msgpack_unpack_next(&id, (const char *)head + 2, size - 2, NULL) > 0;
-    const uint64_t value = whole ? id.data.via.u64 : 0;
-    msgpack_unpacked_destroy(&id);
-    return value;
+    static const struct {
+        size_t size;
+        uint8_t bytes[5];
+    } lists_of_four[] = {{1, {0x94}}, {3, {0xdc, 0, 4}}, {5, {0xdd, 0, 0, 0, 4}}};
+    for (size_t i = 0; i < COUNT_OF(lists_of_four); i++) {
+        size_t at = inbox->start + lists_of_four[i].size;
+        uint64_t type, id;
+        if (at < inbox->end &&
+            !memcmp(inbox->bytes + inbox->start, lists_of_four[i].bytes, lists_of_four[i].size) &&
+            read_unsigned(inbox, &at, &type) && type == GC_REQUEST &&
+            read_unsigned(inbox, &at, &id))
+            return id;
+    }
+    return 0;
 }
 
 int inbox_take_fd(struct inbox *inbox)

@@ -80,6 +80,32 @@ static void failures_have_a_code_and_a_message(void **client)
     gc_client_free(lost);
 }
 
+static void refuses_ops_and_goes_on(gc_client *client, size_t count)
+{
+    const char **ops = calloc(count, sizeof *ops);
+    for (size_t i = 0; i < count; i++)
+        ops[i] = "sum";
+    gc_request *request = sum_of(client, (int32_t[]){7}, 1);
+    gc_set_texts(request, "ops", ops, count);
+    assert_int_equal(gc_send(request), 0);
+    assert_null(gc_wait(request));
+    assert_string_equal(gc_error_code(client), "too_large");
+    gc_set_texts(request, "ops", ops, 1);
+    assert_int_equal(gc_int(gc_get(gc_call(request), "sum")), 7);
+    gc_request_free(request);
+    free((void *)ops);
+}
+
+static void a_message_is_refused_whole(void **client)
+{
+    refuses_ops_and_goes_on(*client, 5000);
+}
+
+static void a_message_is_refused_halfway(void **client)
+{
+    refuses_ops_and_goes_on(*client, 1 << 20); /* more than a socket holds */
+}
+
 static int open_client(void **client)
 {
     return gc_client_connect(*client = gc_client_new(NULL));
@@ -91,13 +117,17 @@ static int close_client(void **client)
     return 0;
 }
 
-int main(void)
+/* An argument names the one test to run. */
+int main(int argc, char **argv)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(pipelined_requests_get_their_own_replies),
         cmocka_unit_test(a_request_sent_again_sees_new_data),
         cmocka_unit_test(an_output_too_large_for_a_message_comes_back),
         cmocka_unit_test(failures_have_a_code_and_a_message),
+        cmocka_unit_test(a_message_is_refused_whole),
+        cmocka_unit_test(a_message_is_refused_halfway),
     };
+    cmocka_set_test_filter(argc > 1 ? argv[1] : "*");
     return cmocka_run_group_tests(tests, open_client, close_client);
 }

@@ -1,23 +1,15 @@
-import os
 import re
 import subprocess
 
-from support.daemon import BUILD, ROOT
-
-
-def run(program, daemon):
-    env = os.environ | {"GCOMPUTE_SOCKET": str(daemon.socket)}
-    done = subprocess.run([BUILD / "tests" / program], env=env, capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
+from support.daemon import BUILD, ROOT, run_c_program
 
 
 def test_c_library(daemon):
-    assert run("library_test", daemon).count("OK ]") == 4
+    assert run_c_program(daemon.socket, "library_test").count("OK ]") == 6
 
 
 def test_c_example(daemon):
-    assert run("column_sums", daemon).startswith("6.5 60 on ")
+    assert run_c_program(daemon.socket, "column_sums").startswith("6.5 60 on ")
 
 
 def test_library_exports_only_its_header():

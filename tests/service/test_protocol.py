@@ -98,6 +98,9 @@ def test_unknown_methods_notifications_and_repeated_keys(peer):
         (b"\x91" * 40 + b"\x00", 0, "invalid"),
         (b"\x94\x00\x05\xa1x\xdd\xff\xff\xff\xff", 5, "too_large"),
         (b"\x94\x00\xcd\x01\x00\xa1x\xc6\x04\x00\x00\x00", 256, "too_large"),
+        (b"\xdc\x00\x04\x00\x06\xa1x\xdc\xff\xff", 6, "too_large"),
+        (b"\xdd\x00\x00\x00\x04\xcc\x00\x07\xa1x\xdc\xff\xff", 7, "too_large"),
+        (b"\x94\x00\xdd\xff\xff\xff\xff", 0, "too_large"),
     ],
 )
 def test_broken_framing_closes_that_connection(peer, client, data, number, code):

@@ -47,6 +47,14 @@ def wait_until(condition, timeout_s=60):
     return outcome
 
 
+def run_c_program(socket, name, *args):
+    """Runs one of the tests' C clients, and gives what it printed."""
+    env = os.environ | {"GCOMPUTE_SOCKET": str(socket)}
+    done = subprocess.run([BUILD / "tests" / name, *args], env=env, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
 class Daemon:
     """Keyword arguments are config keys. It can be started again, on the same folders."""
 

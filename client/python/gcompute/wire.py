@@ -15,6 +15,8 @@ from .discovery import last_words, open_socket
 from .errors import Error, UnreachableError, error_for
 
 REQUEST, RESPONSE, NOTIFICATION = range(3)
+# The daemon hangs up just after it refuses a whole message, which it does with one of these codes.
+PARTING_CODES = ("too_large", "busy")
 
 Progress = Callable[[int, int], None]
 
@@ -36,12 +38,16 @@ class Wire:
         self._ids = itertools.count(1)
         self._waiting: dict[int, Call] = {}
         self._pid = os.getpid()
+        self._in_doubt = False
 
     def usable(self) -> bool:
         """False once it is closed, the daemon has gone, or this is a forked child."""
         if self._socket.fileno() < 0 or self._pid != os.getpid():
             return False
-        if not self._waiting and self._poll(select.POLLIN, 0):
+        if self._in_doubt:
+            self._in_doubt = False
+            self.wait(self.send("hello", {}))
+        elif not self._waiting and self._poll(select.POLLIN, 0):
             self.receive()
         return self._socket.fileno() >= 0
 
@@ -100,6 +106,9 @@ class Wire:
         for message in self._unpacker:
             if message[0] == RESPONSE and (call := self._waiting.pop(message[1], None)):
                 self._settle(call, error_for(*message[2]) if message[2] else message[3])
+                self._in_doubt |= bool(message[2]) and message[2][0] in PARTING_CODES
+            elif message[:2] == [RESPONSE, 0]:  # why it hangs up, when no request is to blame
+                self.close(f"the daemon hung up: {message[2][1]}")
             elif message[:2] == [NOTIFICATION, "progress"]:
                 reports.append((self._waiting.get(message[2][0]["id"]), message[2][0]))
         for call, report in reports:  # last, so that a callback that raises loses no reply
