@@ -55,6 +55,7 @@ static int disconnect(gc_client *client, const char *reason)
         msgpack_unpacker_destroy(&client->unpacker);
     }
     client->fd = -1;
+    client->parting.code = 0;
     while (!LIST_EMPTY(&client->waiting)) {
         LIST_FIRST(&client->waiting)->err = client->err;
         settle(LIST_FIRST(&client->waiting));
@@ -126,8 +127,7 @@ static uint64_t number_in(const msgpack_object *object)
     return object && object->type == MSGPACK_OBJECT_POSITIVE_INTEGER ? object->via.u64 : 0;
 }
 
-/* A reply with an id of 0 gives the reason for a hang-up, which goes to `parting`. */
-static void take_message(gc_client *client, const msgpack_object *message, struct gc_error *parting)
+static void take_message(gc_client *client, const msgpack_object *message)
 {
     const uint32_t count = message->type == MSGPACK_OBJECT_ARRAY ? message->via.array.size : 0;
     const msgpack_object *parts = message->via.array.ptr, *report = NULL;
@@ -141,8 +141,8 @@ static void take_message(gc_client *client, const msgpack_object *message, struc
             break;
     if (request && count == 4)
         take_reply(request, &parts[2], &parts[3]);
-    else if (id == 0 && count == 4 && read_error(&parts[2], parting))
-        (void)gc_error_prefix(parting, "the daemon hung up");
+    else if (id == 0 && count == 4 && read_error(&parts[2], &client->parting))
+        (void)gc_error_prefix(&client->parting, "the daemon hung up");
     else if (request && request->on_progress)
         request->on_progress(request->progress_context, number_in(gc_member(report, "done")),
                              number_in(gc_member(report, "total")));
@@ -158,20 +158,17 @@ static void receive(gc_client *client, int flags)
     const ssize_t got = recv(client->fd, msgpack_unpacker_buffer(unpacker),
                              msgpack_unpacker_buffer_capacity(unpacker), flags);
     if (got == 0 || (got < 0 && errno != EINTR && errno != EAGAIN))
-        disconnect(client, "the daemon hung up");
+        disconnect(client, client->parting.code ? client->parting.message : "the daemon hung up");
     if (got <= 0)
         return;
     msgpack_unpacker_buffer_consumed(unpacker, (size_t)got);
     msgpack_unpacked message;
     msgpack_unpacked_init(&message);
     msgpack_unpack_return status;
-    struct gc_error parting = {0};
     while ((status = msgpack_unpacker_next(unpacker, &message)) == MSGPACK_UNPACK_SUCCESS)
-        take_message(client, &message.data, &parting);
+        take_message(client, &message.data);
     msgpack_unpacked_destroy(&message);
-    if (parting.code)
-        disconnect(client, parting.message);
-    else if (status != MSGPACK_UNPACK_CONTINUE)
+    if (status != MSGPACK_UNPACK_CONTINUE)
         disconnect(client, "what answered on the socket is not gcomputed");
 }
 
@@ -188,7 +185,7 @@ void client_await(gc_request *request)
     client->was_quick = client->may_spin && now_ns() < spin_until_ns;
 }
 
-/* The daemon hangs up just after it refuses a whole message, and only a round trip can tell. */
+/* The daemon hangs up after it refuses a message for its size, and only a round trip can tell. */
 static void settle_doubt(gc_client *client)
 {
     client->in_doubt = false;

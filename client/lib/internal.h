@@ -44,6 +44,7 @@ struct gc_client {
     LIST_HEAD(, gc_request) waiting;
     LIST_HEAD(, shared) shared;
     struct gc_error err;
+    struct gc_error parting; /* why the daemon will hang up, when no request is to blame */
 };
 
 /* One member of the arguments, or of `args`, `into` or `knobs`. */

@@ -163,15 +163,16 @@ void conn_flush(struct conn *conn)
         uv_poll_start(&conn->poll, conn->watched_events = events, on_ready);
 }
 
-/* The stream cannot be followed any further, so the client gets the reason and the door. */
+/* The stream cannot be followed any further, so it ends here. The client gets the reason at once,
+ * and the connection closes when its earlier requests have their replies. */
 static void refuse_stream(struct conn *conn, uint64_t id, const struct gc_error *err)
 {
     log_debug("closing a connection of user %u: %s", conn->user->id, err->message);
     struct gc_pack reply = {0};
     gc_pack_failure(&reply, id, err);
     conn_send(conn, &reply);
-    write_outbox(conn);
-    conn_close(conn);
+    inbox_fini(&conn->inbox);
+    conn->input_ended = true;
 }
 
 static void take_messages(struct conn *conn)

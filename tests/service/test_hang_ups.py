@@ -66,3 +66,13 @@ def test_a_reason_that_answers_no_request_is_passed_on(tmp_path):
         wait_until(lambda: daemon.open_files() == len(used))
         assert reason in daemon.gcctl("put", "x", tmp_path / "large.npy", status=3).stderr
         resource.prlimit(daemon.process.pid, resource.RLIMIT_NOFILE, usual)
+
+
+def test_earlier_requests_are_still_answered(client):
+    rows = np.ones((1000, 1))
+    unread = [client.submit("distance", points=rows, centroids=rows[:k] + 2) for k in (300, 400)]
+    refused = client.submit("reduce", input=[1], ops=TOO_MANY_OPS)
+    with pytest.raises(gcompute.TooLargeError, match="at most 4096 values"):
+        refused.result()
+    assert client.reduce([1, 2], ["sum"]).sum == 3
+    assert [future.result().distance.sum() for future in unread] == [4 * 300_000, 4 * 400_000]

@@ -15,7 +15,7 @@ from .discovery import last_words, open_socket
 from .errors import Error, UnreachableError, error_for
 
 REQUEST, RESPONSE, NOTIFICATION = range(3)
-# The daemon hangs up just after it refuses a whole message, which it does with one of these codes.
+# The daemon hangs up after it refuses a message for its size, which it does with these codes.
 PARTING_CODES = ("too_large", "busy")
 
 Progress = Callable[[int, int], None]
@@ -39,6 +39,7 @@ class Wire:
         self._waiting: dict[int, Call] = {}
         self._pid = os.getpid()
         self._in_doubt = False
+        self._hang_up = "the daemon hung up"
 
     def usable(self) -> bool:
         """False once it is closed, the daemon has gone, or this is a forked child."""
@@ -99,7 +100,7 @@ class Wire:
         except OSError:
             data = b""
         if not data:
-            self.close(f"the daemon hung up. {last_words(self._log) if self._log else ''}".strip())
+            self.close(f"{self._hang_up}. {last_words(self._log) if self._log else ''}".strip())
             return
         self._unpacker.feed(data)
         reports = []
@@ -108,7 +109,7 @@ class Wire:
                 self._settle(call, error_for(*message[2]) if message[2] else message[3])
                 self._in_doubt |= bool(message[2]) and message[2][0] in PARTING_CODES
             elif message[:2] == [RESPONSE, 0]:  # why it hangs up, when no request is to blame
-                self.close(f"the daemon hung up: {message[2][1]}")
+                self._hang_up = f"the daemon hung up: {message[2][1]}"
             elif message[:2] == [NOTIFICATION, "progress"]:
                 reports.append((self._waiting.get(message[2][0]["id"]), message[2][0]))
         for call, report in reports:  # last, so that a callback that raises loses no reply
