@@ -84,7 +84,8 @@ void search_begin(struct run *run, struct search *s)
 
     const uint64_t queries =
         s->holds_queries ? round_up(s->queries.rows.count, s->sweep.query_block) : s->chunk_queries;
-    const uint64_t base_rows = s->piece_segments * s->screen.segment_rows + READ_AHEAD_ROWS;
+    const uint64_t base_rows = s->piece_segments * s->screen.segment_rows +
+                               (s->kind == SCREEN_TENSOR ? READ_AHEAD_ROWS : 0);
     s->centre = run_scratch(run, s->screen.padded_columns * sizeof(double));
     s->packed_base = run_scratch(run, base_rows * s->row_bytes);
     s->starts = run_scratch(run, base_rows * sizeof(float));

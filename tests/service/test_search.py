@@ -223,3 +223,11 @@ def test_scratch_stays_within_the_rule(rng, queries, base):
     some = slice(None, None, queries // (3 if base > queries else 300))
     sample = {name: result[name][some] for name in ("index", "distance")}
     check_neighbours(sample | {"variant": result.variant}, x[some], y)
+
+
+def test_few_wide_rows_are_packed_without_spare_ones(rng):
+    x, y = (rng.integers(0, 256, (n, 1 << 16), "u1") for n in (16, 4))
+    with Daemon() as daemon, daemon.connect() as client:
+        result = client.nearest(x, y, **choose("lanes"))
+        assert max(d["peak_bytes"] for d in client.devices()) < 8 << 20
+    check_neighbours(result, x, y)
