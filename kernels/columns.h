@@ -3,7 +3,6 @@
  */
 #include "kernels/transpose.h"
 
-#define AHEAD_BYTES 4096
 #define MOST_DEALT 4
 
 typedef WIDE(COLUMN_TYPE, LANES) column_t;
@@ -22,7 +21,7 @@ INLINE void deal_columns(global const STORED(COLUMN_TAG) * from, int columns, co
     column_t runs[MOST_DEALT];
     UNROLLED (n, MOST_DEALT)
         if (n < columns) {
-            PREFETCH((global const char *)(from + n * LANES) + AHEAD_BYTES);
+            LOOK_AHEAD(from + n * LANES);
             runs[n] = load_cell_run(from + n * LANES);
         }
     UNROLLED (k, MOST_DEALT)

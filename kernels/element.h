@@ -92,3 +92,7 @@
 #define PREFETCH(address)
 #define STREAM(value, to) (*(to) = (value))
 #endif
+
+/* For a kernel that reads straight through memory, and is now at `address`. */
+#define AHEAD_BYTES 4096
+#define LOOK_AHEAD(address) PREFETCH((global const char *)(address) + AHEAD_BYTES)

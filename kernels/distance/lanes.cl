@@ -5,8 +5,7 @@
 #define COLUMN_TYPE REAL
 #include "kernels/columns.h"
 
-typedef WIDE(REAL, LANES) vector;
-DEFINE_LOAD(load_vector, A, REAL, LANES, FETCH_UNALIGNED)
+typedef column_t vector;
 #define TOGETHER 4
 
 INLINE REAL join_lanes(vector totals)
@@ -60,16 +59,15 @@ kernel GROUP_OF(1) void distance_along(TABLE_PARAMETERS, global const REAL *rest
         LANE(MASK(COMPUTE), is_new, lane) = last + lane < whole ? 0 : -1;
     for (ulong i = first; i < min(first + BLOCK, t.end); i++)
         for (ulong j = 0; j < t.b.count; j++) {
-#define X(k) SCALED(load_vector(a + i * t.columns + (k)), a_scales[i])
+#define X(k) SCALED(load_cell_run(a + i * t.columns + (k)), a_scales[i])
 #define Y(k) FETCH_UNALIGNED(REAL, LANES, packed + j * t.columns + (k))
-#define LOOK_AHEAD(k) PREFETCH((global const char *)(a + i * t.columns + (k)) + AHEAD_BYTES)
             vector totals = 0;
             for (ulong k = 0; k < whole; k += LANES) {
-                LOOK_AHEAD(k);
+                LOOK_AHEAD(a + i * t.columns + k);
                 totals = TAKE(totals, X(k), Y(k));
             }
             if (whole < t.columns) {
-                LOOK_AHEAD(whole);
+                LOOK_AHEAD(a + i * t.columns + whole);
                 totals = is_new ? TAKE(totals, X(last), Y(last)) : totals;
             }
             CELL(i, j) = finish(join_lanes(totals));
@@ -89,7 +87,7 @@ kernel GROUP_OF(1) void distance_across(TABLE_PARAMETERS, global const REAL *res
             const REAL y = packed[j * t.columns + k];
             for (int v = 0; v < vectors; v++) {
                 PREFETCH(column + t.a.count + v * LANES);
-                const vector x = SCALED(load_vector(column + v * LANES),
+                const vector x = SCALED(load_cell_run(column + v * LANES),
                                         FETCH_UNALIGNED(REAL, LANES, a_scales + first + v * LANES));
                 totals[v] = TAKE(totals[v], x, (vector)y);
             }

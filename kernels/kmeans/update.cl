@@ -154,7 +154,7 @@ kernel GROUP_OF(1) void sum_runs(global const STORED(A) *restrict a, struct rows
         /* The last vector may reach into the next rows; those lanes are never used. */
         if (vectors * 8 <= (rows.count - i) * columns)
             for (ulong v = 0; v < vectors; v++) {
-                PREFETCH((global const char *)(row + v * 8) + 4096);
+                LOOK_AHEAD(row + v * 8);
                 to[v] += w * load_eight(row + v * 8);
             }
         else

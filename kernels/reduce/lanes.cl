@@ -7,7 +7,6 @@
 #include "kernels/reduce/team.h"
 
 #define ROWS_AT_ONCE 4
-#define PREFETCH_BYTES 4096
 #define LANE_NUMBERS (masks)(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15)
 #if SKIP_PADDING
 #define IS_FULL(filled) ((filled).x * (filled).y * (filled).z == BRICK_CELLS)
@@ -22,7 +21,7 @@ DEFINE_LOAD(load_one, IN, VALUE(IN), 1, FETCH_UNALIGNED)
 INLINE values load(global const STORED(IN) * in, ulong index, int count)
 {
     values x = 0;
-    PREFETCH((global const char *)(in + index) + PREFETCH_BYTES);
+    LOOK_AHEAD(in + index);
     if (count == WIDTH)
         return load_lanes(in + index);
     for (int lane = 0; lane < count; lane++)
