@@ -185,24 +185,13 @@ void client_await(gc_request *request)
     client->was_quick = client->may_spin && now_ns() < spin_until_ns;
 }
 
-/* The daemon hangs up after it refuses a message for its size, and only a round trip can tell. */
-static void settle_doubt(gc_client *client)
-{
-    client->in_doubt = false;
-    struct gc_pack args = {0};
-    gc_pack_map(&args, NULL);
-    gc_pack_end(&args);
-    gc_request *hello = gc_request_new(client, "hello");
-    if (hello && client_send(client, hello, "hello", &args, -1) == 0)
-        client_await(hello);
-    gc_request_free(hello);
-    gc_pack_fini(&args);
-}
-
 int gc_client_connect(gc_client *client)
 {
-    if (client->in_doubt)
-        settle_doubt(client);
+    /* The daemon hangs up after it refuses a message for its size; only a round trip can tell. */
+    if (client->in_doubt) {
+        client->in_doubt = false;
+        gc_request_free(client_ask(client, "hello", -1));
+    }
     /* A daemon that has restarted since the last request is noticed before anything is sent. */
     struct pollfd state = {client->fd, POLLIN};
     while (client->fd >= 0 && LIST_EMPTY(&client->waiting) && poll(&state, 1, 0) > 0)
@@ -270,6 +259,20 @@ int client_send(gc_client *client, gc_request *request, const char *method,
     gc_pack_fini(&message);
     /* A message that was refused halfway has its reply. */
     return rc == GC_ERR_UNREACHABLE && request && request->err.code != rc ? 0 : rc;
+}
+
+gc_request *client_ask(gc_client *client, const char *method, int fd)
+{
+    struct gc_pack args = {0};
+    gc_pack_map(&args, NULL);
+    gc_pack_end(&args);
+    gc_request *request = gc_request_new(client, method);
+    if (request && client_send(client, request, method, &args, fd) == 0)
+        client_await(request);
+    else if (request)
+        request->err = client->err;
+    gc_pack_fini(&args);
+    return request;
 }
 
 void client_tell(gc_client *client, const char *method, const char *key, uint64_t value)

@@ -82,6 +82,10 @@ struct setting *request_setting(gc_request *request, const char *group, const ch
 int client_send(gc_client *client, gc_request *request, const char *method,
                 const struct gc_pack *args, int fd);
 
+/* Sends a request with no arguments on the connection as it is, and waits. The caller reads the
+ * outcome with gc_wait, and frees the request. */
+gc_request *client_ask(gc_client *client, const char *method, int fd);
+
 /* Sends a request with one integer argument, whose reply nobody waits for. */
 void client_tell(gc_client *client, const char *method, const char *key, uint64_t value);
 

@@ -85,14 +85,9 @@ void gc_shared_free(gc_client *client, void *memory)
 
 static int attach(gc_client *client, struct shared *shared)
 {
-    struct gc_pack args = {0};
-    gc_pack_map(&args, NULL);
-    gc_pack_end(&args);
-    gc_request *request = gc_request_new(client, "attach");
-    if (request && client_send(client, request, "attach", &args, shared->fd) == 0)
-        shared->region = gc_uint(gc_get(gc_wait(request), "region"));
+    gc_request *request = client_ask(client, "attach", shared->fd);
+    shared->region = gc_uint(gc_get(gc_wait(request), "region"));
     gc_request_free(request);
-    gc_pack_fini(&args);
     return shared->region ? 0 : client->err.code;
 }
 
