@@ -23,6 +23,7 @@ daemon_sources = files(
   'jobs/worker.c',
   'log.c',
   'ops/addressing.c',
+  'ops/band.c',
   'ops/cluster_sums.c',
   'ops/clusters.c',
   'ops/clusters_seed.c',

@@ -5,6 +5,8 @@
 #define PIECE 256
 #define MOST_TALLIES (4 * MIB)
 #define RUN_TOTALS 4096 /* vectors of eight, which stay in a core's second-level cache */
+#define TOTALS_GROUP 128
+#define MOST_TOTALLED_CLUSTERS 32 /* whose totals take 32 KiB of local memory */
 
 #define POINT_ARGS(c)                                                                              \
     ARG_BUFFER((c)->points.buffer), ARG_STRUCT((c)->points.rows), ARG_U64((c)->points.columns)
@@ -20,9 +22,23 @@ static uint64_t cut_runs(const struct run *run, struct clusters *c)
     return min_u64(runs, ceil_div(c->n, c->sort_group));
 }
 
+/* How many runs sum_in_groups cuts the points into, or 0 if they must be sorted. They are to fill
+ * the device, but each leaves a sum for every cluster, and those must stay small beside the points.
+ */
+static uint64_t totalled_runs(const struct run *run, const struct clusters *c)
+{
+    if (!c->in_groups || c->k > MOST_TOTALLED_CLUSTERS)
+        return 0;
+    const uint64_t columns = c->points.columns;
+    const uint64_t most_pieces =
+        min_u64(c->n / 32, run->device->budget_bytes / 32 / (columns + 1) / sizeof(double));
+    return clamp_u64(most_pieces / c->k, 1,
+                     ceil_div(8 * run->device->compute_units, ceil_div(columns, TOTALS_GROUP)));
+}
+
 void clusters_begin(struct run *run, struct clusters *c)
 {
-    const bool on_gpu = run->device->is_gpu;
+    const bool on_gpu = c->in_groups;
     const uint64_t columns = c->points.columns;
     const uint64_t vector =
         c->points.layout->column_major ? 1 : pow2_dividing(columns, on_gpu ? 4 : 8);
@@ -47,9 +63,13 @@ void clusters_begin(struct run *run, struct clusters *c)
     c->ranks = run_scratch(run, c->n * sizeof(uint32_t));
     c->order = run_scratch(run, c->n * sizeof(uint32_t));
     c->starts = run_scratch(run, (c->k + 1) * 2 * sizeof(uint32_t));
-    c->sums = run_scratch(run, c->most_pieces * (columns + 1) * sizeof(double));
-    c->changes = run_scratch(run, c->k * sizeof *c->host_changes);
-    c->host_changes = run_host(run, c->k * sizeof *c->host_changes);
+    const uint64_t pieces = max_u64(c->most_pieces, totalled_runs(run, c) * c->k);
+    c->sums = run_scratch(run, pieces * (columns + 1) * sizeof(double));
+    c->span = round_up(ceil_div(columns, ceil_div(2 * run->device->compute_units, c->k)), 8);
+    c->span = min_u64(c->span, columns);
+    c->change_count = c->k * ceil_div(columns, c->span);
+    c->changes = run_scratch(run, c->change_count * sizeof *c->host_changes);
+    c->host_changes = run_host(run, c->change_count * sizeof *c->host_changes);
     if (run->is_fed && !c->carried)
         c->carried = run_scratch(run, c->k * columns * 2 * sizeof(double));
 }
@@ -107,18 +127,37 @@ static void sum_runs(struct run *run, const struct clusters *c)
                     ARG_BUFFER(c->sums)});
 }
 
+static void sum_in_groups(struct run *run, const struct clusters *c)
+{
+    const uint64_t tiles = ceil_div(c->points.columns, TOTALS_GROUP) + 1;
+    const uint64_t run_rows = ceil_div(c->n, totalled_runs(run, c)),
+                   runs = ceil_div(c->n, run_rows);
+    struct program program =
+        rows_program(&kernel_kmeans_totals, (struct measure){GC_SQEUCLIDEAN, GC_FLOAT64},
+                     &c->points, &c->points);
+    program_define(&program, "GROUP", TOTALS_GROUP);
+    program_define(&program, "LABELS", round_up(c->k, 8));
+    program_define(&program, "WEIGHTED", c->weights != NULL);
+    FOR_STEPS (step, run, .total = runs, .granule = 4 * run->device->compute_units,
+               .bytes = (double)rows_bytes(&c->points) / (double)runs)
+        RUN_LAUNCH(run, &program, "sum_in_groups", step.count * tiles, TOTALS_GROUP,
+                   {POINT_ARGS(c), ARG_BUFFER(c->weights), ARG_BUFFER(c->labels),
+                    ARG_BUFFER(c->starts), ARG_U32(c->k), ARG_U64(run_rows), ARG_U64(runs),
+                    ARG_U64(step.first), ARG_BUFFER(c->sums)});
+}
+
 void clusters_move(struct run *run, const struct clusters *c, const struct buffer *old,
                    struct buffer *moved)
 {
     const uint64_t columns = c->points.columns;
-    const bool in_runs = !run->device->is_gpu && !c->points.layout->column_major &&
+    const bool in_runs = !c->in_groups && !c->points.layout->column_major &&
                          c->k * ceil_div(columns, 8) <= RUN_TOTALS &&
                          c->n >= c->k * PIECE * run->device->compute_units;
-    (in_runs ? sum_runs : sum_sorted)(run, c);
-    RUN_LAUNCH(run, &c->program, "move_centroids", c->k, c->sort_group,
-               {ARG_BUFFER(c->sums), ARG_BUFFER(c->starts), ARG_U64(columns), ARG_BUFFER(old),
-                ARG_BUFFER(moved), ARG_BUFFER(c->changes), ARG_BUFFER(c->carried),
-                ARG_U32(c->points.first_row == 0)});
+    (in_runs ? sum_runs : totalled_runs(run, c) ? sum_in_groups : sum_sorted)(run, c);
+    RUN_LAUNCH(run, &c->program, "move_centroids", c->change_count, c->sort_group,
+               {ARG_BUFFER(c->sums), ARG_BUFFER(c->starts), ARG_U32(c->k), ARG_U64(columns),
+                ARG_U32(c->span), ARG_BUFFER(old), ARG_BUFFER(moved), ARG_BUFFER(c->changes),
+                ARG_BUFFER(c->carried), ARG_U32(c->points.first_row == 0)});
 }
 
 double clusters_total_cost(struct run *run, const struct clusters *c)

@@ -12,6 +12,7 @@ struct clusters {
     struct row_set points;
     uint64_t n, k;
     enum gc_dtype real;
+    bool in_groups;         /* its kernels are those for a GPU */
     struct buffer *weights; /* float64, or NULL for all ones */
     double *host_weights;   /* the same */
     double total_weight;    /* of those */
@@ -23,6 +24,8 @@ struct clusters {
     struct program program;
     uint64_t sort_group, run_rows, runs, piece_items, most_pieces;
     struct buffer *tallies, *offsets, *ranks, *starts, *order, *sums, *changes;
+    /* One for each cluster and each `span` of its columns, with the clusters' first spans first. */
+    uint64_t span, change_count;
     struct change {
         double moved, weight;
     } *host_changes;

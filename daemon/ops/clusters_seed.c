@@ -1,5 +1,5 @@
 /* Greedy k-means++ (Arthur and Vassilvitskii): each centre is the best of a few points, drawn in
- * proportion to their cost. The kernel's half is kernels/kmeans/seed.cl. */
+ * proportion to their cost. The kernel's half is kernels/kmeans/seed.h. */
 #include "daemon/ops/addressing.h"
 #include "daemon/ops/clusters.h"
 #include "kernels.h"
@@ -7,7 +7,8 @@
 #include <math.h>
 
 #define MAX_TRIALS 24
-#define MOST_BLOCKS 16384
+#define MOST_BLOCKS 2048
+#define TAKING_GROUP 256
 
 struct trials {
     uint64_t count, rows[MAX_TRIALS];
@@ -15,9 +16,8 @@ struct trials {
 
 struct seeder {
     const struct clusters *c;
-    struct program program;
-    uint64_t team, group_size, block_rows, blocks;
-    struct buffer *sums;
+    uint64_t block_rows, blocks;
+    struct buffer *sums, *gains;
     double *host_sums, *block_costs;
     unsigned short *random;
 };
@@ -43,12 +43,21 @@ static uint64_t draw(const struct seeder *s, const double *values, uint64_t coun
     return last;
 }
 
-static uint64_t draw_point(struct run *run, const struct seeder *s)
+/* Draws a block for each trial, and then a point of each block. */
+static struct trials draw_points(struct run *run, const struct seeder *s, uint64_t count)
 {
-    const uint64_t first = draw(s, s->host_sums, s->blocks) * s->block_rows;
-    const uint64_t count = min_u64(s->block_rows, s->c->n - first);
-    run_read(run, s->block_costs, s->c->costs, first * sizeof(double), count * sizeof(double));
-    return first + draw(s, s->block_costs, count);
+    struct trials trials = {count};
+    uint64_t sizes[MAX_TRIALS];
+    for (uint64_t t = 0; t < count; t++) {
+        trials.rows[t] = draw(s, s->host_sums, s->blocks) * s->block_rows;
+        sizes[t] = min_u64(s->block_rows, s->c->n - trials.rows[t]);
+        run_read_later(run, s->block_costs + t * s->block_rows, s->c->costs,
+                       trials.rows[t] * sizeof(double), sizes[t] * sizeof(double));
+    }
+    run_pause(run);
+    for (uint64_t t = 0; t < count && run_ok(run); t++)
+        trials.rows[t] += draw(s, s->block_costs + t * s->block_rows, sizes[t]);
+    return trials;
 }
 
 /* A set on the device that holds these points. `rows` become their indices in it. */
@@ -74,14 +83,23 @@ static struct row_set pick_rows(struct run *run, const struct clusters *c, uint6
     return picked;
 }
 
-static struct seeder seeder_for(const struct run *run, const struct clusters *c)
+/* Returns the size of a team. */
+static uint64_t row_program(const struct run *run, const struct clusters *c,
+                            struct program *program)
 {
-    struct seeder s = {c, .group_size = run->device->is_gpu ? ITEM_GROUP : 1};
-    s.team = exact_program(run->device, &kernel_kmeans_seed, GC_SQEUCLIDEAN, &c->points, &c->points,
-                           c->points.columns > 8 ? 8 : 1, &s.program);
-    program_define(&s.program, "GROUP", s.group_size);
-    define_dtype(&s.program, "OUT", c->real);
-    return s;
+    const uint64_t team =
+        exact_program(run->device, &kernel_kmeans_seed, GC_SQEUCLIDEAN, &c->points, &c->points,
+                      c->points.columns > 8 ? 8 : 1, program);
+    define_dtype(program, "OUT", c->real);
+    return team;
+}
+
+static void band_program(const struct run *run, const struct clusters *c, uint64_t trial_count,
+                         struct program *program)
+{
+    *program = rows_program(&kernel_kmeans_seed_band, (struct measure){GC_SQEUCLIDEAN, GC_FLOAT64},
+                            &c->points, &c->points);
+    band_define(program, run->device, GC_FLOAT64, &c->points, trial_count, BAND_USUAL_FEW);
 }
 
 void clusters_copy_rows(struct run *run, const struct clusters *c, uint64_t *rows, uint64_t count,
@@ -89,50 +107,73 @@ void clusters_copy_rows(struct run *run, const struct clusters *c, uint64_t *row
 {
     if (!run_ok(run))
         return;
-    const struct seeder s = seeder_for(run, c);
+    struct program program;
+    row_program(run, c, &program);
     const struct row_set picked = pick_rows(run, c, rows, count);
     struct buffer *chosen = run_scratch(run, count * sizeof *rows);
     run_write(run, chosen, 0, rows, count * sizeof *rows);
-    RUN_LAUNCH(run, &s.program, "copy_rows", ceil_div(count * picked.columns, ITEM_GROUP),
-               ITEM_GROUP,
+    RUN_LAUNCH(run, &program, "copy_rows", ceil_div(count * picked.columns, ITEM_GROUP), ITEM_GROUP,
                {ARG_BUFFER(picked.buffer), ARG_STRUCT(picked.rows), ARG_U64(picked.columns),
                 ARG_BUFFER(chosen), ARG_U64(count), ARG_BUFFER(to)});
 }
 
-/* Leaves each trial's cost, by block, in host_sums. A lone trial becomes a centre. */
-static void try_centres(struct run *run, const struct seeder *s, struct trials trials,
-                        bool is_first)
+/* Leaves each trial's cost, by block, in host_sums. A lone trial is the first centre. */
+static void try_centres(struct run *run, const struct seeder *s, struct trials trials)
 {
     const struct clusters *c = s->c;
     const int mark = run->scratch_count;
     const struct row_set picked = pick_rows(run, c, trials.rows, trials.count);
+    struct program program;
+    if (c->in_groups)
+        band_program(run, c, trials.count, &program);
+    else
+        row_program(run, c, &program);
     const double values = (double)(s->block_rows * c->points.columns);
     FOR_PIECES (piece, run, rows_in_pieces(run, IN_POINTS, &c->points, s->block_rows)) {
         const struct row_set points = rows_of_piece(&c->points, &piece);
         const struct pair_of_sets pair = {points.rows, picked.rows, picked.columns};
-        const uint64_t first = piece.first / s->block_rows;
         FOR_STEPS (step, run, .total = ceil_div(piece.count, s->block_rows),
-                   .granule = s->group_size, .bytes = 4 * values,
-                   .flops = 16 * values * (double)trials.count)
-            RUN_LAUNCH(run, &s->program, "try_centres",
-                       ceil_div(step.count * s->team, s->group_size), s->group_size,
+                   .granule = 4 * run->device->compute_units, .bytes = 4 * values,
+                   .flops = 8 * values * (double)trials.count)
+            RUN_LAUNCH(run, &program, "try_centres", step.count, c->in_groups ? BAND_GROUP : 1,
                        {ARG_BUFFER(points.buffer), ARG_BUFFER(picked.buffer), ARG_STRUCT(pair),
                         ARG_U64(piece.first), ARG_BUFFER(c->weights), ARG_BUFFER(c->costs),
-                        ARG_STRUCT(trials), ARG_U32(is_first), ARG_U32(trials.count == 1),
-                        ARG_U64(s->block_rows), ARG_U64(first + step.first),
-                        ARG_U64(first + step.first + step.count), ARG_U64(s->blocks),
+                        ARG_BUFFER(s->gains), ARG_STRUCT(trials), ARG_U64(s->block_rows),
+                        ARG_U64(piece.first / s->block_rows + step.first), ARG_U64(s->blocks),
                         ARG_BUFFER(s->sums)});
     }
     run_read(run, s->host_sums, s->sums, 0, trials.count * s->blocks * sizeof(double));
     run_release(run, mark);
 }
 
+static void take_centre(struct run *run, const struct seeder *s, uint64_t trial, uint64_t row)
+{
+    const struct clusters *c = s->c;
+    const int mark = run->scratch_count;
+    const struct row_set picked = pick_rows(run, c, &row, 1);
+    struct program program;
+    const uint64_t team = row_program(run, c, &program);
+    FOR_PIECES (piece, run, rows_in_pieces(run, IN_POINTS, &c->points, 1)) {
+        const struct row_set points = rows_of_piece(&c->points, &piece);
+        const struct pair_of_sets pair = {points.rows, picked.rows, picked.columns};
+        FOR_STEPS (step, run, .total = piece.count, .granule = ITEM_GROUP,
+                   .bytes = 4.0 * (double)picked.columns)
+            RUN_LAUNCH(run, &program, "take_centre", ceil_div(step.count * team, TAKING_GROUP),
+                       TAKING_GROUP,
+                       {ARG_BUFFER(points.buffer), ARG_BUFFER(picked.buffer), ARG_STRUCT(pair),
+                        ARG_U64(piece.first), ARG_BUFFER(c->weights), ARG_BUFFER(c->costs),
+                        ARG_BUFFER(s->gains), ARG_U32(trial), ARG_U64(row), ARG_U64(step.first),
+                        ARG_U64(step.first + step.count)});
+    }
+    if (run->scratch_count > mark)
+        run_release(run, mark);
+}
+
+/* Leaves the costs by block at the start of host_sums. */
 static uint64_t next_centre(struct run *run, const struct seeder *s, uint64_t trial_count)
 {
-    struct trials trials = {trial_count};
-    for (uint64_t t = 0; t < trials.count; t++)
-        trials.rows[t] = draw_point(run, s);
-    try_centres(run, s, trials, false);
+    const struct trials trials = draw_points(run, s, trial_count);
+    try_centres(run, s, trials);
     uint64_t best = 0;
     double lowest = INFINITY;
     for (uint64_t t = 0; t < trials.count; t++) {
@@ -140,6 +181,8 @@ static uint64_t next_centre(struct run *run, const struct seeder *s, uint64_t tr
         best = cost < lowest ? t : best;
         lowest = fmin(cost, lowest);
     }
+    memmove(s->host_sums, s->host_sums + best * s->blocks, s->blocks * sizeof *s->host_sums);
+    take_centre(run, s, best, trials.rows[best]);
     return trials.rows[best];
 }
 
@@ -148,24 +191,22 @@ void clusters_seed(struct run *run, const struct clusters *c, unsigned short ran
 {
     const int mark = run->scratch_count;
     const uint64_t trial_count = 2 + (uint64_t)log((double)c->k);
-    struct seeder s = seeder_for(run, c);
-    s.random = random;
-    s.block_rows = max_u64(ceil_div(c->n, MOST_BLOCKS), run->device->is_gpu ? 4 : 256);
+    struct seeder s = {c, round_up(ceil_div(c->n, MOST_BLOCKS), BAND_GROUP),
+                       .gains = c->ranks, /* which no sort needs yet */
+                       .random = random};
     s.blocks = ceil_div(c->n, s.block_rows);
     s.sums = run_scratch(run, trial_count * s.blocks * sizeof(double));
     s.host_sums = run_host(run, trial_count * s.blocks * sizeof(double));
-    s.block_costs = run_host(run, s.block_rows * sizeof(double));
+    s.block_costs = run_host(run, trial_count * s.block_rows * sizeof(double));
     uint64_t *rows = run_host(run, c->k * sizeof *rows);
+    if (!run_ok(run))
+        return;
 
-    for (uint64_t i = 0; i < c->k && run_ok(run); i++) {
-        if (i > 0)
-            rows[i] = next_centre(run, &s, trial_count);
-        else if (c->host_weights)
-            rows[i] = draw(&s, c->host_weights, c->n);
-        else
-            rows[i] = (uint64_t)(erand48(random) * (double)c->n);
-        try_centres(run, &s, (struct trials){1, {rows[i]}}, i == 0);
-    }
+    rows[0] = c->host_weights ? draw(&s, c->host_weights, c->n)
+                              : (uint64_t)(erand48(random) * (double)c->n);
+    try_centres(run, &s, (struct trials){1, {rows[0]}});
+    for (uint64_t i = 1; i < c->k && run_ok(run); i++)
+        rows[i] = next_centre(run, &s, trial_count);
     clusters_copy_rows(run, c, rows, c->k, centroids);
     run_release(run, mark);
 }

@@ -1,5 +1,6 @@
 #include "daemon/ops/distance.h"
 
+#include "daemon/ops/band.h"
 #include "daemon/ops/probe.h"
 #include "kernels.h"
 
@@ -10,6 +11,7 @@
 /* With no more rows than this on one side, reading the other side is what takes the time. */
 #define FEW_ON_GPU 32
 #define FEW_BESIDE_TENSOR 16
+#define MOST_BESIDE_BAND 48
 #define FEW_ON_CPU 12
 #define SHORT_ROW 24 /* on a CPU, joining the lanes would cost more than turning such rows */
 
@@ -109,13 +111,43 @@ static void run_stream(struct run *run)
     }
 }
 
+static bool tensor_applies(const struct plan *plan, const struct device *device)
+{
+    const uint64_t *shape = plan->outputs[0].layout.shape;
+    return !plan->args->distance.points.layout.column_major && shape[0] > shape[1] &&
+           !distance_tensor.lacks(plan, device) && distance_tensor.suits(plan, device);
+}
+
 static bool stream_suits(const struct plan *plan, const struct device *device)
 {
     const uint64_t *shape = plan->outputs[0].layout.shape;
-    const bool has_rival = !plan->args->distance.points.layout.column_major &&
-                           shape[0] > shape[1] && !distance_tensor.lacks(plan, device) &&
-                           distance_tensor.suits(plan, device);
-    return min_u64(shape[0], shape[1]) <= (has_rival ? FEW_BESIDE_TENSOR : FEW_ON_GPU);
+    return min_u64(shape[0], shape[1]) <=
+           (tensor_applies(plan, device) ? FEW_BESIDE_TENSOR : FEW_ON_GPU);
+}
+
+static void run_band(struct run *run)
+{
+    struct work work = distance_begin(run, true);
+    const double k = (double)work.b.rows.count;
+    struct program program = rows_program(&kernel_distance_band, work.measure, &work.a, &work.b);
+    /* A row of the table is best written all at once. */
+    const uint64_t at_once = BAND_USUAL_FEW * (work.measure.real == GC_FLOAT32 ? 2 : 1);
+    const uint64_t band =
+        band_define(&program, run->device, work.measure.real, &work.a, work.b.rows.count, at_once);
+    FOR_STEPS (step, run, .total = work.a.rows.count, .granule = band,
+               .bytes = work.a_row_bytes + k * work.real_bytes, .flops = k * work.pair_flops,
+               .is_progress = true) {
+        set_range(&work, &step);
+        RUN_LAUNCH(run, &program, "distance_band", ceil_div(step.count, band), BAND_GROUP,
+                   {TABLE_ARGS(run, work)});
+    }
+}
+
+static bool band_suits(const struct plan *plan, const struct device *device)
+{
+    const uint64_t *shape = plan->outputs[0].layout.shape, few = min_u64(shape[0], shape[1]);
+    return few > 2 && few <= MOST_BESIDE_BAND &&
+           max_u64(shape[0], shape[1]) >= 2 * BAND_GROUP * device->compute_units;
 }
 
 static void run_tiled(struct run *run)
@@ -205,6 +237,15 @@ static bool distance_probe(int index, struct probe *probe)
 }
 
 static const struct variant *const variants[] = {
+    &(const struct variant){
+        .name = "band",
+        .help = "for GPUs and some tens of centroids: points pass through local memory",
+        .run = run_band,
+        .automatic = AUTO_ON_GPU,
+        .suits = band_suits,
+        .group_size = BAND_GROUP,
+        .local_bytes = BAND_LOCAL_BYTES,
+    },
     &(const struct variant){
         .name = "stream",
         .help = "for GPUs and a few centroids: wide loads, and a team to each point",

@@ -3,12 +3,6 @@
 
 #include "daemon/ops/rows.h"
 
-struct table {
-    struct rows a, b;
-    uint64_t columns, a_stride, b_stride;
-    uint64_t first, end;
-};
-
 struct work {
     struct measure measure;
     struct row_set a, b;

@@ -54,6 +54,8 @@ void fit_begin(struct run *run, struct fit *fit, const struct gc_layout *points,
     c->n = points->shape[0];
     c->k = centroids->shape[0];
     c->real = centroids->dtype;
+    const struct screen_choice *choice = run->variant->detail;
+    c->in_groups = run->device->is_gpu || choice->layout == IN_BANDS;
     c->labels = run_scratch(run, c->n * sizeof(int64_t));
     c->costs = run_scratch(run, c->n * sizeof(double));
     fit->centroids = run_scratch(run, gc_layout_bytes(centroids));
@@ -102,7 +104,7 @@ void fit_sweep(struct run *run, struct fit *fit, unsigned tasks)
             clusters_move(run, &part, fit->centroids, fit->moved);
     }
     if ((tasks & MOVE_CENTROIDS) && run_ok(run))
-        run_read(run, c->host_changes, c->changes, 0, c->k * sizeof *c->host_changes);
+        run_read(run, c->host_changes, c->changes, 0, c->change_count * sizeof *c->host_changes);
     fit->unended_rows += defers && (tasks & ASSIGN) ? c->n : 0;
     if (fit->unended_rows > (tasks & WITH_COSTS ? 0 : INT32_MAX)) {
         search_end(run, &fit->search);

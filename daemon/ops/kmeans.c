@@ -100,8 +100,8 @@ static double iterate(struct run *run, struct fit *fit)
     if (empty)
         fill_empty(run, fit, empty);
     double moved = 0;
-    for (uint64_t label = 0; label < c->k && run_ok(run); label++)
-        moved += c->host_changes[label].moved;
+    for (uint64_t i = 0; i < c->change_count && run_ok(run); i++)
+        moved += c->host_changes[i].moved;
     if (!isfinite(moved)) /* a mean may have overflowed, which the next search's end will say */
         fit->unended_rows = INT32_MAX;
     struct buffer *old = fit->centroids;

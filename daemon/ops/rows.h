@@ -10,6 +10,17 @@ struct rows {
     uint64_t count, row_stride, column_stride;
 };
 
+struct pair_of_sets {
+    struct rows a, b;
+    uint64_t columns;
+};
+
+struct table {
+    struct rows a, b;
+    uint64_t columns, a_stride, b_stride;
+    uint64_t first, end;
+};
+
 /* An input of a run. */
 struct row_set {
     const char *name;

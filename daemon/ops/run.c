@@ -146,11 +146,17 @@ void run_copy(struct run *run, struct buffer *to, const struct buffer *from, uin
         queue_copy(run->queue, to, from, size_bytes, run->err);
 }
 
-void run_read(struct run *run, void *to, const struct buffer *from, uint64_t offset,
-              uint64_t size_bytes)
+void run_read_later(struct run *run, void *to, const struct buffer *from, uint64_t offset,
+                    uint64_t size_bytes)
 {
     if (run_ok(run))
         queue_read(run->queue, to, from, offset, size_bytes, run->err);
+}
+
+void run_read(struct run *run, void *to, const struct buffer *from, uint64_t offset,
+              uint64_t size_bytes)
+{
+    run_read_later(run, to, from, offset, size_bytes);
     run_pause(run);
     if (!run_ok(run))
         memset(to, 0, size_bytes);

@@ -101,6 +101,10 @@ void run_fill(struct run *run, struct buffer *buffer, uint64_t offset, uint8_t b
               uint64_t size_bytes);
 void run_copy(struct run *run, struct buffer *to, const struct buffer *from, uint64_t size_bytes);
 
+/* `to` is filled by the next wait, unless the run fails. */
+void run_read_later(struct run *run, void *to, const struct buffer *from, uint64_t offset,
+                    uint64_t size_bytes);
+
 /* These three wait for the device. A read is also a pause, and gives zeros if it fails. */
 void run_read(struct run *run, void *to, const struct buffer *from, uint64_t offset,
               uint64_t size_bytes);

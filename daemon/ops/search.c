@@ -79,7 +79,9 @@ void search_begin(struct run *run, struct search *s)
         run_fill(run, s->facts, 0, 0, FACT_COUNT * sizeof(uint32_t));
     if (s->k > 1)
         s->keys = run_scratch(run, s->chunk_queries * s->k * sizeof(double));
-    if (s->kind == SCREEN_NONE)
+    if (s->assigns)
+        s->doubts = run_scratch(run, s->chunk_queries * 2 * sizeof(float));
+    if (s->kind == SCREEN_NONE || s->layout == IN_BANDS)
         return;
 
     const uint64_t queries =
@@ -89,19 +91,17 @@ void search_begin(struct run *run, struct search *s)
     s->centre = run_scratch(run, s->screen.padded_columns * sizeof(double));
     s->packed_base = run_scratch(run, base_rows * s->row_bytes);
     s->starts = run_scratch(run, base_rows * sizeof(float));
-    if (s->in_lanes)
+    if (s->layout == IN_LANES)
         return;
     if (s->holds_queries || !s->assigns) {
         s->packed_queries = run_scratch(run, queries * s->row_bytes);
         s->query_sizes = run_scratch(run, queries * 2 * sizeof(float));
     }
-    if (s->assigns) {
-        s->doubts = run_scratch(run, s->chunk_queries * 2 * sizeof(float));
+    if (s->assigns)
         s->candidates = run_scratch(run, s->chunk_queries * s->screen.segment_rows / 8);
-    } else {
+    else
         s->marks =
             run_scratch(run, s->chunk_queries * s->screen.segments * s->lanes * 2 * sizeof(float));
-    }
     if (s->kind != SCREEN_DIRECT)
         find_frame(run, s, s->base_moves ? &s->queries : &s->base);
     if (s->holds_queries)
@@ -145,26 +145,43 @@ static void screen_chunk(struct run *run, struct search *s, const struct step *c
     SET_ARGS(s, &s->queries), ARG_BUFFER(s->packed_base), ARG_BUFFER(s->starts),                   \
         ARG_STRUCT(s->screen), ARG_BUFFER(s->doubts)
 #define JUDGE_ARGS                                                                                 \
-    ARG_BUFFER(s->queries.buffer), ARG_BUFFER(s->base.buffer), ARG_STRUCT(pair),                   \
+    ARG_BUFFER(s->queries.buffer), ARG_BUFFER(s->base.buffer), ARG_STRUCT(s->pair),                \
         ARG_BUFFER(s->facts), ARG_STRUCT(s->screen), ARG_BUFFER(index), ARG_BUFFER(distance)
 
-static void assign_chunk(struct run *run, struct search *s, const struct step *chunk,
-                         struct buffer *index, struct buffer *distance)
+static void assign_on_tensor(struct run *run, struct search *s, const struct step *chunk,
+                             struct buffer *index, struct buffer *distance)
 {
-    const struct pair_of_sets pair = {s->queries.rows, s->base.rows, s->queries.columns};
     const uint64_t groups = sweep_groups(&s->sweep, run->device, chunk->count, 1);
-    const uint64_t team_groups = ceil_div(chunk->count * s->team, s->settle_group);
-    s->screen.first_query = chunk->first;
     if (chunk->first == 0)
         pack(run, s, &s->base, 0, s->screen.segment_rows);
-    else
-        run_fill(run, s->facts, FACT_DOUBTS * sizeof(uint32_t), 0, sizeof(uint32_t));
     RUN_LAUNCH(run, &s->screening, "assign_tensor", groups, s->sweep.group_size,
                {ASSIGN_ARGS, ARG_BUFFER(index), ARG_BUFFER(s->base.buffer),
                 ARG_STRUCT(s->base.rows), ARG_BUFFER(distance), ARG_BUFFER(s->packed_queries),
                 ARG_BUFFER(s->query_sizes)});
     RUN_LAUNCH(run, &s->screening, "list_candidates", groups, s->sweep.group_size,
                {ASSIGN_ARGS, ARG_BUFFER(s->candidates)});
+}
+
+static void assign_in_bands(struct run *run, struct search *s, const struct step *chunk,
+                            struct buffer *index, struct buffer *distance)
+{
+    const struct table table = {s->pair.a, s->pair.b, s->pair.columns, .first = chunk->first,
+                                .end = chunk->first + chunk->count};
+    RUN_LAUNCH(
+        run, &s->screening, "assign_band", ceil_div(chunk->count, s->sweep.query_block), BAND_GROUP,
+        {ARG_BUFFER(s->queries.buffer), ARG_BUFFER(s->base.buffer), ARG_STRUCT(table),
+         ARG_BUFFER(s->facts), ARG_BUFFER(s->doubts), ARG_BUFFER(index), ARG_BUFFER(distance)});
+}
+
+static void assign_chunk(struct run *run, struct search *s, const struct step *chunk,
+                         struct buffer *index, struct buffer *distance)
+{
+    const bool in_bands = s->layout == IN_BANDS;
+    const uint64_t team_groups = ceil_div(chunk->count * s->team, s->settle_group);
+    s->screen.first_query = chunk->first;
+    if (chunk->first > 0)
+        run_fill(run, s->facts, FACT_DOUBTS * sizeof(uint32_t), 0, sizeof(uint32_t));
+    (in_bands ? assign_in_bands : assign_on_tensor)(run, s, chunk, index, distance);
     RUN_LAUNCH(run, &s->settling, "judge_candidates",
                min_u64(team_groups, 64 * run->device->compute_units), s->settle_group,
                {JUDGE_ARGS, ARG_BUFFER(s->doubts), ARG_BUFFER(s->candidates)});
@@ -176,7 +193,6 @@ static void assign_chunk(struct run *run, struct search *s, const struct step *c
 static void assign_in_lanes(struct run *run, struct search *s, const struct step *chunk,
                             struct buffer *index, struct buffer *distance)
 {
-    const struct pair_of_sets pair = {s->queries.rows, s->base.rows, s->queries.columns};
     s->screen.first_query = chunk->first;
     if (chunk->first == 0)
         pack(run, s, &s->base, 0, s->screen.segment_rows);
@@ -186,7 +202,9 @@ static void assign_in_lanes(struct run *run, struct search *s, const struct step
 
 void search_run(struct run *run, struct search *s, struct buffer *index, struct buffer *distance)
 {
-    const struct pair_of_sets pair = {s->queries.rows, s->base.rows, s->queries.columns};
+    const bool reads_queries = s->layout == IN_LANES || s->layout == IN_BANDS;
+    const double query_bytes = (double)(s->queries.columns * gc_dtype_size(s->packing.real));
+    s->pair = (struct pair_of_sets){s->queries.rows, s->base.rows, s->queries.columns};
     /* Enough queries to a step that the device is full, however long each one takes. */
     const uint64_t least = s->kind == SCREEN_NONE ? run->device->compute_units * s->settle_group
                            : s->piece_segments < s->screen.segments ? s->chunk_queries
@@ -196,10 +214,10 @@ void search_run(struct run *run, struct search *s, struct buffer *index, struct 
                  (FACT_COUNT - FACT_LENGTH) * sizeof(uint32_t));
     FOR_STEPS (
         chunk, run, .total = s->queries.rows.count, .granule = min_u64(least, s->chunk_queries),
-        .most = s->chunk_queries, .bytes = s->in_lanes ? (double)s->row_bytes : 0,
+        .most = s->chunk_queries, .bytes = reads_queries ? query_bytes : 0,
         .flops = pair_flops(s) * (double)s->base.rows.count, .is_progress = !run->plan->repeats) {
         s->screen.queries = chunk.count;
-        if (s->assigns || s->in_lanes) {
+        if (s->assigns || s->layout == IN_LANES) {
             (s->assigns ? assign_chunk : assign_in_lanes)(run, s, &chunk, index, distance);
             continue;
         }
@@ -207,7 +225,7 @@ void search_run(struct run *run, struct search *s, struct buffer *index, struct 
             screen_chunk(run, s, &chunk);
         RUN_LAUNCH(run, &s->settling, "settle", ceil_div(chunk.count * s->team, s->settle_group),
                    s->settle_group,
-                   {ARG_BUFFER(s->queries.buffer), ARG_BUFFER(s->base.buffer), ARG_STRUCT(pair),
+                   {ARG_BUFFER(s->queries.buffer), ARG_BUFFER(s->base.buffer), ARG_STRUCT(s->pair),
                     ARG_BUFFER(s->marks), ARG_BUFFER(s->query_sizes), ARG_BUFFER(s->facts),
                     ARG_STRUCT(s->screen), ARG_U64(chunk.first), ARG_U64(s->k),
                     ARG_U32(s->exclude_self), ARG_BUFFER(s->keys), ARG_BUFFER(index),

@@ -2,15 +2,16 @@
  * the method, and kernels/search/search.h is the kernels' half. */
 #pragma once
 
-#include "daemon/ops/rows.h"
+#include "daemon/ops/band.h"
 #include "daemon/ops/sweep.h"
 
 enum screen_kind { SCREEN_NONE, SCREEN_DIRECT, SCREEN_PRODUCT, SCREEN_TENSOR };
+enum screen_layout { IN_ITEMS, IN_WARPGROUPS, IN_LANES, IN_BANDS };
 
 /* What tells the variants apart. */
 struct screen_choice {
     enum screen_kind kind;
-    enum { IN_ITEMS, IN_WARPGROUPS, IN_LANES } layout;
+    enum screen_layout layout;
 };
 
 /* The plan's facts, which the variants read. */
@@ -36,6 +37,8 @@ struct search {
     enum gc_dtype distance_dtype;
 
     enum screen_kind kind;
+    enum screen_layout layout;
+    struct pair_of_sets pair;
     struct measure packing; /* what rows are centred in */
     struct screen screen;
     struct program screening, settling;
@@ -44,9 +47,8 @@ struct search {
     uint64_t row_bytes;                     /* packed */
     uint64_t chunk_queries, piece_segments; /* the most that are in hand at once */
     bool holds_queries;                     /* all of them stay packed */
-    bool assigns;                           /* by kernels/search/assign.cl, with no marks */
-    bool measures;                          /* and that also gives the distances */
-    bool in_lanes;                      /* by kernels/search/lanes.cl, which is the whole search */
+    bool assigns;  /* the screen names the nearest and lists its doubts, with no marks */
+    bool measures; /* and it also gives the distances */
     struct buffer *doubts, *candidates; /* when it assigns */
     struct buffer *facts, *centre, *packed_queries, *query_sizes, *packed_base, *starts, *marks,
         *keys;
@@ -68,19 +70,17 @@ void search_run(struct run *run, struct search *search, struct buffer *index,
 void search_end(struct run *run, struct search *search);
 
 /* The layout of kernels/search/exact.h, for two sets. Returns the size of a team. */
-struct pair_of_sets {
-    struct rows a, b;
-    uint64_t columns;
-};
 uint64_t exact_program(const struct device *device, const struct kernel_source *source,
                        enum gc_metric metric, const struct row_set *a, const struct row_set *b,
                        uint64_t team, struct program *program);
 
 bool search_suits_lanes(const struct plan *plan, const struct device *device);
+bool search_suits_band(const struct plan *plan, const struct device *device);
 bool search_suits_tensor(const struct plan *plan, const struct device *device);
 bool search_suits_product(const struct plan *plan, const struct device *device);
 bool search_suits_direct(const struct plan *plan, const struct device *device);
 const char *search_lacks_lanes(const struct plan *plan, const struct device *device);
+const char *search_lacks_band(const struct plan *plan, const struct device *device);
 const char *search_lacks_warpgroups(const struct plan *plan, const struct device *device);
 const char *search_lacks_tensor(const struct plan *plan, const struct device *device);
 const char *search_lacks_product(const struct plan *plan, const struct device *device);
@@ -128,4 +128,8 @@ const char *search_lacks_direct(const struct plan *plan, const struct device *de
     SEARCH_VARIANT(function, "lanes", SCREEN_DIRECT, IN_LANES,                                     \
                    "for CPUs and a few centroids: the metric itself, a point to each lane",        \
                    .suits = search_suits_lanes, .lacks = search_lacks_lanes),                      \
+        SEARCH_VARIANT(function, "band", SCREEN_DIRECT, IN_BANDS,                                  \
+                       "for GPUs and a few centroids: the metric itself, from local memory",       \
+                       .suits = search_suits_band, .lacks = search_lacks_band,                     \
+                       .group_size = BAND_GROUP, .local_bytes = BAND_LOCAL_BYTES),                 \
         SEARCH_VARIANTS(function)

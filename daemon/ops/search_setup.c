@@ -54,6 +54,12 @@ const char *search_lacks_lanes(const struct plan *plan, const struct device *dev
                                                                 : search_lacks_direct(plan, device);
 }
 
+const char *search_lacks_band(const struct plan *plan, const struct device *device)
+{
+    return plan->facts[SEARCH_BASE_ROWS] > MOST_SEGMENT_ROWS ? "there are over 8192 centroids"
+                                                             : search_lacks_direct(plan, device);
+}
+
 const char *search_lacks_product(const struct plan *plan, const struct device *device)
 {
     const enum gc_metric metric = plan->facts[SEARCH_METRIC];
@@ -94,6 +100,20 @@ bool search_suits_lanes(const struct plan *plan, const struct device *device)
         n * (3 * d / 2 + 4) * (plan->facts[SEARCH_REAL] == GC_FLOAT64 ? 2 : 1);
     return plan->facts[SEARCH_QUERIES] >= 16 &&
            in_lanes <= round_up(n, 64) * (d + 5) + 20 * d + 3500;
+}
+
+/* Fitted to an H100. A band has the whole base to get through, so either there are enough to fill
+ * the device, or that is quick. Tensor cores cost about the same for any few rows, but a search
+ * that repeats gives them the queries in half the bytes. */
+bool search_suits_band(const struct plan *plan, const struct device *device)
+{
+    const uint64_t d = plan->facts[SEARCH_COLUMNS], n = plan->facts[SEARCH_BASE_ROWS];
+    const bool fills = plan->facts[SEARCH_QUERIES] >= BAND_GROUP * device->compute_units;
+    if (!device->is_gpu || !(fills || (d <= 32 && n <= 1024)))
+        return false;
+    if (search_lacks_tensor(plan, device) || !search_suits_tensor(plan, device))
+        return d > 3 || n <= 512 || !fills;
+    return d <= 32 ? n * (d + 5) <= 1100 : n <= 16 && !(plan->repeats && d <= SWEEP_HELD_COLUMNS);
 }
 
 /* In few dimensions neighbours are so near that a half's rounding would hide them. */
@@ -247,6 +267,16 @@ static void shape_lanes(const struct run *run, struct search *s)
     program_define(&s->screening, "MOST_ROWS", MOST_ROWS_IN_LANES);
 }
 
+static void shape_band(const struct run *run, struct search *s)
+{
+    s->measures = s->distance_dtype == GC_FLOAT32;
+    s->screening = rows_program(&kernel_search_band, s->packing, &s->queries, &s->base);
+    s->sweep.query_block = band_define(&s->screening, run->device, s->packing.real, &s->queries,
+                                       s->base.rows.count, BAND_USUAL_FEW);
+    program_define(&s->screening, "SCREEN", s->kind);
+    program_define(&s->screening, "MEASURES", s->measures);
+}
+
 void search_setup(const struct run *run, struct search *s)
 {
     const struct screen_choice *choice = run->variant->detail;
@@ -255,15 +285,18 @@ void search_setup(const struct run *run, struct search *s)
     if (s->metric == GC_COSINE)
         s->packing.real = GC_FLOAT64;
     s->lanes = run->device->is_gpu ? 8 : 16;
-    s->sweep = (struct sweep){choice->layout == IN_WARPGROUPS, .query_block = 1};
-    s->in_lanes = choice->layout == IN_LANES;
-    if (s->in_lanes) {
+    s->layout = choice->layout;
+    s->sweep = (struct sweep){s->layout == IN_WARPGROUPS, .query_block = 1};
+    if (s->layout == IN_LANES) {
         shape_lanes(run, s);
         return;
     }
-    s->assigns = s->kind == SCREEN_TENSOR &&
-                 can_assign(s->k + s->exclude_self, s->queries.columns, s->base.rows.count);
-    if (s->kind != SCREEN_NONE)
+    s->assigns = s->layout == IN_BANDS ||
+                 (s->kind == SCREEN_TENSOR &&
+                  can_assign(s->k + s->exclude_self, s->queries.columns, s->base.rows.count));
+    if (s->layout == IN_BANDS)
+        shape_band(run, s);
+    else if (s->kind != SCREEN_NONE)
         shape_screen(run, s);
     shape_settling(run, s);
 
@@ -271,11 +304,12 @@ void search_setup(const struct run *run, struct search *s)
     const uint64_t mark_bytes =
         s->assigns ? s->screen.segment_rows / 8 + 8 : s->screen.segments * s->lanes * 8 + s->k * 8;
     /* Assigning needs no packed queries, but gains from them if it will see them many times. */
+    const bool assigns_on_tensor = s->assigns && s->kind == SCREEN_TENSOR;
     s->holds_queries =
-        (!s->assigns || (s->base_moves && run->plan->repeats)) &&
+        (!s->assigns || (assigns_on_tensor && s->base_moves && run->plan->repeats)) &&
         queries * s->row_bytes <=
             (s->queries_are_scratch ? 0 : rows_bytes(&s->queries)) + packed_room(run);
-    if (s->assigns)
+    if (assigns_on_tensor)
         program_define(&s->screening, "IS_PACKED", s->holds_queries);
     uint64_t most = min_u64(MARKS_BYTES, run->device->budget_bytes / 8) / mark_bytes;
     if (!s->holds_queries && !s->assigns)

@@ -42,6 +42,11 @@ struct rows {
     ulong count, row_stride, column_stride;
 };
 
+struct pair_of_sets {
+    struct rows a, b;
+    ulong columns;
+};
+
 /* The table's cell for row i of A and row j of B is out[i * a_stride + j * b_stride]. */
 struct table {
     struct rows a, b;

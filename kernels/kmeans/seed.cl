@@ -1,45 +1,49 @@
-/* k-means++. A point's cost is its weight times its squared distance to the nearest centre so far.
- * A team takes one block of points (A), and sums[n][block] is their cost if row trials[n] of B
- * became a centre. With one trial and `commit`, it does. A holds the points from `first_row` on. */
+/* The trials of seed.h on a CPU, and on any device what follows from the choice. */
+#include "kernels/kmeans/seed.h"
 #include "kernels/search/exact.h"
 
-#define MAX_TRIALS 24
-
-struct trials {
-    ulong count, rows[MAX_TRIALS];
-};
-
-kernel GROUP_OF(GROUP) void try_centres(global const STORED(A) *restrict a,
-                                        global const STORED(B) *restrict b, struct pair_of_sets p,
-                                        ulong first_row, global const double *restrict weights,
-                                        global double *costs, struct trials trials, uint is_first,
-                                        uint commit, ulong block_rows, ulong first, ulong end,
-                                        ulong blocks, global double *restrict sums)
+kernel GROUP_OF(1) void try_centres(SEED_PARAMETERS)
 {
-    const ulong block = first + get_global_id(0) / TEAM;
-    if (block >= end)
-        return;
+    const ulong block = first_block + get_group_id(0);
     double totals[MAX_TRIALS] = {0};
     for (ulong i = block * block_rows; i < min((block + 1) * block_rows, first_row + p.a.count);
          i++) {
-        const double weight = weights ? weights[i] : 1, cost = is_first ? INFINITY : costs[i];
+        const double weight = weights ? weights[i] : 1,
+                     cost = trials.count == 1 ? INFINITY : costs[i];
         double distances[SEVERAL];
-        if (commit) {
+        if (trials.count == 1) {
             exact_one(a, b, p, i - first_row, trials.rows, distances);
-            const double lower = fmin(cost, weight * distances[0]);
-            totals[0] += lower;
-            if (MEMBER == 0)
-                costs[i] = lower;
+            totals[0] += costs[i] = fmin(cost, weight * distances[0]);
             continue;
         }
+        gains[i] = 0;
         for (uint t = 0; t < trials.count; t += SEVERAL) {
             exact_several(a, b, p, i - first_row, trials.rows + t, distances);
-            UNROLLED (n, SEVERAL)
+            UNROLLED (n, SEVERAL) {
                 totals[t + n] += fmin(cost, weight * distances[n]);
+                gains[i] |= (uint)(weight * distances[n] < cost) << (t + n);
+            }
         }
     }
-    for (uint t = 0; MEMBER == 0 && t < trials.count; t++)
+    for (uint t = 0; t < trials.count; t++)
         sums[t * blocks + block] = totals[t];
+}
+
+/* Row j of B, which was trial number `trial`, becomes a centre. A team takes one point, and few
+ * points gain, so most are not read. */
+kernel void take_centre(global const STORED(A) *restrict a, global const STORED(B) *restrict b,
+                        struct pair_of_sets p, ulong first_row,
+                        global const double *restrict weights, global double *costs,
+                        global const uint *restrict gains, uint trial, ulong j, ulong first,
+                        ulong end)
+{
+    const ulong row = first + get_global_id(0) / TEAM, i = first_row + row;
+    if (row >= end || !(gains[i] >> trial & 1))
+        return;
+    double distance;
+    exact_one(a, b, p, row, &j, &distance);
+    if (MEMBER == 0)
+        costs[i] = fmin(costs[i], (weights ? weights[i] : 1) * distance);
 }
 
 /* to[label] = a[chosen[label]], as OUT. One work-item per coordinate. */

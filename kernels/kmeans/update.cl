@@ -172,40 +172,51 @@ kernel GROUP_OF(1) void sum_runs(global const STORED(A) *restrict a, struct rows
 }
 #endif
 
-/* One group per cluster. changes[label] = how far its centroid moved, squared, and its weight; with
- * none it stays where it is. When the points come in several lots, `carried` takes the totals and
- * weights from each to the next. */
-kernel GROUP_OF(GROUP) void move_centroids(global const double *restrict sums,
-                                           global const uint2 *restrict starts, ulong columns,
-                                           global const REAL *restrict old,
-                                           global REAL *restrict moved,
-                                           global double2 *restrict changes,
-                                           global double2 *restrict carried, uint is_first)
+/* A group takes `span` columns of one cluster. changes[group] = how far they moved, squared, and
+ * the cluster's weight; with none it stays where it is. When the points come in several lots,
+ * `carried` takes the totals and weights from each to the next. */
+kernel GROUP_OF(GROUP) void move_centroids(
+    global const double *restrict sums, global const uint2 *restrict starts, uint k, ulong columns,
+    uint span, global const REAL *restrict old, global REAL *restrict moved,
+    global double2 *restrict changes, global double2 *restrict carried, uint is_first)
 {
+    local double2 parts[GROUP];
     local double shares[GROUP];
-    const ulong label = get_group_id(0), id = get_local_id(0);
+    const uint id = get_local_id(0), label = (uint)get_group_id(0) % k;
+    const uint left = (uint)get_group_id(0) / k * span, right = min(left + span, (uint)columns);
+    const uint from = starts[label].y, to = starts[label + 1].y, width = min(span, (uint)GROUP);
+    /* Work-items that the columns leave over share the pieces, if there are many. */
+    const uint depth = clamp((to - from) / 4, 1U, GROUP / width);
     double share = 0, weight = 0;
-    for (ulong column = id; column < columns; column += GROUP) {
-        const ulong cell = label * columns + column;
-        double total = is_first ? 0 : carried[cell].x;
-        weight = is_first ? 0 : carried[cell].y;
+    for (uint first = left; first < right; first += width) {
+        const ulong column = first + id % width, cell = label * columns + column;
+        const bool is_used = column < right && id / width < depth;
+        double2 own = 0;
 #pragma unroll 8
-        for (ulong piece = starts[label].y; piece < starts[label + 1].y; piece++) {
-            total += sums[piece * (columns + 1) + column];
-            weight += sums[piece * (columns + 1) + columns];
+        for (ulong piece = is_used ? from + id / width : to; piece < to; piece += depth)
+            own += (double2)(sums[piece * (columns + 1) + column],
+                             sums[piece * (columns + 1) + columns]);
+        parts[id] = own;
+        barrier(CLK_LOCAL_MEM_FENCE);
+        if (is_used && id < width) {
+            double2 total = is_first ? 0 : carried[cell];
+            for (uint part = 0; part < depth; part++)
+                total += parts[part * width + id];
+            if (carried)
+                carried[cell] = total;
+            weight = total.y;
+            const REAL mean = moved[cell] = weight > 0 ? (REAL)(total.x / weight) : old[cell];
+            share += ((double)mean - old[cell]) * ((double)mean - old[cell]);
         }
-        if (carried)
-            carried[cell] = (double2)(total, weight);
-        const REAL mean = moved[cell] = weight > 0 ? (REAL)(total / weight) : old[cell];
-        share += ((double)mean - old[cell]) * ((double)mean - old[cell]);
+        barrier(CLK_LOCAL_MEM_FENCE);
     }
     shares[id] = share;
     barrier(CLK_LOCAL_MEM_FENCE);
     if (id > 0)
         return;
-    for (uint other = 1; other < min(columns, (ulong)GROUP); other++)
+    for (uint other = 1; other < width; other++)
         share += shares[other];
-    changes[label] = (double2)(share, weight);
+    changes[get_group_id(0)] = (double2)(share, weight);
 }
 
 /* moments[block][column] = the sum and the sum of squares of a block of rows, less `origins`. */

@@ -64,11 +64,6 @@ INLINE double team_join(vector totals, double total)
     return total;
 }
 
-struct pair_of_sets {
-    struct rows a, b;
-    ulong columns;
-};
-
 /* Defines `name`, which sets out[n] to the distance from row i of A to row j[n] of B. Several at
  * once overlap their loads. With VECTOR above 1 both sets are row-major. */
 #define DEFINE_EXACT(name, count)                                                                  \

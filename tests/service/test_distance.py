@@ -5,7 +5,7 @@ import gcompute
 from support.daemon import choose
 from support.oracle import METRICS, check_distances, random_array
 
-TUNED = ["stream", "tensor", "tiled", "lanes"]
+TUNED = ["stream", "band", "tensor", "tiled", "lanes"]
 VARIANTS = [*TUNED, "plain", "local", "constant"]
 
 

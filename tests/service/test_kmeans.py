@@ -5,6 +5,7 @@ from sklearn import datasets
 from sklearn.cluster import KMeans
 
 import gcompute
+from support.daemon import choose
 from support.oracle import distances, random_array
 
 
@@ -71,6 +72,18 @@ def test_seeding_finds_every_cloud_and_repeats_to_the_bit(client, rng):
     assert results[0].centroids.tobytes() != results[2].centroids.tobytes()
 
 
+@pytest.mark.parametrize(("k", "d", "order"), [(9, 3, "C"), (33, 19, "F")])
+def test_kernels_for_gpus_and_cpus_take_the_same_steps(stepping_client, rng, k, d, order):
+    points, weights = random_array(rng, (3001, d), order=order), rng.random(3001)
+    got, want = (
+        stepping_client.kmeans(points, k, weights=weights, n_init=1, max_iter=3, **options)
+        for options in ({"variant": "band"}, choose("lanes"))
+    )
+    assert got.variant == "band"
+    assert_array_equal(consistent(got, points, weights).labels, want.labels)
+    assert_allclose(got.centroids, want.centroids, 2**-23)
+
+
 def test_the_best_start_is_kept(client, rng):
     points = random_array(rng, (500, 36))
     inertias = np.array(
@@ -135,14 +148,15 @@ def test_refusals(client, args, message):
         client.call("kmeans", **{"points": np.ones((3, 2), "f4")} | args)
 
 
-@pytest.mark.parametrize(("n", "d"), [(1001, 36), (100_003, 3), (100_003, 17)])
-def test_cluster_sums(client, rng, n, d):
-    """With many points to a cluster, a CPU sums them without sorting."""
+@pytest.mark.parametrize(("n", "d"), [(1001, 300), (100_003, 3), (100_003, 17)])
+@pytest.mark.parametrize("variant", ["auto", "band"])
+def test_cluster_sums(client, rng, n, d, variant):
+    """Few clusters are summed without sorting. `band` takes a GPU's kernels on any device."""
     points, weights = rng.normal(size=(n, d)).astype("f4"), rng.random(n)
     centroids = np.vstack([points[:4], np.full((1, d), 99, "f4")])
     table = ((points[:, None].astype("f8") - centroids) ** 2).sum(2)
     members = (table.argmin(1) == np.arange(5)[:, None]) * weights
-    result = client.cluster_sums(points, centroids, weights=weights)
+    result = client.cluster_sums(points, centroids, weights=weights, variant=variant)
     np.testing.assert_allclose(result.sums, members @ points, 0, n * 1e-14)
     np.testing.assert_allclose(result.weights, members.sum(1), 1e-13)
     assert result.inertia == pytest.approx(table.min(1) @ weights, 1e-13)

@@ -39,7 +39,9 @@ def run(client, method, variant, **args):
     return result
 
 
-@pytest.mark.parametrize("variant", ["stream", "tiled", "lanes", "plain", "local", "constant"])
+@pytest.mark.parametrize(
+    "variant", ["stream", "band", "tiled", "lanes", "plain", "local", "constant"]
+)
 def test_distance(simulated, rng, variant):
     short = [("C", 3, 2, "sqeuclidean"), ("C", 3, 7, "sqeuclidean")] * (variant == "lanes")
     for order, k, d, metric in [("C", 3, 36, "sqeuclidean"), ("F", 13, 36, "cosine"), *short]:
@@ -94,7 +96,8 @@ def test_a_few_clusters_of_many_points(simulated, rng, order):
 
 def test_kmeans(simulated, rng):
     points = random_array(rng, (70, 3))
-    for start in ({"k": 3, "n_init": 1}, {"init": points[:3] * [[1], [1], [99]]}):
+    seeded = {"k": 3, "n_init": 1}
+    for start in (seeded, seeded | {"variant": "band"}, {"init": points[:3] * [[1], [1], [99]]}):
         result = simulated.kmeans(points, weights=np.arange(70), max_iter=2, **start)
         assert np.array_equal(result.labels, distances(points, result.centroids).argmin(1))
 

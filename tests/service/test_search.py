@@ -7,6 +7,7 @@ from support.oracle import METRICS, check_neighbours, random_array
 
 ON_TENSOR_CORES = ["warpgroups", "tensor"]
 SCREENS = [*ON_TENSOR_CORES, "product", "direct"]
+FOR_A_FEW = ["lanes", "band"]
 
 
 def agree(client, queries, base, variant="auto", ks=(1, 5), **options):
@@ -58,34 +59,36 @@ def hard_data(rng, d=36):
     }
 
 
-@pytest.mark.parametrize("variant", [*SCREENS, "lanes", "plain"])
+@pytest.mark.parametrize("variant", [*SCREENS, *FOR_A_FEW, "plain"])
 def test_hard_data(client, rng, variant):
     for queries, base in hard_data(rng).values():
-        agree(client, queries, base, variant, ks=[1] if variant == "lanes" else [1, 5])
+        agree(client, queries, base, variant, ks=[1] if variant in FOR_A_FEW else [1, 5])
 
 
 @pytest.mark.parametrize(
     ("dtype", "order", "metric"),
     [("f4", "C", "sqeuclidean"), ("f8", "F", "manhattan"), ("u1", "C", "chebyshev")],
 )
-def test_a_query_to_each_lane(stepping_client, rng, dtype, order, metric):
+@pytest.mark.parametrize("variant", FOR_A_FEW)
+def test_a_few_centroids(stepping_client, rng, dtype, order, metric, variant):
     for d, k in [(1, 1), (2, 5), (3, 1024), (4, 2), (5, 8), (16, 3), (129, 9), (301, 70)]:
         queries = random_array(rng, (rng.integers(1, 600), d), dtype, order)
         base = random_array(rng, (k, d), dtype)
         base[-1] = base[0]
-        agree(stepping_client, queries, base, "lanes", ks=[1], metric=metric)
+        agree(stepping_client, queries, base, variant, ks=[1], metric=metric)
 
 
-def test_lanes_refuse(client):
-    ones = np.ones((1025, 3), "f4")
-    with pytest.raises(gcompute.UnsupportedError, match="over 1024 centroids"):
-        client.nearest(ones, ones, **choose("lanes"))
+@pytest.mark.parametrize(("variant", "most"), [("lanes", 1024), ("band", 8192)])
+def test_refusals_among_a_few_centroids(client, variant, most):
+    ones = np.ones((most + 1, 3), "f4")
+    with pytest.raises(gcompute.UnsupportedError, match=f"over {most} centroids"):
+        client.nearest(ones, ones, **choose(variant))
     for value, name in [(np.nan, "NaN"), (-np.inf, "infinity")]:
         bad = ones[:99].copy()
         bad[70, 2] = value
         for points, centroids in [(bad, ones[:1]), (bad, ones[:9]), (ones, bad)]:
             with pytest.raises(gcompute.InvalidError, match=f"{name} at row 70, column 2"):
-                client.nearest(points, centroids, **choose("lanes"))
+                client.nearest(points, centroids, **choose(variant))
 
 
 @pytest.mark.parametrize("variant", SCREENS)
@@ -156,7 +159,8 @@ def test_float64_differences_that_float32_cannot_see(client, rng):
     queries = rng.random((50, 36))
     base = np.repeat(queries + 0.1, 4, axis=0) + rng.normal(0, 1e-12, (200, 36))
     agree(client, queries, base, ks=[5])
-    agree(client, queries, base, "lanes", ks=[1])
+    for variant in FOR_A_FEW:
+        agree(client, queries, base, variant, ks=[1])
 
 
 def test_exclude_self_goes_by_index(client, rng):

@@ -126,10 +126,11 @@ def check_neighbours(result, queries, base, metric="sqeuclidean", exclude_self=F
     slack = {"cosine": 1e-13, "dot": 1e-13 * abs(table).max()}.get(metric, 0)
     with np.errstate(over="ignore"):
         rounded = want.astype(distance.dtype)
+    # Two screens give one neighbour's float32 distance themselves, from this many running sums.
+    sums = {"band": 1, "warpgroups": 4 * metric.endswith("euclidean")}.get(result["variant"])
     epsilons = 1
-    may_measure = result["variant"] == "warpgroups" and metric in ("sqeuclidean", "euclidean")
-    if may_measure and best.shape[1] == 1 and distance.dtype == "f4":
-        epsilons = queries.shape[1] / 8 + 4  # in float32: four or more sums, then joined
+    if sums and best.shape[1] == 1 and distance.dtype == "f4":
+        epsilons = queries.shape[1] / (2 * sums) + 4
     tolerance = max(epsilons * np.finfo(distance.dtype).eps, 1e-13)
     np.testing.assert_allclose(distance, rounded, tolerance, slack)
 

@@ -1,0 +1,17 @@
+#include "daemon/ops/band.h"
+
+#define ROOMY_LOCAL_BYTES (44 * KIB) /* which holds slices of 32 columns, whole lines of float32   \
+                                      */
+
+uint64_t band_define(struct program *program, const struct device *device, enum gc_dtype real,
+                     const struct row_set *a, uint64_t b_rows, uint64_t most_at_once)
+{
+    const uint64_t few = round_up(ceil_div(b_rows, ceil_div(b_rows, most_at_once)), 4);
+    const uint64_t each = real == GC_FLOAT64 || few > 16 ? 1 : 2;
+    const uint64_t most_slice = device->local_bytes >= ROOMY_LOCAL_BYTES ? 32 : 16;
+    program_define(program, "EACH", each);
+    program_define(program, "FEW", few);
+    program_define(program, "SLICE", clamp_u64(floor_pow2(2 * a->columns - 1), 4, most_slice));
+    program_define(program, "A_COLUMN_MAJOR", a->layout->column_major);
+    return BAND_GROUP * each;
+}
