@@ -83,8 +83,8 @@ def flash_assign(points: Rows, centroids: Rows) -> Action:
     return on_gpu(assign, points, centroids)
 
 
-def nearest(kind: str, count: int, columns: int = 128, data: str = "uniform") -> Job:
-    points, centroids = rows(count, columns, data), rows(1024, columns, data, seed=1)
+def nearest(kind: str, count: int, columns: int = 128, data: str = "uniform", k: int = 1024) -> Job:
+    points, centroids = rows(count, columns, data), rows(k, columns, data, seed=1)
 
     def in_sklearn() -> Action:
         from sklearn.metrics import pairwise_distances_argmin
@@ -149,10 +149,38 @@ def kmeans(kind: str, count: int, iterations: int, columns: int = 128, k: int = 
 
         return on_gpu(fit, points, init)
 
+    def in_torch(torch: Any, x: Any, c: Any) -> Any:
+        for _ in range(iterations):
+            labels = torch.addmm((c * c).sum(1), x, c.T, alpha=-2).argmin(1, keepdim=True)
+            members = (labels == torch.arange(k, device="cuda")).float()
+            c = members.T @ x / members.sum(0)[:, None]
+        return c
+
     args = {"points": points, "init": init, "max_iter": iterations, "tol": 0}
-    peers: Peers = {"flash-kmeans": in_flash} if kind == "gpu" else {"scikit-learn": in_sklearn}
+    peers: Peers = {"scikit-learn": in_sklearn}
+    if kind == "gpu":
+        peers = {"flash-kmeans": in_flash} if columns == 128 else {}
+        peers |= {"torch": partial(on_gpu, in_torch, points, init)} if k <= 32 else {}
     per = iterations if kind == "gpu" else 1
     return Job("kmeans", args, check, peers, keep=("labels",), clock="wall", per=per)
+
+
+def seeding(count: int, k: int) -> Job:
+    """Far-apart clouds, each of which must get a centre. The peer is on the CPU."""
+    clouds = np.arange(count) % k
+    points = uniform(k, 128, seed=9)[clouds] + uniform(count, 128) / 100
+
+    def check(output: Callable[[str], Any]) -> None:
+        labels = output("labels")
+        assert len(set(labels[:k])) == k and np.array_equal(labels, labels[clouds])
+
+    def in_sklearn() -> Action:
+        from sklearn.cluster import KMeans
+
+        return lambda: KMeans(k, n_init=1, max_iter=1).fit(points)
+
+    args = {"points": points, "k": k, "n_init": 1, "max_iter": 1}
+    return Job("kmeans", args, check, {"scikit-learn": in_sklearn}, keep=("labels",), clock="wall")
 
 
 CASES = [
@@ -185,6 +213,7 @@ CASES = [
         partial(knn, "gpu", 4096, 2**20, 128),
         headline=False,
     ),
+    Case("knn-1", "gpu", "knn, one query", partial(knn, "gpu", 1, 2**20), headline=False),
     Case(
         "table", "cpu", "distance, 65536x128 to 1024", partial(table, "cpu", 65536), headline=False
     ),
@@ -194,35 +223,32 @@ CASES = [
         "kmeans", "cpu", "5 k-means iterations, 65536x128 to 1024", partial(kmeans, "cpu", 65536, 5)
     ),
 ]
-CASES += [
-    Case(
-        f"few-clusters-{d}",
-        "cpu",
-        f"10 k-means iterations, 262144x{d} to 10",
-        partial(kmeans, "cpu", 2**18, 10, d, 10),
-        headline=False,
-    )
-    for d in (3, 128)
-]
-CASES.append(
-    Case(
-        "few-centroids",
-        "cpu",
-        "distance, 2^20x15 to 4",
-        partial(table, "cpu", 2**20, 4, 15),
-        headline=False,
-    )
-)
-for kind, count in [("gpu", 2**20), ("cpu", 65536)]:
-    CASES += [
-        Case(
-            f"nearest-{d}",
-            kind,
-            f"nearest, d={d}",
-            partial(nearest, kind, count, d),
-            headline=False,
-        )
+
+
+def further_cases(kind: str, count: int) -> list[Case]:
+    """Other shapes and data, beside the `count` rows of the headline cases."""
+    many, centres = 4 * count, 64
+    cases = {
+        f"nearest-{d}": (f"nearest, d={d}", partial(nearest, kind, count, d))
         for d in (3, 32, 100, 768)
-    ]
-    clustered = partial(nearest, kind, count, data="clustered")
-    CASES.append(Case("clustered", kind, "nearest, in 100 tight clouds", clustered, headline=False))
+    }
+    cases["clustered"] = (
+        "nearest, in 100 tight clouds",
+        partial(nearest, kind, count, data="clustered"),
+    )
+    for d, n in [(3, many), (128, count if kind == "gpu" else many)]:
+        cases[f"few-nearest-{d}"] = f"nearest, {n}x{d} to 10", partial(nearest, kind, n, d, k=10)
+        cases[f"few-clusters-{d}"] = (
+            f"{'a k-means iteration' if kind == 'gpu' else '10 k-means iterations'}, {n}x{d} to 10",
+            partial(kmeans, kind, n, 10, d, 10),
+        )
+    k, d = (10, 128) if kind == "gpu" else (4, 15)
+    cases["few-centroids"] = f"distance, 2^20x{d} to {k}", partial(table, kind, 2**20, k, d)
+    cases["seeding"] = (
+        f"k-means++ and one iteration, {count}x128 to {centres}",
+        partial(seeding, count, centres),
+    )
+    return [Case(name, kind, title, make, headline=False) for name, (title, make) in cases.items()]
+
+
+CASES += [*further_cases("gpu", 2**20), *further_cases("cpu", 65536)]
