@@ -165,8 +165,8 @@ def kmeans(kind: str, count: int, iterations: int, columns: int = 128, k: int = 
     return Job("kmeans", args, check, peers, keep=("labels",), clock="wall", per=per)
 
 
-def seeding(count: int, k: int) -> Job:
-    """Far-apart clouds, each of which must get a centre. The peer is on the CPU."""
+def seeding(kind: str, count: int, k: int) -> Job:
+    """Far-apart clouds, each of which must get a centre."""
     clouds = np.arange(count) % k
     points = uniform(k, 128, seed=9)[clouds] + uniform(count, 128) / 100
 
@@ -180,7 +180,8 @@ def seeding(count: int, k: int) -> Job:
         return lambda: KMeans(k, n_init=1, max_iter=1).fit(points)
 
     args = {"points": points, "k": k, "n_init": 1, "max_iter": 1}
-    return Job("kmeans", args, check, {"scikit-learn": in_sklearn}, keep=("labels",), clock="wall")
+    peers: Peers = {"scikit-learn": in_sklearn} if kind == "cpu" else {}
+    return Job("kmeans", args, check, peers, keep=("labels",), clock="wall")
 
 
 CASES = [
@@ -246,7 +247,7 @@ def further_cases(kind: str, count: int) -> list[Case]:
     cases["few-centroids"] = f"distance, 2^20x{d} to {k}", partial(table, kind, 2**20, k, d)
     cases["seeding"] = (
         f"k-means++ and one iteration, {count}x128 to {centres}",
-        partial(seeding, count, centres),
+        partial(seeding, kind, count, centres),
     )
     return [Case(name, kind, title, make, headline=False) for name, (title, make) in cases.items()]
 

@@ -6,7 +6,7 @@
 #define MOST_TALLIES (4 * MIB)
 #define RUN_TOTALS 4096 /* vectors of eight, which stay in a core's second-level cache */
 #define TOTALS_GROUP 128
-#define MOST_TOTALLED_CLUSTERS 32 /* whose totals take 32 KiB of local memory */
+#define MOST_TOTALLED_CLUSTERS 32
 
 #define POINT_ARGS(c)                                                                              \
     ARG_BUFFER((c)->points.buffer), ARG_STRUCT((c)->points.rows), ARG_U64((c)->points.columns)
@@ -27,7 +27,8 @@ static uint64_t cut_runs(const struct run *run, struct clusters *c)
  */
 static uint64_t totalled_runs(const struct run *run, const struct clusters *c)
 {
-    if (!c->in_groups || c->k > MOST_TOTALLED_CLUSTERS)
+    const uint64_t local_bytes = round_up(c->k, 8) * TOTALS_GROUP * sizeof(double);
+    if (!c->in_groups || c->k > MOST_TOTALLED_CLUSTERS || local_bytes >= run->device->local_bytes)
         return 0;
     const uint64_t columns = c->points.columns;
     const uint64_t most_pieces =

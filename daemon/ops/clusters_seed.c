@@ -8,7 +8,6 @@
 
 #define MAX_TRIALS 24
 #define MOST_BLOCKS 2048
-#define TAKING_GROUP 256
 
 struct trials {
     uint64_t count, rows[MAX_TRIALS];
@@ -153,13 +152,14 @@ static void take_centre(struct run *run, const struct seeder *s, uint64_t trial,
     const struct row_set picked = pick_rows(run, c, &row, 1);
     struct program program;
     const uint64_t team = row_program(run, c, &program);
+    const uint64_t group_size = min_u64(256, floor_pow2(run->device->max_group_size));
     FOR_PIECES (piece, run, rows_in_pieces(run, IN_POINTS, &c->points, 1)) {
         const struct row_set points = rows_of_piece(&c->points, &piece);
         const struct pair_of_sets pair = {points.rows, picked.rows, picked.columns};
-        FOR_STEPS (step, run, .total = piece.count, .granule = ITEM_GROUP,
+        FOR_STEPS (step, run, .total = piece.count, .granule = group_size, .most = 1 << 24,
                    .bytes = 4.0 * (double)picked.columns)
-            RUN_LAUNCH(run, &program, "take_centre", ceil_div(step.count * team, TAKING_GROUP),
-                       TAKING_GROUP,
+            RUN_LAUNCH(run, &program, "take_centre", ceil_div(step.count * team, group_size),
+                       group_size,
                        {ARG_BUFFER(points.buffer), ARG_BUFFER(picked.buffer), ARG_STRUCT(pair),
                         ARG_U64(piece.first), ARG_BUFFER(c->weights), ARG_BUFFER(c->costs),
                         ARG_BUFFER(s->gains), ARG_U32(trial), ARG_U64(row), ARG_U64(step.first),

@@ -38,6 +38,9 @@ INLINE REAL finish(REAL total)
 /* Under cosine each row is scaled to length 1 as it is loaded, so no product can overflow. */
 #define SCALED(x, scale) (METRIC == COSINE ? (x) * (scale) : (x))
 
+/* A point of no weight costs nothing, even if its distance has overflowed. */
+#define WEIGHED(distance, weight) ((weight) > 0 ? (weight) * (distance) : 0)
+
 struct rows {
     ulong count, row_stride, column_stride;
 };

@@ -13,15 +13,15 @@ kernel GROUP_OF(1) void try_centres(SEED_PARAMETERS)
         double distances[SEVERAL];
         if (trials.count == 1) {
             exact_one(a, b, p, i - first_row, trials.rows, distances);
-            totals[0] += costs[i] = fmin(cost, weight * distances[0]);
+            totals[0] += costs[i] = fmin(cost, WEIGHED(distances[0], weight));
             continue;
         }
         gains[i] = 0;
         for (uint t = 0; t < trials.count; t += SEVERAL) {
             exact_several(a, b, p, i - first_row, trials.rows + t, distances);
             UNROLLED (n, SEVERAL) {
-                totals[t + n] += fmin(cost, weight * distances[n]);
-                gains[i] |= (uint)(weight * distances[n] < cost) << (t + n);
+                totals[t + n] += fmin(cost, WEIGHED(distances[n], weight));
+                gains[i] |= (uint)(WEIGHED(distances[n], weight) < cost) << (t + n);
             }
         }
     }
@@ -43,7 +43,7 @@ kernel void take_centre(global const STORED(A) *restrict a, global const STORED(
     double distance;
     exact_one(a, b, p, row, &j, &distance);
     if (MEMBER == 0)
-        costs[i] = fmin(costs[i], (weights ? weights[i] : 1) * distance);
+        costs[i] = fmin(costs[i], WEIGHED(distance, weights ? weights[i] : 1));
 }
 
 /* to[label] = a[chosen[label]], as OUT. One work-item per coordinate. */

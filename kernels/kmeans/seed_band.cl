@@ -22,12 +22,12 @@ kernel GROUP_OF(GROUP) void try_centres(SEED_PARAMETERS)
                 const double cost = trials.count == 1 ? INFINITY : costs[i];
                 uint bits = n0 ? gains[i] : 0;
                 UNROLLED (f, FEW) {
-                    totals[f] += fmin(cost, weight * distances[m][f]);
-                    bits |= (uint)(weight * distances[m][f] < cost) << (n0 + f);
+                    totals[f] += fmin(cost, WEIGHED(distances[m][f], weight));
+                    bits |= (uint)(WEIGHED(distances[m][f], weight) < cost) << (n0 + f);
                 }
                 gains[i] = bits;
                 if (trials.count == 1)
-                    costs[i] = fmin(cost, weight * distances[m][0]);
+                    costs[i] = fmin(cost, WEIGHED(distances[m][0], weight));
             }
         }
 

@@ -246,7 +246,7 @@ kernel void sum_blocks(global const double *restrict values, global const double
     double total = 0;
 #pragma unroll 8
     for (ulong i = block * block_rows; i < min((block + 1) * block_rows, n); i++)
-        total += values[i] * (WEIGHTED ? weights[i] : 1);
+        total += WEIGHED(values[i], WEIGHTED ? weights[i] : 1);
     if (block * block_rows < n)
         sums[block] = total;
 }

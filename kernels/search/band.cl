@@ -48,8 +48,7 @@ kernel GROUP_OF(GROUP) void assign_band(global const STORED(A) *restrict a,
         const ulong i = i0 + BAND_ROW(m);
         if (i >= t.end)
             continue;
-        const bool has_digits = !MEASURES || (best[m] > 0x1p-100f && best[m] < 0x1p100f);
-        if (gamma <= MOST_GAMMA && second[m] > DIRECT_LIMIT(best[m], gamma, d) && has_digits) {
+        if (gamma <= MOST_GAMMA && second[m] > DIRECT_LIMIT(best[m], gamma, d)) {
             index[i] = nearest[m];
             if (MEASURES)
                 distance[i] = finish(best[m]);

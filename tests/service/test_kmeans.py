@@ -103,6 +103,13 @@ def test_points_of_no_weight_are_never_seeds(client):
     assert sorted(result.centroids.ravel()) == [0, 1, 5]
 
 
+@pytest.mark.parametrize("variant", ["auto", "band"])
+def test_a_point_of_no_weight_costs_nothing_however_far(client, variant):
+    points, weights = np.array([[1e200], [0], [2], [10], [14]]), [0, 1, 1, 1, 1]
+    result = client.kmeans(points, 2, weights=weights, tol=0, variant=variant)
+    assert (result.inertia, sorted(result.centroids.ravel())) == (10, [1, 12])
+
+
 def test_fewer_distinct_rows_than_k(client):
     points = column(1, 1, 1, 4, 4)
     result = consistent(client.kmeans(points, 4), points)

@@ -103,6 +103,15 @@ def test_kmeans(simulated, rng):
 
 
 @pytest.mark.parametrize(
+    "simulated", [["--max-wgsize", "128", "--local-mem-size", "20480"]], indirect=True
+)
+def test_kmeans_on_a_small_device(simulated, rng):
+    points = random_array(rng, (30, 3))
+    result = simulated.kmeans(points, 17, n_init=1, max_iter=1, variant="band")
+    assert np.array_equal(result.labels, distances(points, result.centroids).argmin(1))
+
+
+@pytest.mark.parametrize(
     ("variant", "block"),
     [("pencil", None), ("brick", (2, 3, 4)), ("rows", None), ("rows", (2, 3, 4)), ("plain", None)],
 )

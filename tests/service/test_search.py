@@ -71,7 +71,8 @@ def test_hard_data(client, rng, variant):
 )
 @pytest.mark.parametrize("variant", FOR_A_FEW)
 def test_a_few_centroids(stepping_client, rng, dtype, order, metric, variant):
-    for d, k in [(1, 1), (2, 5), (3, 1024), (4, 2), (5, 8), (16, 3), (129, 9), (301, 70)]:
+    more = [(1, 1), (2, 5), (4, 2), (16, 3), (129, 9)]  # each another program, for `band`
+    for d, k in [(3, 1024), (5, 8), (301, 70), *more * (variant == "lanes" or dtype == "f4")]:
         queries = random_array(rng, (rng.integers(1, 600), d), dtype, order)
         base = random_array(rng, (k, d), dtype)
         base[-1] = base[0]
@@ -176,6 +177,8 @@ def test_each_row_is_its_own_nearest_in_any_batch(client):
     for batch in (1, 5, 24):
         result = client.nearest(rows[-batch:], rows)
         assert (result.index.tolist(), result.distance.max()) == (list(range(24 - batch, 24)), 0)
+    for variant in FOR_A_FEW:
+        assert agree(client, rows, rows, variant, ks=[1]).counters["settled"] == 0
 
 
 @pytest.mark.parametrize("variant", ["auto", "plain"])
