@@ -1,7 +1,7 @@
 #include "daemon/ops/band.h"
 
-#define ROOMY_LOCAL_BYTES (44 * KIB) /* which holds slices of 32 columns, whole lines of float32   \
-                                      */
+/* This much holds slices of 32 columns, which are whole cache lines of float32. */
+#define ROOMY_LOCAL_BYTES (44 * KIB)
 
 uint64_t band_define(struct program *program, const struct device *device, enum gc_dtype real,
                      const struct row_set *a, uint64_t b_rows, uint64_t most_at_once)

@@ -3,8 +3,8 @@
 
 #include "daemon/ops/rows.h"
 
-#define BAND_GROUP 128
-#define BAND_USUAL_FEW 16
+#define BAND_GROUP UINT64_C(128)
+#define BAND_USUAL_FEW UINT64_C(16)
 #define BAND_LOCAL_BYTES (20 * KIB)
 
 /* Defines the program's options for A and that many rows of B, and returns a band's rows.

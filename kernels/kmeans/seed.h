@@ -1,7 +1,7 @@
 /* k-means++. A point's cost is its weight times its squared distance to the nearest centre so far.
  * A group takes one block of points (A), and sums[n][block] is their cost if row trials[n] of B
- * became a centre. Bit n of a point's `gains` says that its own would fall. A lone
- * trial is the first centre, and sets the costs. A holds the points from `first_row` on. */
+ * became a centre. Bit n of a point's `gains` says that its own would fall. A lone trial is the
+ * first centre, and sets the costs. A holds the points from `first_row` on. */
 #include "kernels/distance/metric.h"
 
 #define MAX_TRIALS 24
