@@ -66,8 +66,9 @@ void study_centroid(struct report *report)
         100 * gc_real(gc_get(roofline, "share")), peak_gbps,
         100 * gc_real(gc_get(best, "gflops")) / peak_gflops, peak_gflops);
     report_finding(report,
-                   "Only more work for each byte raises that. Memory allows half of peak from %d "
-                   "centroids a pass, and from %d the job is bound by arithmetic.",
+                   "Only more work for each byte raises that. Memory allows half of peak from "
+                   "about %d centroids a pass, and all of it from about %d.",
                    (int)centroids_for(ridge / 2), (int)centroids_for(ridge));
-    try_many(report, points, centroids_for(ridge));
+    /* Well past the ridge, since writing the distances lowers memory's ceiling a little. */
+    try_many(report, points, centroids_for(1.5 * ridge));
 }
