@@ -35,7 +35,9 @@ import pytest
 )
 def test_study(measured_daemon, measured_client, name, phrases):
     before = measured_client.list()
-    report = json.loads(measured_daemon.gcctl("study", name, "--runs", 1, "--json").stdout)
+    printed = measured_daemon.gcctl("study", name, "--runs", 1, "--json").stdout
+    assert len(printed) < 100_000, "a report holds measurements, and no job's large output"
+    report = json.loads(printed)
     assert [phrase for phrase in phrases if phrase not in " ".join(report["findings"])] == []
     assert [
         v for r in report["results"] for v in r.get("variants", []) if v["status"] == "failed"

@@ -3,7 +3,6 @@
 #include "client/gcctl/studies/study.h"
 
 #include <math.h>
-#include <unistd.h>
 
 #define SIDE 256
 #define RUNS 7
@@ -50,13 +49,12 @@ static void sector_cells(struct grid *grid, const int64_t block[3], const int64_
 }
 
 /* Leaves the field resident in bricks of this size, and returns how long that takes. */
-static double reblock_us(struct report *report, const float *field, const int64_t block[3],
-                         const char *name)
+static double reblock_us(struct report *report, const float *field, const int64_t block[3])
 {
     gc_request *request = report_request(report, "reblock");
     gc_set_array(request, "input", "float32", 4, (int64_t[]){3, SIDE, SIDE, SIDE}, field);
     gc_set_ints(request, "block", block, 3);
-    gc_set_into(request, "output", name);
+    study_keep(request, "output");
     double best_us = INFINITY;
     for (int run = 0; run < 3; run++)
         best_us = fmin(best_us, gc_real(gc_get(report_call(report, request), "timing.kernel_us")));
@@ -144,21 +142,17 @@ void study_bricks(struct report *report)
     const gc_value *in_rows =
         study_show(report, request, "du/dx, dv/dy and dw/dz of a row-major 3x256^3 field");
 
-    char name[GC_NAME_SIZE];
     const gc_value *in_bricks[COUNT_OF(blocks)];
     double costs_us[COUNT_OF(blocks)];
-    snprintf(name, sizeof name, "study.bricks.%d", getpid());
     for (size_t i = 0; i < COUNT_OF(blocks); i++) {
-        costs_us[i] = reblock_us(report, field, blocks[i], name);
+        costs_us[i] = reblock_us(report, field, blocks[i]);
         request = compare_partials(report);
-        gc_set_text(request, "args.input", name);
+        gc_set_text(request, "args.input", study_kept_name().text);
         in_bricks[i] = i == 0 ? study_show(report, request, "The same in 8x8x8 bricks")
                               : report_call(report, request);
         report_result(report, i ? in_bricks[i] : NULL, NULL);
     }
-    request = report_request(report, "drop");
-    gc_set_text(request, "name", name);
-    gc_call(request);
+    study_drop_kept(report);
     if (report->err->code)
         return;
     tabulate(report, in_rows, in_bricks, costs_us);

@@ -1,5 +1,7 @@
 #include "client/gcctl/studies/study.h"
 
+#include <unistd.h>
+
 static const struct study {
     const char *name, *question;
     void (*run)(struct report *report);
@@ -23,6 +25,25 @@ float *study_values(struct report *report, size_t count)
         values[i] = (float)(state >> 40) * 0x1p-24F;
     }
     return values;
+}
+
+struct gc_text study_kept_name(void)
+{
+    struct gc_text name = {""};
+    gc_append(name.text, sizeof name.text, "study.%d", getpid());
+    return name;
+}
+
+void study_keep(gc_request *request, const char *output)
+{
+    gc_set_into(request, output, study_kept_name().text);
+}
+
+void study_drop_kept(struct report *report)
+{
+    gc_request *request = report_request(report, "drop");
+    gc_set_text(request, "name", study_kept_name().text);
+    gc_call(request);
 }
 
 gc_request *study_comparison(struct report *report, const char *method, int64_t runs)
