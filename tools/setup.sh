@@ -38,7 +38,7 @@ need_runtime() {
 need_test_tools() {
     need_runtime
     need_packages pocl-opencl-icd oclgrind python3-pytest python3-pytest-xdist python3-sklearn \
-        python3-matplotlib python3-distributed python3-venv systemd git
+        python3-matplotlib python3-distributed python3-venv systemd git libjemalloc2
     need_package_tools
     need_pocl7
 }

@@ -1,5 +1,6 @@
 """Fixtures. Jobs run on the daemon's default device, which is a GPU where there is one."""
 
+import contextlib
 import json
 import os
 import zlib
@@ -10,11 +11,40 @@ import pytest
 
 from support.daemon import Daemon
 
+GPU_VARIANTS = {
+    *("wide", "tree", "interleaved"),
+    *("stream", "band", "tiled", "local", "constant"),
+    *("pencil", "brick", "slabs"),
+}
+
 
 @pytest.fixture(scope="session")
-def daemon():
-    with Daemon() as running:
-        yield running
+def shared_daemons():
+    """Starts a daemon when its environment and config are first asked for."""
+    started = {}
+    with contextlib.ExitStack() as stack:
+
+        def shared(env, **config):
+            key = (*env.items(), *config.items())
+            if key not in started:
+                started[key] = stack.enter_context(Daemon(env=env, **config))
+            return started[key]
+
+        yield shared
+
+
+@pytest.fixture
+def compiler_env(request):
+    """PoCL builds a GPU's kernels in a third of the time if it does not optimise them. Those that
+    a CPU picks are always built as users get them, and a GPU's driver ignores this."""
+    spec = getattr(request.node, "callspec", None)
+    for_gpus = spec and spec.params.get("variant") in GPU_VARIANTS
+    return {"POCL_EXTRA_BUILD_FLAGS": "-cl-opt-disable"} if for_gpus else {}
+
+
+@pytest.fixture
+def daemon(shared_daemons, compiler_env):
+    return shared_daemons(compiler_env)
 
 
 @pytest.fixture
@@ -25,16 +55,10 @@ def client(daemon):
             connected.drop(array)
 
 
-@pytest.fixture(scope="session")
-def stepping_daemon():
-    """Cuts every job into the smallest steps that it allows."""
-    with Daemon(step_us=1) as running:
-        yield running
-
-
 @pytest.fixture
-def stepping_client(stepping_daemon):
-    with stepping_daemon.connect() as connected:
+def stepping_client(shared_daemons, compiler_env):
+    """Its daemon cuts every job into the smallest steps that it allows."""
+    with shared_daemons(compiler_env, step_us=1).connect() as connected:
         yield connected
 
 
@@ -67,7 +91,7 @@ def data():
     return Path(folder)
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture
 def collectives_env(daemon):
     """The environment of a daemon whose first device has sub-groups or warps, and collectives."""
     with daemon.connect() as connected:
@@ -78,17 +102,12 @@ def collectives_env(daemon):
     pytest.skip("needs NVIDIA's driver, or PoCL 7 in GCOMPUTE_TEST_POCL7")
 
 
-@pytest.fixture(scope="session")
-def collectives_daemon(collectives_env):
-    with Daemon(env=collectives_env) as running:
-        yield running
-
-
 @pytest.fixture
-def able_client(request, variant):
+def able_client(request, variant, shared_daemons, compiler_env):
     """A client of a daemon that has the test's variant."""
-    name = "collectives_daemon" if variant in ("shuffle", "builtin") else "daemon"
-    with request.getfixturevalue(name).connect() as connected:
+    collective = variant in ("shuffle", "builtin")
+    env = request.getfixturevalue("collectives_env") if collective else compiler_env
+    with shared_daemons(env).connect() as connected:
         yield connected
 
 

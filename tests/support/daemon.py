@@ -14,9 +14,10 @@ import gcompute
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("GCOMPUTE_BUILD", ROOT / "build/release")).resolve()
 GCOMPUTED = BUILD / "gcomputed"
-GCCTL = BUILD / "gcctl"
+GCCTL = Path(os.environ.get("GCOMPUTE_TEST_GCCTL", BUILD / "gcctl"))
 CACHE = Path(os.environ.get("GCOMPUTE_TEST_CACHE", BUILD.parent / "kernel-cache"))
 SHIM = {"LD_PRELOAD": str(BUILD / "tests/libshim.so")}
+MALLOC = {"LD_PRELOAD": os.environ.get("GCOMPUTE_TEST_MALLOC", "")}
 SANITIZERS = {
     # Shims and Oclgrind are preloaded ahead of ASan, and NVIDIA's driver maps into its shadow gap.
     # Short stacks keep the check for leaks quick, when a driver's compiler has left millions.
@@ -64,7 +65,7 @@ class Daemon:
         self.settings = self.folder / "config.yaml"
         self.configure(**config)
         self.command = [*wrapper, program, "--socket", self.socket, "--config", self.settings]
-        self.env = os.environ | SANITIZERS | (env or {})
+        self.env = os.environ | MALLOC | SANITIZERS | (env or {})
         self.start(may_fail)
 
     def configure(self, **config):
