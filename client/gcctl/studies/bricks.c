@@ -54,7 +54,7 @@ static double reblock_us(struct report *report, const float *field, const int64_
     gc_request *request = report_request(report, "reblock");
     gc_set_array(request, "input", "float32", 4, (int64_t[]){3, SIDE, SIDE, SIDE}, field);
     gc_set_ints(request, "block", block, 3);
-    study_keep(request, "output");
+    gc_set_into(request, "output", study_array_name().text);
     double best_us = INFINITY;
     for (int run = 0; run < 3; run++)
         best_us = fmin(best_us, gc_real(gc_get(report_call(report, request), "timing.kernel_us")));
@@ -147,12 +147,12 @@ void study_bricks(struct report *report)
     for (size_t i = 0; i < COUNT_OF(blocks); i++) {
         costs_us[i] = reblock_us(report, field, blocks[i]);
         request = compare_partials(report);
-        gc_set_text(request, "args.input", study_kept_name().text);
+        gc_set_text(request, "args.input", study_array_name().text);
         in_bricks[i] = i == 0 ? study_show(report, request, "The same in 8x8x8 bricks")
                               : report_call(report, request);
         report_result(report, i ? in_bricks[i] : NULL, NULL);
     }
-    study_drop_kept(report);
+    study_drop_array(report);
     if (report->err->code)
         return;
     tabulate(report, in_rows, in_bricks, costs_us);

@@ -27,22 +27,17 @@ float *study_values(struct report *report, size_t count)
     return values;
 }
 
-struct gc_text study_kept_name(void)
+struct gc_text study_array_name(void)
 {
     struct gc_text name = {""};
     gc_append(name.text, sizeof name.text, "study.%d", getpid());
     return name;
 }
 
-void study_keep(gc_request *request, const char *output)
-{
-    gc_set_into(request, output, study_kept_name().text);
-}
-
-void study_drop_kept(struct report *report)
+void study_drop_array(struct report *report)
 {
     gc_request *request = report_request(report, "drop");
-    gc_set_text(request, "name", study_kept_name().text);
+    gc_set_text(request, "name", study_array_name().text);
     gc_call(request);
 }
 

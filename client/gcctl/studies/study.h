@@ -15,10 +15,9 @@ void study_collectives(struct report *report);
  * has failed. */
 float *study_values(struct report *report, size_t count);
 
-/* Keeps a job's output on the device, under the name of the study's one resident array. */
-void study_keep(gc_request *request, const char *output);
-struct gc_text study_kept_name(void);
-void study_drop_kept(struct report *report);
+/* A study has one resident array, for an output that should stay on the device. */
+struct gc_text study_array_name(void);
+void study_drop_array(struct report *report);
 
 /* A request for `compare` of a job, whose arguments are then set as args.NAME. */
 gc_request *study_comparison(struct report *report, const char *method, int64_t runs);
