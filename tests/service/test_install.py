@@ -21,7 +21,7 @@ def output(*command, **options):
 def test_the_packages_run_a_job(daemon, tmp_path):
     if not os.environ.get("GCOMPUTE_TEST_PACKAGES"):
         pytest.skip("GCOMPUTE_TEST_PACKAGES is not set, as ./dev test sets it")
-    output(ROOT / "dev", "package", env=os.environ | {"DEB_BUILD_OPTIONS": "noopt"})
+    output(ROOT / "dev", "package")
     (deb,), (wheel,) = ((ROOT / "build/dist").glob(pattern) for pattern in ("*.deb", "*.whl"))
     output("dpkg", "--extract", deb, tmp_path)
     for installed in (

@@ -17,7 +17,7 @@ GCOMPUTED = BUILD / "gcomputed"
 GCCTL = Path(os.environ.get("GCOMPUTE_TEST_GCCTL", BUILD / "gcctl"))
 CACHE = Path(os.environ.get("GCOMPUTE_TEST_CACHE", BUILD.parent / "kernel-cache"))
 SHIM = {"LD_PRELOAD": str(BUILD / "tests/libshim.so")}
-MALLOC = {"LD_PRELOAD": os.environ.get("GCOMPUTE_TEST_MALLOC", "")}
+MALLOC = {"LD_PRELOAD": library} if (library := os.environ.get("GCOMPUTE_TEST_MALLOC")) else {}
 SANITIZERS = {
     # Shims and Oclgrind are preloaded ahead of ASan, and NVIDIA's driver maps into its shadow gap.
     # Short stacks keep the check for leaks quick, when a driver's compiler has left millions.
