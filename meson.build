@@ -14,6 +14,10 @@ add_project_arguments(
   cc.get_supported_arguments(
     '-Wshadow',
     '-Wvla',
+    # These three hold a launch's arguments to its kernel's parameters.
+    '-Werror=override-init',
+    '-Werror=int-conversion',
+    '-Werror=incompatible-pointer-types',
     '-Wstrict-prototypes',
     '-Wmissing-prototypes',
     '-Wno-unused-parameter', # callbacks and table entries share signatures
@@ -32,9 +36,14 @@ subdir('kernels')
 subdir('daemon')
 subdir('client')
 
-# Side by side, here as when installed, so that gcctl can start the daemon.
+# Side by side, here as when installed, so that gcctl can start the others.
 executable('gcomputed', 'daemon/main.c', dependencies: daemon, install: true)
 executable('gcctl', 'client/gcctl/main.c', dependencies: gcctl, install: true)
+executable('gcctl-unpack', unpack_sources, dependencies: [converter, dependency('libarchive'), dependency('zlib')], install: true)
+hdf5 = dependency('hdf5', method: 'pkg-config', version: '>=1.10', include_type: 'system', required: get_option('hdf5'))
+if hdf5.found()
+  executable('gcctl-hdf5', hdf5_sources, dependencies: [converter, hdf5], install: true)
+endif
 
 executable('small_jobs', 'bench/small_jobs.c', dependencies: [gcompute, dependency('threads')], include_directories: root)
 

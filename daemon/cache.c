@@ -67,7 +67,7 @@ struct iovec cache_load(const struct config *config, uint64_t key)
         return binary;
     }
     const uint64_t *sum = file.iov_base;
-    if (file.iov_len <= sizeof *sum || *sum != checksum(key, sum + 1, file.iov_len - sizeof *sum)) {
+    if (file.iov_len < sizeof *sum || *sum != checksum(key, sum + 1, file.iov_len - sizeof *sum)) {
         log_warning("ignoring the damaged cache file %s: its checksum is wrong", path.text);
     } else if ((binary.iov_base = malloc(file.iov_len))) {
         binary.iov_len = file.iov_len - sizeof *sum;

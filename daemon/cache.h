@@ -10,7 +10,7 @@
  * outgrown its share. */
 void cache_prepare(const struct config *config);
 
-/* The program stored under `key`, to be freed, or no bytes. A damaged one gives a warning. */
+/* The program stored under `key`, to be freed, or NULL. A damaged one gives a warning. */
 struct iovec cache_load(const struct config *config, uint64_t key);
 
 /* Stores it, and drops the least recently used programs that no longer fit. */

@@ -1,7 +1,10 @@
 #include "daemon/disk.h"
 
+#include "daemon/log.h"
+
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <libgen.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -20,10 +23,14 @@ struct path path_of(const char *format, ...)
     return path;
 }
 
-uint64_t checksum(uint64_t seed, const void *data, size_t size_bytes)
+uint64_t checksum_begin(uint64_t seed, size_t size_bytes)
+{
+    return seed + size_bytes;
+}
+
+uint64_t checksum_add(uint64_t sum, const void *data, size_t size_bytes)
 {
     /* Each round can be undone, so damage to any one word always shows. */
-    uint64_t sum = seed + size_bytes;
     for (size_t at = 0; at < size_bytes; at += sizeof sum) {
         uint64_t word = 0;
         if (size_bytes - at >= sizeof word)
@@ -34,6 +41,11 @@ uint64_t checksum(uint64_t seed, const void *data, size_t size_bytes)
         sum ^= sum >> 32;
     }
     return sum;
+}
+
+uint64_t checksum(uint64_t seed, const void *data, size_t size_bytes)
+{
+    return checksum_add(checksum_begin(seed, size_bytes), data, size_bytes);
 }
 
 uint64_t checksum_text(uint64_t seed, const char *text)
@@ -48,13 +60,37 @@ static int fail_errno(const char *doing, const char *path, struct gc_error *err)
                    strerror(errno));
 }
 
-static int sync_folder(const char *path, struct gc_error *err)
+static struct path path_in(const struct folder *folder, const char *name)
 {
-    const int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    const int rc = fd < 0 || fsync(fd) < 0 ? fail_errno("sync", path, err) : 0;
-    if (fd >= 0)
-        close(fd);
-    return rc;
+    return folder ? path_of("%s/%s", folder->path.text, name) : path_of("%s", name);
+}
+
+static int fd_of(const struct folder *folder)
+{
+    return folder ? folder->fd : AT_FDCWD;
+}
+
+int folder_open(const struct folder *parent, const char *name, struct folder *out,
+                struct gc_error *err)
+{
+    out->path = path_in(parent, name);
+    out->fd = openat(fd_of(parent), name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (out->fd >= 0)
+        return 0;
+    const int code = errno == ENOENT ? GC_ERR_NOT_FOUND : GC_ERR_INTERNAL;
+    return gc_fail(err, code, "cannot open %s: %s", out->path.text, strerror(errno));
+}
+
+void folder_close(struct folder *folder)
+{
+    if (folder->fd >= 0)
+        close(folder->fd);
+    folder->fd = -1;
+}
+
+static int sync_folder(const struct folder *folder, struct gc_error *err)
+{
+    return fsync(folder->fd) < 0 ? fail_errno("sync", folder->path.text, err) : 0;
 }
 
 int disk_make_folder(const char *path, struct gc_error *err)
@@ -67,17 +103,46 @@ int disk_make_folder(const char *path, struct gc_error *err)
         return err->code;
     if (mkdir(path, 0700) < 0 && errno != EEXIST)
         return fail_errno("create", path, err);
-    return sync_folder(parent, err);
+    struct folder opened;
+    const int rc =
+        folder_open(NULL, parent, &opened, err) < 0 ? err->code : sync_folder(&opened, err);
+    folder_close(&opened);
+    return rc;
 }
 
-int disk_replace(const char *folder, const char *name, const struct iovec *pieces, int count,
-                 bool durable, struct gc_error *err)
+static int make_in(const struct folder *parent, const char *name, struct gc_error *err)
 {
-    if (disk_make_folder(folder, err) < 0)
-        return err->code;
-    const struct path target = path_of("%s/%s", folder, name);
-    struct path temporary = path_of("%s/" DISK_UNFINISHED "XXXXXX", folder);
-    const int fd = mkostemp(temporary.text, O_CLOEXEC);
+    if (mkdirat(parent->fd, name, 0700) == 0)
+        return sync_folder(parent, err);
+    return errno == EEXIST ? 0 : fail_errno("create", path_in(parent, name).text, err);
+}
+
+int folder_open_or_make(const struct folder *parent, const char *name, struct folder *out,
+                        struct gc_error *err)
+{
+    out->fd = -1;
+    const int rc = parent ? make_in(parent, name, err) : disk_make_folder(name, err);
+    return rc < 0 ? rc : folder_open(parent, name, out, err);
+}
+
+/* As mkostemp, which takes no folder. */
+static int create_unfinished(const struct folder *folder, struct path *name)
+{
+    for (uint64_t number = now_ns();; number++) {
+        *name = path_of(DISK_UNFINISHED "%" PRIx64, number);
+        const int fd =
+            openat(folder->fd, name->text, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+        if (fd >= 0 || errno != EEXIST)
+            return fd;
+    }
+}
+
+int disk_replace_in(const struct folder *folder, const char *name, const struct iovec *pieces,
+                    int count, bool durable, struct gc_error *err)
+{
+    const struct path target = path_in(folder, name);
+    struct path temporary;
+    const int fd = create_unfinished(folder, &temporary);
     if (fd < 0)
         return fail_errno("write", target.text, err);
     ssize_t written = 0;
@@ -85,25 +150,51 @@ int disk_replace(const char *folder, const char *name, const struct iovec *piece
         for (size_t at = 0; at < piece->iov_len && written >= 0; at += (size_t)written)
             written = write(fd, (const char *)piece->iov_base + at, piece->iov_len - at);
     int rc = 0;
-    if (written < 0 || (durable && fsync(fd) < 0) || rename(temporary.text, target.text) < 0) {
+    if (written < 0 || (durable && fsync(fd) < 0) ||
+        renameat(folder->fd, temporary.text, folder->fd, name) < 0) {
         rc = fail_errno("write", target.text, err);
-        unlink(temporary.text);
+        unlinkat(folder->fd, temporary.text, 0);
     }
     close(fd);
     return rc == 0 && durable ? sync_folder(folder, err) : rc;
 }
 
-int disk_remove(const char *folder, const char *name, struct gc_error *err)
+int disk_replace(const char *folder, const char *name, const struct iovec *pieces, int count,
+                 bool durable, struct gc_error *err)
 {
-    const struct path path = path_of("%s/%s", folder, name);
-    if (unlink(path.text) < 0)
+    struct folder opened;
+    if (folder_open_or_make(NULL, folder, &opened, err) < 0)
+        return err->code;
+    const int rc = disk_replace_in(&opened, name, pieces, count, durable, err);
+    folder_close(&opened);
+    return rc;
+}
+
+int disk_remove(const struct folder *folder, const char *name, struct gc_error *err)
+{
+    const struct path path = path_in(folder, name);
+    if (unlinkat(folder->fd, name, 0) < 0)
         return errno == ENOENT ? 0 : fail_errno("remove", path.text, err);
     return sync_folder(folder, err);
 }
 
-int disk_map(const char *path, struct iovec *out, struct gc_error *err)
+int disk_set_aside(const struct folder *folder, const char *name, struct gc_error *err)
 {
-    const int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    const struct path path = path_in(folder, name);
+    struct path aside = path_of("%s.damaged", name);
+    struct stat taken;
+    for (int n = 2; fstatat(folder->fd, aside.text, &taken, AT_SYMLINK_NOFOLLOW) == 0; n++)
+        aside = path_of("%s.damaged.%d", name, n);
+    if (renameat(folder->fd, name, folder->fd, aside.text) < 0)
+        return errno == ENOENT ? 0 : fail_errno("rename", path.text, err);
+    log_warning("%s is now %s, to make way for a new file", path.text, aside.text);
+    return 0;
+}
+
+int disk_map_in(const struct folder *folder, const char *name, struct iovec *out,
+                struct gc_error *err)
+{
+    const int fd = openat(fd_of(folder), name, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (fd < 0)
         return gc_fail(err, errno == ENOENT ? GC_ERR_NOT_FOUND : GC_ERR_INTERNAL, "%s",
                        strerror(errno));
@@ -117,4 +208,31 @@ int disk_map(const char *path, struct iovec *out, struct gc_error *err)
         *out = (struct iovec){base, (size_t)file.st_size};
     close(fd);
     return base == MAP_FAILED ? GC_ERR_INTERNAL : 0;
+}
+
+int disk_map(const char *path, struct iovec *out, struct gc_error *err)
+{
+    return disk_map_in(NULL, path, out, err);
+}
+
+/* Through a pipe, since the kernel turns a fault of its own into EFAULT. process_vm_readv would do
+ * as well, but containers forbid it; and drivers replace a handler for SIGBUS. */
+int disk_copy(void *to, const void *mapped, size_t size_bytes, struct gc_error *err)
+{
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC | O_NONBLOCK) < 0)
+        return gc_fail(err, GC_ERR_INTERNAL, "%s", strerror(errno));
+    int rc = 0;
+    for (size_t at = 0; at < size_bytes && rc == 0;) {
+        const ssize_t size = write(ends[1], (const char *)mapped + at, size_bytes - at);
+        if (size > 0 && read(ends[0], (char *)to + at, (size_t)size) == size)
+            at += (size_t)size;
+        else
+            rc = gc_fail(err, GC_ERR_INTERNAL, "%s",
+                         errno == EFAULT ? "it has been cut short, or its disk has failed"
+                                         : strerror(errno));
+    }
+    close(ends[0]);
+    close(ends[1]);
+    return rc;
 }

@@ -20,6 +20,23 @@ struct path path_of(const char *format, ...) PRINTF_LIKE(1, 2);
 uint64_t checksum(uint64_t seed, const void *data, size_t size_bytes);
 uint64_t checksum_text(uint64_t seed, const char *text);
 
+/* The same in steps: begin with the whole size, then add parts, all but the last of whole words. */
+uint64_t checksum_begin(uint64_t seed, size_t size_bytes);
+uint64_t checksum_add(uint64_t sum, const void *data, size_t size_bytes);
+
+/* An open folder, which stays the same one if it is moved. */
+struct folder {
+    int fd;           /* or -1 */
+    struct path path; /* as it was opened; for messages */
+};
+
+/* With a NULL parent, `name` is a path. A missing folder is GC_ERR_NOT_FOUND. */
+int folder_open(const struct folder *parent, const char *name, struct folder *out,
+                struct gc_error *err);
+int folder_open_or_make(const struct folder *parent, const char *name, struct folder *out,
+                        struct gc_error *err);
+void folder_close(struct folder *folder); /* safe to call twice */
+
 /* Makes it, and any parents, for this user alone. */
 int disk_make_folder(const char *path, struct gc_error *err);
 
@@ -27,7 +44,18 @@ int disk_make_folder(const char *path, struct gc_error *err);
  * new one has reached the disk by the time this returns. */
 int disk_replace(const char *folder, const char *name, const struct iovec *pieces, int count,
                  bool durable, struct gc_error *err);
-int disk_remove(const char *folder, const char *name, struct gc_error *err); /* durable */
+int disk_replace_in(const struct folder *folder, const char *name, const struct iovec *pieces,
+                    int count, bool durable, struct gc_error *err);
+int disk_remove(const struct folder *folder, const char *name, struct gc_error *err); /* durable */
+
+/* Renames the file, if there is one, to the first free one of NAME.damaged, NAME.damaged.2, ... */
+int disk_set_aside(const struct folder *folder, const char *name, struct gc_error *err);
 
 /* Maps a whole file for reading; munmap undoes it. A missing one is GC_ERR_NOT_FOUND. */
 int disk_map(const char *path, struct iovec *out, struct gc_error *err);
+int disk_map_in(const struct folder *folder, const char *name, struct iovec *out,
+                struct gc_error *err);
+
+/* Copies from a mapping. Where the file has shrunk or the disk fails, memcpy would end the process
+ * with SIGBUS, and this returns an error. */
+int disk_copy(void *to, const void *mapped, size_t size_bytes, struct gc_error *err);

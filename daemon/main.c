@@ -51,25 +51,12 @@ static int parse_command_line(int argc, char **argv, struct command_line *line)
     return EXIT_USAGE;
 }
 
-/* systemd's folder for the service, or else the user's own. With no home there is none. */
-static void find_folder(char folder[PATH_MAX], const char *of_service, const char *of_user,
-                        const char *in_home)
-{
-    const char *service = getenv(of_service), *user = getenv(of_user), *home = getenv("HOME");
-    if (service && *service == '/')
-        gc_append(folder, PATH_MAX / 2, "%.*s", (int)strcspn(service, ":"), service);
-    else if (user && *user == '/')
-        gc_append(folder, PATH_MAX / 2, "%s/gcompute", user);
-    else if (home && *home == '/')
-        gc_append(folder, PATH_MAX / 2, "%s/%s/gcompute", home, in_home);
-}
-
 static int settle_config(void *command_line, struct config *config, struct gc_error *err)
 {
     const struct command_line *line = command_line;
     config_init(config);
-    find_folder(config->cache_dir, "CACHE_DIRECTORY", "XDG_CACHE_HOME", ".cache");
-    find_folder(config->state_dir, "STATE_DIRECTORY", "XDG_STATE_HOME", ".local/state");
+    gc_cache_folder(config->cache_dir);
+    gc_state_folder(config->state_dir);
     if (line->config_path && config_load(config, line->config_path, err) < 0)
         return err->code;
     for (size_t i = 0; i < COUNT_OF(options); i++) {
@@ -106,17 +93,40 @@ static void prepare_process(const struct config *config)
     cache_prepare(config);
 }
 
+/* A daemon that clients find unasked must not hide the one that has their arrays. Any other goes
+ * on without the folder. */
+static int take_state(struct state *state, const char *socket_path, struct gc_error *err)
+{
+    const bool is_default = gc_is_default_socket(socket_path);
+    struct gc_error obstacle;
+    const int rc = is_default ? state_await_lock(state, &obstacle) : state_lock(state, &obstacle);
+    if (rc == GC_ERR_BUSY && is_default)
+        return gc_fail(err, rc, "%s", obstacle.message);
+    if (rc < 0)
+        log_warning("arrays cannot be kept: %s", obstacle.message);
+    else
+        state_announce(state);
+    return 0;
+}
+
 /* Returns an exit status. */
 static int serve(const struct config *config, struct command_line *line, struct gc_error *err)
 {
-    /* The socket comes first, so that clients queue up while the devices open. */
     struct listener listener;
+    struct state state;
     struct devices devices = {0};
-    int rc = listener_open(&listener, config, err);
+    int rc = listener_claim(&listener, config, err);
+    state_init(&state, config->state_dir, listener.address.sun_path);
+    if (rc == 0)
+        rc = take_state(&state, listener.address.sun_path, err);
+    if (rc == 0) /* before the devices open, so that clients queue up meanwhile */
+        rc = listener_open(&listener, config, err);
     if (rc == 0 && (rc = devices_open(&devices, config, err)) == 0)
-        rc = server_run((struct setting){config, &devices, &listener, settle_config, line}, err);
+        rc = server_run((struct setting){config, &devices, &listener, &state, settle_config, line},
+                        err);
     if (rc < 0) /* before the socket closes, which is when a client looks for the reason */
         log_error("%s", err->message);
+    state_unlock(&state);
     listener_close(&listener);
     devices_close(&devices);
     return rc < 0 ? EXIT_FAILURE : EXIT_SUCCESS;

@@ -14,4 +14,5 @@ install_data('gcompute.sysusers', rename: 'gcompute.conf', install_dir: 'lib/sys
 install_data('gcctl.bash', rename: 'gcctl', install_dir: get_option('datadir') / 'bash-completion/completions')
 install_man('gcctl.1', 'gcomputed.8')
 meson.add_install_script('../tools/install_config.sh', files('gcomputed.yaml'), paths['sysconfdir'])
+install_data('../CHANGELOG.md', install_dir: get_option('datadir') / 'doc/gcompute')
 install_subdir('../docs', install_dir: get_option('datadir') / 'doc/gcompute', strip_directory: true)

@@ -9,7 +9,7 @@ cpu reblock rows: item_kib=128
 cpu stencil turned: down=16 across=256 tile_kib=256
 cpu stencil rows: planes=32 cells=8192
 
-# Any GPU. These are not measured: they ask for plenty of small groups, which suits most.
+# Any GPU. These are not measured: they ask for plenty of small groups, which most like.
 gpu reduce wide: groups=8 depth=4
 gpu stencil pencil: planes=8 across=32
 

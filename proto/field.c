@@ -2,7 +2,6 @@
 
 #include "proto/unpack.h"
 
-#include <inttypes.h>
 #include <math.h>
 
 typedef int decoder(const struct gc_field *field, const msgpack_object *value, void *out,
@@ -42,7 +41,13 @@ static int decode_word(const struct gc_field *field, const msgpack_object *value
 static int decode_bool(const struct gc_field *field, const msgpack_object *value, void *out,
                        struct gc_error *err)
 {
-    return gc_expect_bool(value, out, err);
+    if (!field->is_tristate)
+        return gc_expect_bool(value, out, err);
+    bool given;
+    if (gc_expect_bool(value, &given, err) < 0)
+        return err->code;
+    *(enum gc_tristate *)out = given ? GC_TRUE : GC_FALSE;
+    return 0;
 }
 
 static int decode_int(const struct gc_field *field, const msgpack_object *value, void *out,
@@ -57,9 +62,10 @@ static int decode_real(const struct gc_field *field, const msgpack_object *value
     double *real = out;
     if (gc_expect_real(value, real, err) < 0)
         return err->code;
-    if (!isfinite(*real) || *real < (double)field->min)
-        return gc_fail(err, GC_ERR_INVALID, "must be finite and not below %" PRId64 ", got %g",
-                       field->min, *real);
+    if (!isfinite(*real))
+        return gc_fail(err, GC_ERR_INVALID, "must be finite, got %g", *real);
+    if (*real < 0 && !field->any_sign)
+        return gc_fail(err, GC_ERR_INVALID, "must not be negative, got %g", *real);
     return 0;
 }
 

@@ -6,13 +6,15 @@
 #define GC_UNSET INT64_MIN /* an integer that was not given and has no default */
 #define GC_WORD_SIZE 32
 
+enum gc_tristate { GC_NOT_GIVEN, GC_FALSE, GC_TRUE };
+
 enum gc_field_type {
     GC_FIELD_ARRAY,  /* struct gc_array */
     GC_FIELD_NAME,   /* char[GC_NAME_SIZE] */
     GC_FIELD_WORD,   /* char[GC_WORD_SIZE] */
-    GC_FIELD_BOOL,   /* bool */
+    GC_FIELD_BOOL,   /* bool, or enum gc_tristate if is_tristate */
     GC_FIELD_INT,    /* int64_t, from min to max */
-    GC_FIELD_REAL,   /* double, finite and at least min */
+    GC_FIELD_REAL,   /* double, finite, and not negative unless any_sign */
     GC_FIELD_CHOICE, /* int64_t, an index into names */
     GC_FIELD_FLAGS,  /* uint64_t, a bit for each of names */
     GC_FIELD_MAP,    /* const msgpack_object *, which points into the message */
@@ -23,7 +25,9 @@ struct gc_field {
     enum gc_field_type type;
     size_t offset;
     bool required;
-    bool per_axis;       /* three values are stored, and one given stands for all three */
+    bool per_axis; /* three values are stored, and one given stands for all three */
+    bool any_sign;
+    bool is_tristate;    /* false does not mean the same as not given */
     const char *initial; /* the default, as a person would type it */
     int64_t min, max;
     const char *const *names; /* ends with NULL */

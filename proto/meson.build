@@ -1,6 +1,7 @@
 proto_sources = files(
   'address.c',
   'array.c',
+  'discovery.c',
   'dtype.c',
   'error.c',
   'field.c',

@@ -17,6 +17,8 @@ static const char *const reduce_ops[] = {"sum", "min", "max",   "argmin", "argma
 
 const struct gc_field gc_job_fields[] = {
     GC_FIELD(MAP, gc_job_args, into, .help = "for each output, a name or a place in a region"),
+    GC_FIELD(BOOL, gc_job_args, temporary,
+             .help = "drop the resident arrays that it makes when this connection closes"),
     GC_FIELD(WORD, gc_job_args, device, .help = "gpu, cpu or an id from devices"),
     GC_FIELD(WORD, gc_job_args, variant, .initial = "auto", .help = "the kernel strategy"),
     GC_FIELD(MAP, gc_job_args, knobs, .help = "launch parameters of the named variant"),
@@ -139,8 +141,8 @@ const struct gc_method gc_method_stencil = {
                               .names = gc_operator_names, .help = "the operator"),
                      GC_FIELD(INT, gc_stencil_args, order, .min = -INT32_MAX, .max = INT32_MAX,
                               .initial = "2", .help = "of accuracy: 2, 4, 6 or 8"),
-                     GC_FIELD(REAL, gc_stencil_args, spacing, .per_axis = true, .initial = "1",
-                              .help = "the distance between neighbouring points"),
+                     GC_FIELD(REAL, gc_stencil_args, spacing, .per_axis = true, .any_sign = true,
+                              .initial = "1", .help = "the distance between neighbouring points"),
                      GC_FIELD(CHOICE, gc_stencil_args, boundary, .per_axis = true,
                               .names = NAMES("one_sided", "periodic", "zero"),
                               .initial = "one_sided", .help = "what happens at the edges")),
@@ -148,30 +150,30 @@ const struct gc_method gc_method_stencil = {
     .is_job = true,
 };
 
-#define TRIAL_FIELDS                                                                               \
-    GC_FIELD(WORD, gc_trial_args, method, .required = true, .help = "the job to run"),             \
-        GC_FIELD(MAP, gc_trial_args, args, .required = true, .help = "that job's arguments"),      \
-        GC_FIELD(INT, gc_trial_args, runs, .min = 1, .max = GC_MAX_RUNS, .initial = "15",          \
+#define BENCHMARK_FIELDS                                                                           \
+    GC_FIELD(WORD, gc_benchmark_args, method, .required = true, .help = "the job to run"),         \
+        GC_FIELD(MAP, gc_benchmark_args, args, .required = true, .help = "that job's arguments"),  \
+        GC_FIELD(INT, gc_benchmark_args, runs, .min = 1, .max = GC_MAX_RUNS, .initial = "15",      \
                  .help = "timed runs of each")
 
 const struct gc_method gc_method_compare = {
     .name = "compare",
     .help = "time and check every variant of a job, on your data",
-    .fields = FIELDS(TRIAL_FIELDS),
+    .fields = FIELDS(BENCHMARK_FIELDS),
     .outputs = no_outputs,
     .is_job = true,
-    .is_trial = true,
+    .is_benchmark = true,
 };
 
 const struct gc_method gc_method_tune = {
     .name = "tune",
     .help = "find and remember the best launch parameters for jobs of this shape",
-    .fields = FIELDS(TRIAL_FIELDS, GC_FIELD(INT, gc_trial_args, budget_ms, .min = 1,
-                                            .max = INT32_MAX, .initial = "10000",
-                                            .help = "start no new candidate after this long")),
+    .fields = FIELDS(BENCHMARK_FIELDS, GC_FIELD(INT, gc_benchmark_args, budget_ms, .min = 1,
+                                                .max = INT32_MAX, .initial = "10000",
+                                                .help = "start no new candidate after this long")),
     .outputs = no_outputs,
     .is_job = true,
-    .is_trial = true,
+    .is_benchmark = true,
     .for_operators = true,
 };
 
@@ -189,7 +191,8 @@ const struct gc_method gc_method_put = {
     .fields = FIELDS(
         GC_FIELD(NAME, gc_put_args, name, .required = true, .help = "what to call it"),
         GC_FIELD(ARRAY, gc_put_args, array, .required = true, .help = "the array to copy"),
-        GC_FIELD(BOOL, gc_put_args, keep, .help = "also store it on disk, to outlast restarts"),
+        GC_FIELD(BOOL, gc_put_args, keep, .is_tristate = true,
+                 .help = "also store it on disk; a kept name stays kept unless this is false"),
         GC_FIELD(BOOL, gc_put_args, shared, .help = "let other users read it, as user:name")),
     .outputs = no_outputs,
     .is_job = true,

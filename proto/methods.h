@@ -14,7 +14,7 @@ struct gc_job_args {
     const msgpack_object *into, *knobs;
     int64_t timeout_ms, priority;
     char device[GC_WORD_SIZE], variant[GC_WORD_SIZE];
-    bool progress, dry_run, await_ceilings;
+    bool temporary, progress, dry_run, await_ceilings;
 };
 
 enum gc_metric { GC_SQEUCLIDEAN, GC_EUCLIDEAN, GC_COSINE, GC_DOT, GC_MANHATTAN, GC_CHEBYSHEV };
@@ -79,11 +79,12 @@ struct gc_stencil_args {
 struct gc_put_args {
     char name[GC_NAME_SIZE];
     struct gc_array array;
-    bool keep, shared;
+    enum gc_tristate keep;
+    bool shared;
 };
 
 /* For compare and tune. */
-struct gc_trial_args {
+struct gc_benchmark_args {
     char method[GC_WORD_SIZE];
     const msgpack_object *args;
     int64_t runs, budget_ms;
@@ -114,7 +115,7 @@ union gc_args {
     struct gc_reblock_args reblock;
     struct gc_stencil_args stencil;
     struct gc_put_args put;
-    struct gc_trial_args trial;
+    struct gc_benchmark_args benchmark;
     struct gc_get_args get;
     struct gc_drop_args drop;
     struct gc_detach_args detach;
@@ -126,7 +127,7 @@ struct gc_method {
     const struct gc_field *fields;
     const char *const *outputs; /* the arrays that it can give; ends with NULL */
     bool is_job;                /* runs on a device, and takes gc_job_fields too */
-    bool is_trial;              /* its arguments name another job, and hold that one's */
+    bool is_benchmark;          /* its arguments name another job, and hold that one's */
     bool for_operators;         /* root and the daemon's own user */
     bool per_connection;        /* means nothing to a client that makes one request */
 };

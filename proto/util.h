@@ -57,6 +57,12 @@ static inline uint64_t floor_pow2(uint64_t value)
     return UINT64_C(1) << (63 - __builtin_clzll(value | 1));
 }
 
+/* `value` is at least 1. */
+static inline uint64_t ceil_pow2(uint64_t value)
+{
+    return floor_pow2(2 * value - 1);
+}
+
 /* The largest power of two that divides `value`, up to `limit`, itself a power of two. */
 static inline uint64_t pow2_dividing(uint64_t value, uint64_t limit)
 {

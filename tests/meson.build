@@ -1,5 +1,5 @@
 if get_option('fuzzers')
-  foreach name : ['request', 'config', 'kept', 'npy', 'vecs', 'text']
+  foreach name : ['request', 'config', 'kept', 'npy', 'vecs', 'text', 'ply', 'safetensors']
     executable(
       f'fuzz_@name@',
       f'fuzz/@name@.c',
@@ -15,7 +15,7 @@ if not cmocka.found()
   subdir_done()
 endif
 
-foreach name : ['proto', 'fair_queue']
+foreach name : ['proto', 'fair_queue', 'condition']
   test(name, executable(name, f'unit/test_@name@.c', dependencies: [daemon, cmocka]))
 endforeach
 
@@ -28,9 +28,11 @@ executable(
   dependencies: daemon,
   link_args: '-Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=reallocarray,--wrap=posix_memalign',
 )
-shared_module(
-  'shim',
-  'support/shim.c',
-  dependencies: [cc.find_library('dl'), daemon.partial_dependency(compile_args: true)],
-  override_options: ['b_sanitize=none'],
-)
+foreach name : ['shim', 'recorder']
+  shared_module(
+    name,
+    f'support/@name@.c',
+    dependencies: [cc.find_library('dl'), daemon.partial_dependency(compile_args: true)],
+    override_options: ['b_sanitize=none'],
+  )
+endforeach

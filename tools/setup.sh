@@ -26,7 +26,8 @@ need_packages() {
 
 need_build_tools() {
     need_packages build-essential meson ninja-build pkg-config ocl-icd-opencl-dev libuv1-dev \
-        libmsgpack-dev libyaml-dev libjansson-dev libcsv-dev libcmocka-dev libsystemd-dev
+        libmsgpack-dev libyaml-dev libjansson-dev libcsv-dev libcmocka-dev libsystemd-dev \
+        libarchive-dev zlib1g-dev libhdf5-dev
 }
 
 need_runtime() {
@@ -38,7 +39,8 @@ need_runtime() {
 need_test_tools() {
     need_runtime
     need_packages pocl-opencl-icd oclgrind python3-pytest python3-pytest-xdist python3-sklearn \
-        python3-matplotlib python3-distributed python3-venv systemd git libjemalloc2
+        python3-matplotlib python3-distributed python3-venv systemd git libjemalloc2 \
+        python3-pandas python3-h5py python3-xarray python3-netcdf4 zstd clang
     need_package_tools
     need_pocl7
 }

@@ -4,11 +4,12 @@
 
 #define MAX_ITEMS 32
 
-/* In a trial, the job's own arguments go inside `args`. */
+/* In a benchmark, the job's own arguments go inside `args`. */
 static struct gc_text key_for(const struct command *command, const struct gc_field *field)
 {
     struct gc_text key = {""};
-    for (const struct gc_field *own = command->method->fields; command->trial && own->name; own++)
+    for (const struct gc_field *own = command->method->fields; command->benchmark && own->name;
+         own++)
         if (own == field)
             gc_append(key.text, sizeof key.text, "args.");
     gc_append(key.text, sizeof key.text, "%s", field->name);
@@ -74,6 +75,16 @@ static int set_numbers(const struct gc_field *field, const char *name, char **it
     return 0;
 }
 
+/* With no text, the option alone means true. */
+static int set_bool(const char *name, const char *text, gc_request *request, struct gc_error *err)
+{
+    const bool value = !text || strcmp(text, "true") == 0;
+    if (!value && strcmp(text, "false") != 0)
+        return gc_fail(err, GC_ERR_INVALID, "takes true or false, not '%s'", text);
+    gc_set_bool(request, name, value);
+    return 0;
+}
+
 static int set_value(const struct gc_field *field, const char *name, char *text,
                      gc_request *request, struct gc_error *err)
 {
@@ -88,8 +99,8 @@ static int set_value(const struct gc_field *field, const char *name, char *text,
     if (field->type == GC_FIELD_MAP)
         return set_knobs(items, count, request, err);
     if (field->type == GC_FIELD_BOOL)
-        gc_set_bool(request, name, true);
-    else if (is_list)
+        return set_bool(name, text, request, err);
+    if (is_list)
         gc_set_texts(request, name, (const char *const *)items, (size_t)count);
     else
         gc_set_text(request, name, text + (*text == '@'));
@@ -143,20 +154,27 @@ static int check_file_options(const struct command *command, const struct input_
                               struct gc_error *err)
 {
     const struct read_options *read = &command->read;
-    bool has_text = false, has_raw = false;
+    bool has_text = false, has_raw = false, has_columns = false;
     for (int i = 0; i < files->count; i++) {
         has_text |= files->arrays[i].is_text;
         has_raw |= files->arrays[i].is_raw;
+        has_columns |= files->arrays[i].has_columns;
     }
     const struct {
         const char *name, *kind;
         bool is_unused;
     } options[] = {
-        {"columns", "text files", read->columns && !has_text},
+        {"columns", "text files and PLY", read->columns && !has_columns},
+        {"header", "text files", read->header && !has_text},
+        {"comments", "text files", read->comments && !has_text},
+        {"missing", "text files", read->missing[0] && !has_text},
         {"skip-rows", "text files", read->skip_rows && !has_text},
         {"delimiter", "text files", read->delimiter && !has_text},
         {"decimal", "text files", read->decimal && !has_text},
         {"shape", "files of raw bytes", read->raw.ndim && !has_raw},
+        {"offset", "files of raw bytes", read->offset_bytes && !has_raw},
+        {"order", "files of raw bytes", read->raw.column_major && !has_raw},
+        {"dtype with '>'", "files of raw bytes", read->big_endian && !has_raw},
         {"dtype", "files that are read", read->dtype >= 0 && !files->count},
         {"grid", "files that are read", command->has_grid && !files->count},
         {"components-last", "files that are read", read->components_last && !files->count},
@@ -178,7 +196,7 @@ enum exit_status arguments_set(struct command *command, gc_request *request,
             gc_error_prefix(err, "%s", a->field->name);
             return EXIT_USAGE;
         }
-    if (command->trial)
+    if (command->benchmark)
         gc_set_text(request, "method", command->method->name);
     if (command->explain)
         gc_set_bool(request, "await_ceilings", true);

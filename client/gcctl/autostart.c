@@ -1,6 +1,6 @@
 #include "client/gcctl/autostart.h"
 
-#include "proto/address.h"
+#include "proto/discovery.h"
 
 #include <fcntl.h>
 #include <libgen.h>
@@ -70,14 +70,8 @@ static int fail_with_log(const char *log_path, struct gc_error *err)
     return gc_fail(err, GC_ERR_UNREACHABLE, "the daemon did not start: %s", last);
 }
 
-int connect_or_start(gc_client *client, bool may_start, struct gc_error *err)
+static int start(gc_client *client, struct gc_error *err)
 {
-    if (gc_client_connect(client) == 0)
-        return 0;
-    const char *named = getenv("GCOMPUTE_SOCKET");
-    if (!may_start || (named && *named) || strcmp(gc_error_code(client), "unreachable") != 0)
-        return gc_fail(err, GC_ERR_UNREACHABLE, "%s", gc_error_message(client));
-
     char socket_path[PATH_MAX], log_path[PATH_MAX] = "";
     pid_t pid;
     if (gc_own_socket_path(socket_path, err) < 0)
@@ -92,4 +86,22 @@ int connect_or_start(gc_client *client, bool may_start, struct gc_error *err)
             give_up_ns = now_ns() + RIVAL_TIMEOUT_NS;
     }
     return fail_with_log(log_path, err);
+}
+
+int connect_or_start(gc_client *client, bool may_start, struct gc_error *err)
+{
+    const char *named = getenv("GCOMPUTE_SOCKET");
+    if (may_start && !(named && *named)) {
+        /* The library does not tell a missing daemon from one that does not answer. */
+        struct gc_error cause;
+        const int fd = gc_discover(&cause);
+        if (fd == GC_ERR_NOT_FOUND)
+            return start(client, err);
+        if (fd < 0)
+            return gc_fail(err, GC_ERR_UNREACHABLE, "%s", cause.message);
+        close(fd);
+    }
+    return gc_client_connect(client) == 0
+               ? 0
+               : gc_fail(err, GC_ERR_UNREACHABLE, "%s", gc_error_message(client));
 }

@@ -17,10 +17,10 @@ bool field_is_option(const struct gc_field *field)
 
 const char *command_name(const struct command *command)
 {
-    return command->tool     ? command->tool->name
-           : command->trial  ? command->trial->name
-           : command->method ? command->method->name
-                             : "";
+    return command->tool        ? command->tool->name
+           : command->benchmark ? command->benchmark->name
+           : command->method    ? command->method->name
+                                : "";
 }
 
 /* An option's name may have dashes where a field's has underscores. */
@@ -36,8 +36,8 @@ static const struct gc_field *find_field(const struct command *command, const ch
 {
     const struct gc_method *method = command->method;
     const struct gc_field *tables[] = {
-        method ? method->fields : NULL, command->trial ? command->trial->fields : NULL,
-        command->trial || (method && method->is_job) ? gc_job_fields : NULL};
+        method ? method->fields : NULL, command->benchmark ? command->benchmark->fields : NULL,
+        command->benchmark || (method && method->is_job) ? gc_job_fields : NULL};
     for (size_t i = 0; i < COUNT_OF(tables); i++)
         for (const struct gc_field *f = tables[i]; f && f->name; f++)
             if (field_is_option(f) && spells(typed, f->name))
@@ -74,7 +74,8 @@ static int take_option(struct command *command, char *name, char **next, struct 
 
     const bool takes_value = field ? field->type != GC_FIELD_BOOL : own->value_name != NULL;
     const bool takes_next = takes_value && !value;
-    if (takes_next ? !(value = *next) : !takes_value && value)
+    const bool may_have_value = takes_value || (field && field->is_tristate);
+    if (takes_next ? !(value = *next) : !may_have_value && value)
         return gc_fail(err, GC_ERR_INVALID, "--%s %s value", name, value ? "takes no" : "needs a");
     if (field && command_argument(command, field->name))
         return gc_fail(err, GC_ERR_INVALID, "--%s is given twice", name);
@@ -88,16 +89,16 @@ static int take_option(struct command *command, char *name, char **next, struct 
 static int take_method(struct command *command, const char *word, struct gc_error *err)
 {
     const struct gc_method *method = gc_method_find(word);
-    for (const struct tool *const *tool = tools; *tool && !command->trial; tool++)
+    for (const struct tool *const *tool = tools; *tool && !command->benchmark; tool++)
         if (strcmp(word, (*tool)->name) == 0)
             command->tool = *tool;
     if (strcmp(word, "help") == 0)
         command->help = true;
-    else if (method && command->trial && !method->outputs[0])
+    else if (method && command->benchmark && !method->outputs[0])
         return gc_fail(err, GC_ERR_INVALID, "%s takes a job with variants, such as reduce",
-                       command->trial->name);
+                       command->benchmark->name);
     else if (method && !method->per_connection)
-        *(method->is_trial ? &command->trial : &command->method) = method;
+        *(method->is_benchmark ? &command->benchmark : &command->method) = method;
     else if (!command->tool)
         return gc_fail(err, GC_ERR_INVALID, "there is no method '%s'", word);
     return 0;
@@ -130,7 +131,7 @@ int command_parse(struct command *command, int argc, char **argv, struct gc_erro
         char *word = argv[i], output[] = "output", help[] = "help";
         char *name = strcmp(word, "-o") == 0 ? output : strcmp(word, "-h") == 0 ? help : NULL;
         int taken = 0;
-        if (options_ended || word[0] != '-' || !word[1])
+        if (options_ended || word[0] != '-' || !word[1] || word[1] == ':')
             taken = take_word(command, word, err) < 0 ? err->code : 0;
         else if (strcmp(word, "--") == 0)
             options_ended = true;
@@ -145,7 +146,7 @@ int command_parse(struct command *command, int argc, char **argv, struct gc_erro
         return 0;
     if (!command->method)
         return gc_fail(err, GC_ERR_INVALID,
-                       command->trial ? "name a job, such as reduce" : "name a method");
+                       command->benchmark ? "name a job, such as reduce" : "name a method");
     for (const struct gc_field *field = command->method->fields; field->name; field++)
         if (field->required && !command_argument(command, field->name))
             return gc_fail(err, GC_ERR_INVALID, "%s needs %s%s: %s", command->method->name,

@@ -21,8 +21,8 @@ struct tool {
 extern const struct tool tool_study, tool_doctor, *const tools[]; /* ends with NULL */
 
 struct command {
-    const struct gc_method *method; /* NULL for a tool, and maybe with help or version */
-    const struct gc_method *trial;  /* compare or tune, of that method */
+    const struct gc_method *method;    /* NULL for a tool, and maybe with help or version */
+    const struct gc_method *benchmark; /* compare or tune, of that method */
     const struct tool *tool;
     const char *tool_word;
     const char *socket, *trace;

@@ -57,8 +57,9 @@ static void print_own_options(unsigned scope)
 
 static void print_method(const struct gc_method *method)
 {
-    printf("usage: gcctl %s%s", method->name, method->is_trial ? " METHOD ARRAY..." : "");
-    for (const struct gc_field *field = method->fields; field->name && !method->is_trial; field++)
+    printf("usage: gcctl %s%s", method->name, method->is_benchmark ? " METHOD ARRAY..." : "");
+    for (const struct gc_field *field = method->fields; field->name && !method->is_benchmark;
+         field++)
         if (field->required)
             printf(" %s", spelling(field).text);
     printf(" [OPTION]...\n%c%s.\n\n", toupper(method->help[0]), method->help + 1);
@@ -71,7 +72,7 @@ static void print_method(const struct gc_method *method)
     puts("\nEvery job:");
     print_fields(gc_job_fields);
     print_own_options(FOR_JOBS);
-    puts("\nFiles (an array is a file, - for standard input, or @name):");
+    puts("\nFiles (an array is FILE, FILE:NAME, - for standard input, or @name):");
     print_own_options(FOR_FILES);
 }
 
@@ -86,8 +87,8 @@ void help_print(const struct command *command)
             tool->print_help();
         return;
     }
-    if (command->trial || command->method) {
-        print_method(command->trial ? command->trial : command->method);
+    if (command->benchmark || command->method) {
+        print_method(command->benchmark ? command->benchmark : command->method);
         return;
     }
     puts("usage: gcctl [--socket PATH] METHOD ARRAY... [OPTION]...\n"

@@ -48,7 +48,7 @@ static void show(const struct command *command, const gc_value *result,
         json_print_result(command, result);
     else if (command->prometheus)
         prometheus_print(result);
-    else if (command->trial)
+    else if (command->benchmark)
         comparison_print(result);
     else if (command->method->is_job && command->method != &gc_method_check)
         print_outputs(command, result, labels_for(command, files));

@@ -6,12 +6,22 @@ gcctl_sources = files(
   'comparison.c',
   'doctor.c',
   'explain.c',
-  'formats/lines.c',
+  'formats/array.c',
+  'formats/catalogue.c',
+  'formats/choice.c',
+  'formats/columns.c',
+  'formats/converted.c',
   'formats/npy.c',
-  'formats/number.c',
+  'formats/ply.c',
+  'formats/raw.c',
   'formats/read.c',
-  'formats/table.c',
-  'formats/text.c',
+  'formats/safetensors.c',
+  'formats/text/header.c',
+  'formats/text/number.c',
+  'formats/text/rows.c',
+  'formats/text/table.c',
+  'formats/text/text.c',
+  'formats/text/words.c',
   'formats/vecs.c',
   'formats/write.c',
   'grid.c',
@@ -37,3 +47,7 @@ gcctl = declare_dependency(
   link_with: static_library('gcctl', gcctl_sources, dependencies: gcctl_libraries),
   dependencies: gcctl_libraries,
 )
+
+converter = declare_dependency(sources: files('converters/converter.c', 'formats/choice.c'), dependencies: proto)
+unpack_sources = files('converters/unpack.c')
+hdf5_sources = files('converters/conventions.c', 'converters/datasets.c', 'converters/hdf5.c')

@@ -84,10 +84,68 @@ SETTER(set_components_last)
     return command->read.components_last = true;
 }
 
+static int parse_choice(const char *value, const char *const *names, struct gc_error *err)
+{
+    return gc_expect_choice(GC_TEXT_OBJECT(value, strlen(value)), names, err);
+}
+
+static int parse_answer(const char *value, enum answer *answer, struct gc_error *err)
+{
+    const int index = parse_choice(value, (const char *[]){"yes", "no", NULL}, err);
+    *answer = index ? ANSWER_NO : ANSWER_YES;
+    return index;
+}
+
+/* A name or NumPy's code, such as f4, after any mark of byte order. */
 SETTER(set_dtype)
 {
-    return command->read.dtype =
-               gc_expect_choice(GC_TEXT_OBJECT(value, strlen(value)), gc_dtype_names, err);
+    command->read.big_endian = *value == '>';
+    value += *value && strchr("<>=|", *value);
+    const int coded = strlen(value) == 2 ? gc_dtype_find(value[0], (size_t)(value[1] - '0')) : -1;
+    return command->read.dtype = coded >= 0 ? coded : parse_choice(value, gc_dtype_names, err);
+}
+
+SETTER(set_header)
+{
+    return parse_answer(value, &command->read.header, err);
+}
+
+SETTER(set_comments)
+{
+    return parse_answer(value, &command->read.comments, err);
+}
+
+SETTER(set_missing)
+{
+    int count = 0;
+    while (command->read.missing[count])
+        count++;
+    return split_list(value, command->read.missing + count, MAX_MISSING - count, err);
+}
+
+SETTER(set_offset)
+{
+    return parse_sizes(value, &command->read.offset_bytes, 1, err);
+}
+
+SETTER(set_order)
+{
+    const int order = parse_choice(value, (const char *[]){"C", "F", NULL}, err);
+    command->read.raw.column_major = order == 1;
+    return order;
+}
+
+SETTER(set_unpack_limit)
+{
+    static const char *const units[] = {"", "KiB", "MiB", "GiB", "TiB"};
+    char *unit;
+    double size = strtod(value, &unit);
+    for (size_t i = 0; i < COUNT_OF(units); i++, size *= 1024)
+        if (strcmp(unit + strspn(unit, " "), units[i]) == 0 && size >= 1) {
+            command->read.unpacked_bytes = size < 0x1p60 ? (uint64_t)size : UINT64_C(1) << 60;
+            return 0;
+        }
+    return gc_fail(err, GC_ERR_INVALID, "takes a size, such as 500MiB or 8GiB");
 }
 
 SETTER(set_columns)
@@ -132,7 +190,7 @@ SETTER(set_decimal)
 
 SETTER(set_output)
 {
-    if (command->trial || !command->method->outputs[0])
+    if (command->benchmark || !command->method->outputs[0])
         return gc_fail(err, GC_ERR_INVALID, "%s has no outputs", command_name(command));
     const size_t length = strspn(value, "abcdefghijklmnopqrstuvwxyz_");
     const bool named = length && value[length] == '=';
@@ -144,21 +202,31 @@ SETTER(set_output)
     if (*slot)
         return gc_fail(err, GC_ERR_INVALID, "is given twice for one output; use -o OUTPUT=FILE");
     *slot = named ? value + length + 1 : value;
-    return 0;
+    return **slot == '@' ? 0 : file_check_writable(*slot, err);
 }
 
 const struct own_option own_options[] = {
-    {"output", "[OUTPUT=]FILE", "also -o: send an output to .npy, .csv or @name", set_output,
+    {"output", "[OUTPUT=]FILE",
+     "also -o: send an output to @name, or a file in its extension's format", set_output,
      FOR_FILES},
     {"dtype", "TYPE", "convert every file to this type; text is float64 without it", set_dtype,
      FOR_FILES},
-    {"columns", "LIST", "text: numbers from 0, ranges such as 0:128, or header names", set_columns,
+    {"columns", "LIST", "text, PLY: numbers from 0, ranges such as 0:128, or names", set_columns,
      FOR_FILES},
     {"skip-rows", "N", "text: pass over this many lines first", set_skip_rows, FOR_FILES},
+    {"header", "yes|no", "text: whether the first row names the columns", set_header, FOR_FILES},
+    {"comments", "yes|no", "text: whether lines that start with # are comments", set_comments,
+     FOR_FILES},
+    {"missing", "LIST", "text: more cells that mean NaN, such as -9999", set_missing, FOR_FILES},
     {"delimiter", "CHAR", "text: what separates cells, if the guess is wrong", set_delimiter,
      FOR_FILES},
     {"decimal", "CHAR", "text: the decimal mark, . or ,", set_decimal, FOR_FILES},
-    {"shape", "N,N...", "files are raw bytes of this shape and of --dtype", set_shape, FOR_FILES},
+    {"shape", "N,N...", "files are raw bytes of this shape and --dtype; '>f4' is big-endian",
+     set_shape, FOR_FILES},
+    {"offset", "N", "raw bytes: pass over this many first", set_offset, FOR_FILES},
+    {"order", "C|F", "raw bytes: F if the first axis varies fastest", set_order, FOR_FILES},
+    {"unpack-limit", "SIZE", "the most that a compressed file may hold, such as 8GiB",
+     set_unpack_limit, FOR_FILES},
     {"grid", "NX,NY,NZ", "files hold bricks of this grid", set_grid, FOR_FILES},
     {"components-last", NULL, "read [nx,ny,nz,3] files as the vector fields [3,nx,ny,nz]",
      set_components_last, FOR_FILES},

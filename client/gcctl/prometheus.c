@@ -19,6 +19,7 @@ static const struct metric {
     {WHOLE, "kept_arrays", "kept_arrays", "Arrays that are also on disk."},
     {WHOLE, "spilled_bytes", "spilled_bytes", "Arrays moved to host memory."},
     {WHOLE, "evictions", "evictions_total", "Times that an array left a device.", true},
+    {WHOLE, "eviction_checks", "eviction_checks_total", "Arrays looked at to make room.", true},
     {WHOLE, "region_bytes", "region_bytes", "Attached shared memory."},
     {WHOLE, "message_bytes", "message_bytes", "Requests and replies in hand."},
     {BY_DEVICE, "jobs_waiting", "jobs_waiting", "Jobs in the queue."},

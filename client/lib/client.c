@@ -1,6 +1,6 @@
 /* The connection: finding the daemon, sending messages, and handing replies to their requests. */
 #include "client/lib/internal.h"
-#include "proto/address.h"
+#include "proto/discovery.h"
 #include "proto/frame.h"
 #include "proto/unpack.h"
 
@@ -76,25 +76,20 @@ void gc_client_free(gc_client *client)
     free(client);
 }
 
-static int connect_to(gc_client *client, const char *path)
+static int open_connection(gc_client *client)
 {
     struct gc_error *err = &client->err;
-    struct sockaddr_un address;
-    if (gc_socket_address(path, &address, err) < 0)
+    const int fd = client->path ? gc_connect(client->path, err) : gc_discover(err);
+    if (fd == GC_ERR_NOT_FOUND)
+        err->code = GC_ERR_UNREACHABLE;
+    if (fd < 0)
         return err->code;
-    const int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    if (fd >= 0 && connect(fd, (struct sockaddr *)&address, sizeof address) == 0 &&
-        msgpack_unpacker_init(&client->unpacker, READ_BYTES)) {
-        client->fd = fd;
-        return 0;
-    }
-    const int cause = errno;
-    if (fd >= 0)
+    if (!msgpack_unpacker_init(&client->unpacker, READ_BYTES)) {
         close(fd);
-    if (cause == EACCES)
-        return gc_fail(err, GC_ERR_DENIED, "permission denied on %s; ask to join its group", path);
-    return gc_fail(err, GC_ERR_UNREACHABLE, "no daemon is listening on %s (%s)", path,
-                   strerror(cause));
+        return gc_fail_memory(err);
+    }
+    client->fd = fd;
+    return 0;
 }
 
 static bool read_error(const msgpack_object *error, struct gc_error *err)
@@ -196,13 +191,7 @@ int gc_client_connect(gc_client *client)
     struct pollfd state = {client->fd, POLLIN};
     while (client->fd >= 0 && LIST_EMPTY(&client->waiting) && poll(&state, 1, 0) > 0)
         receive(client, 0);
-    if (client->fd >= 0)
-        return 0;
-    char own[PATH_MAX];
-    int rc = connect_to(client, client->path ? client->path : GC_SYSTEM_SOCKET);
-    if (rc == GC_ERR_UNREACHABLE && !client->path && gc_own_socket_path(own, &client->err) == 0)
-        rc = connect_to(client, own);
-    return rc < 0 ? -1 : 0;
+    return client->fd >= 0 || open_connection(client) == 0 ? 0 : -1;
 }
 
 static int send_bytes(gc_client *client, const char *bytes, size_t size, int fd)

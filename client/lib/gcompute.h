@@ -25,7 +25,8 @@ typedef struct gc_value gc_value;
  * its first request, and again after losing the connection. NULL only when out of memory. */
 gc_client *gc_client_new(const char *socket_path);
 
-/* Connects now. Returns 0, or -1 with the error set. */
+/* Connects now. Returns 0, or -1 with the error set. With no socket named, it waits some seconds
+ * for a daemon that is there and does not answer. */
 int gc_client_connect(gc_client *client);
 
 /* Accepts NULL. Free its requests first; its shared memory goes with it. */

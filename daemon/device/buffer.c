@@ -5,7 +5,7 @@
 #include <sys/mman.h>
 
 #define HUGE_PAGE_BYTES (2 * MIB)
-#define CL_MEM_LOCATION_HOST_NV 1 /* which Khronos's headers lack */
+#define CL_MEM_LOCATION_HOST_NV 1 /* which Khronos's headers reason */
 #define MAX_IDLE_BUFFERS 512      /* bounds the search for one that fits */
 
 struct pool {

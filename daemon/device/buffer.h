@@ -10,7 +10,7 @@ struct buffer;
 int buffer_new(struct device *device, uint64_t size_bytes, struct buffer **out,
                struct gc_error *err);
 
-/* For measuring the device, which must neither move arrays nor depend on the budget. */
+/* For measuring and testing the device, which must neither move arrays nor depend on the budget. */
 int buffer_outside_budget(struct device *device, uint64_t size_bytes, struct buffer **out,
                           struct gc_error *err);
 

@@ -15,9 +15,9 @@ static int fail_build(const struct device *device, cl_program built, cl_int stat
     AUTO_FREE char *log = calloc(size + 1, 1);
     if (log)
         clGetProgramBuildInfo(built, id, CL_PROGRAM_BUILD_LOG, size, log, NULL);
-    driver_fail("clBuildProgram", status, err);
+    driver_fail_build("clBuildProgram", status, err);
     gc_append(err->message, sizeof err->message, ": %s", log ? log : "");
-    return GC_ERR_DEVICE;
+    return err->code;
 }
 
 static struct iovec binary_of(cl_program built)
@@ -52,7 +52,7 @@ static cl_program build(const struct device *device, cl_program made, const char
 
 /* NVIDIA's driver (580) compiles OpenCL C for sm_90 whatever it is asked, and so refuses wgmma. But
  * its binaries are PTX text, and it loads any that the card can run. So those instructions come
- * through as comments (kernels/tensor/wgmma.h), which are opened here under the target that has
+ * through as comments (kernels/primitives/wgmma.h), which are opened here under the target that has
  * them. This can go when `-cl-nv-arch sm_90a` builds them. */
 static cl_program rebuild_for_sm_90a(const struct device *device, cl_program built,
                                      const char *options, struct gc_error *err)
@@ -62,7 +62,7 @@ static cl_program rebuild_for_sm_90a(const struct device *device, cl_program bui
     clReleaseProgram(built);
     char *found = ptx ? strstr(ptx, target) : NULL;
     if (!found) {
-        gc_error_set(err, GC_ERR_DEVICE, "clBuildProgram gave no PTX for sm_90");
+        gc_error_set(err, GC_ERR_UNSUPPORTED, "clBuildProgram gave no PTX for sm_90");
         return NULL;
     }
     for (char *at = found; (at = strstr(at, comment));)
@@ -78,56 +78,74 @@ static cl_program rebuild_for_sm_90a(const struct device *device, cl_program bui
     cl_program made = from_binary(device->driver_state, (struct iovec){text, length + 1}, &status);
     free(text);
     if (!made)
-        driver_fail("clCreateProgramWithBinary", status, err);
+        driver_fail_build("clCreateProgramWithBinary", status, err);
     return made ? build(device, made, options, err) : NULL;
 }
 
-static cl_program load(const struct device *device, const struct config *config, uint64_t key,
-                       const char *options)
+static cl_program compile(const struct device *device, const struct program *program,
+                          const char *options, struct gc_error *err)
 {
-    const struct iovec binary = cache_load(config, key);
-    cl_program made = binary.iov_base ? from_binary(device->driver_state, binary, NULL) : NULL;
-    free(binary.iov_base);
-    return made ? build(device, made, options, &(struct gc_error){0}) : NULL;
-}
-
-int program_build(const struct device *device, const struct config *config,
-                  const struct program *program, cl_program *out, uint64_t *unsaved_key,
-                  struct gc_error *err)
-{
-    struct driver *driver = device->driver_state;
-    const char *text = program->source->text;
-    char options[sizeof program->options + 128];
-    snprintf(options, sizeof options, "-w %s -DPTX=%u -DFP64=%d -DGPU=%d%s",
-             program->newest_language ? driver->newest_language : "", device->ptx_level,
-             device->has_fp64, device->is_gpu, program->options);
-    const bool on_disk = config->cache_programs && config->cache_dir[0];
-    const uint64_t key = checksum_text(checksum_text(device->identity, text), options) | 1;
-    if (on_disk && (*out = load(device, config, key, options))) {
-        driver->programs_loaded++;
-        return 0;
-    }
-
     cl_int status;
-    cl_program built = clCreateProgramWithSource(driver->context, 1, &text, NULL, &status);
-    if (!built)
-        return driver_fail("clCreateProgramWithSource", status, err);
-    log_debug("%s: compiling %s %s", device->id, program->source->name, options);
+    const char *text = program->source->text;
+    cl_program built =
+        clCreateProgramWithSource(device->driver_state->context, 1, &text, NULL, &status);
+    if (!built) {
+        driver_fail("clCreateProgramWithSource", status, err);
+        return NULL;
+    }
     built = build(device, built, options, err);
-    if (built && program->for_sm_90a)
-        built = rebuild_for_sm_90a(device, built, options, err);
-    if (!built)
-        return err->code;
-    driver->programs_compiled++;
-    *unsaved_key = on_disk ? key : 0;
-    *out = built;
-    return 0;
+    return built && program->for_sm_90a ? rebuild_for_sm_90a(device, built, options, err) : built;
 }
 
-void program_save(const struct config *config, cl_program built, uint64_t key)
+/* An entry with no bytes stands for a binary that the driver keeps, and finds by its source. */
+static cl_program load(const struct device *device, const struct config *config, uint64_t key,
+                       const struct program *program, const char *options)
 {
+    struct gc_error ignored;
+    const struct iovec binary = cache_load(config, key);
+    AUTO_FREE void *bytes = binary.iov_base;
+    if (!bytes)
+        return NULL;
+    if (binary.iov_len == 0)
+        return compile(device, program, options, &ignored);
+    cl_program made = from_binary(device->driver_state, binary, NULL);
+    return made ? build(device, made, options, &ignored) : NULL;
+}
+
+static void store(const struct device *device, const struct config *config, uint64_t key,
+                  cl_program built)
+{
+    if (device->driver_state->keeps_binaries) {
+        cache_store(config, key, (struct iovec){"", 0});
+        return;
+    }
     const struct iovec binary = binary_of(built);
     if (binary.iov_base)
         cache_store(config, key, binary);
     free(binary.iov_base);
+}
+
+int program_build(const struct device *device, const struct config *config,
+                  const struct program *program, cl_program *out, struct gc_error *err)
+{
+    struct driver *driver = device->driver_state;
+    char options[sizeof(struct options_text) + 128];
+    snprintf(
+        options, sizeof options, "-w %s -DON_DEVICE -DPTX=%u -DFP64=%d -DGPU=%d -DFLUSHES=%d%s",
+        program->newest_language ? driver->newest_language : "", device->ptx_level,
+        device->has_fp64, device->is_gpu, device->flushes_denormals, program_options(program).text);
+    const bool on_disk = config->cache_programs && config->cache_dir[0];
+    const uint64_t key =
+        checksum_text(checksum_text(device->identity, program->source->text), options);
+    if (on_disk && (*out = load(device, config, key, program, options))) {
+        driver->programs_loaded++;
+        return 0;
+    }
+    log_debug("%s: compiling %s %s", device->id, program->source->name, options);
+    if (!(*out = compile(device, program, options, err)))
+        return err->code;
+    driver->programs_compiled++;
+    if (on_disk)
+        store(device, config, key, *out);
+    return 0;
 }

@@ -55,6 +55,10 @@ static void describe(struct device *device, cl_platform_id platform, const struc
     device->max_buffer_bytes = query_number(id, CL_DEVICE_MAX_MEM_ALLOC_SIZE);
     device->alignment_bytes = max_u64(query_number(id, CL_DEVICE_MEM_BASE_ADDR_ALIGN) / 8, 128);
 
+    const bool is_pocl = strcmp(device->platform, "Portable Computing Language") == 0;
+    device->driver_state->keeps_binaries = is_pocl;
+    device->driver_state->needs_kernel_locks = is_pocl && strtol(device->driver, NULL, 10) < 7;
+
     /* A CPU's memory is the host's, which clients need too. */
     const uint64_t usual = device->memory_bytes / 10 * (device->is_gpu ? 9 : 6);
     device->budget_bytes = config->memory_budget == CONFIG_AUTO
@@ -87,6 +91,7 @@ static int device_init(struct device *device, cl_platform_id platform, cl_device
     if (!driver)
         return gc_fail_memory(err);
     driver->id = id;
+    kernel_locks_init(&driver->kernel_locks);
     describe(device, platform, config);
 
     cl_int status;

@@ -3,6 +3,7 @@
 
 #include "daemon/config.h"
 
+#include <stdatomic.h>
 #include <stdbool.h>
 
 #define MAX_DEVICES 16
@@ -21,7 +22,8 @@ struct device {
     uint64_t compute_units, max_group_size, local_bytes;
     uint64_t memory_bytes, max_buffer_bytes, alignment_bytes;
     uint64_t budget_bytes;
-    struct driver *driver_state; /* private to daemon/device/ */
+    atomic_bool flushes_denormals, knows_denormals; /* of float32; its first job finds out */
+    struct driver *driver_state;                    /* private to daemon/device/ */
 };
 
 struct devices {
@@ -40,6 +42,3 @@ struct program_counts {
     uint64_t hits, loaded, compiled; /* found in memory, found on disk, and neither */
 };
 struct program_counts device_program_counts(const struct device *device);
-
-/* Writes one compiled program to the cache folder, which takes a while. False if all are there. */
-bool device_save_program(struct device *device);

@@ -33,3 +33,11 @@ int driver_fail(const char *call, cl_int status, struct gc_error *err)
     return gc_fail(err, GC_ERR_DEVICE, "%s failed with %s (%d)", call,
                    named ? status_names[-status] : "an OpenCL error", status);
 }
+
+int driver_fail_build(const char *call, cl_int status, struct gc_error *err)
+{
+    driver_fail(call, status, err);
+    if (status != CL_OUT_OF_RESOURCES && status != CL_OUT_OF_HOST_MEMORY)
+        err->code = GC_ERR_UNSUPPORTED;
+    return err->code;
+}

@@ -5,7 +5,7 @@
 #include <CL/cl.h>
 
 #include "daemon/device/buffer.h"
-#include "daemon/device/program.h"
+#include "daemon/device/kernel_lock.h"
 
 #include <stdatomic.h>
 #include <sys/queue.h>
@@ -17,6 +17,11 @@ struct driver {
     const char *newest_language;   /* a -cl-std option, or "" */
     /* From cl_nv_create_buffer, or NULL. */
     cl_mem (*create_buffer_nv)(cl_context, cl_mem_flags, cl_bitfield, size_t, void *, cl_int *);
+    /* PoCL keeps what it compiles in a cache of its own. Asked for a binary, it would compile every
+     * kernel again, and start none of any program meanwhile. */
+    bool keeps_binaries;
+    bool needs_kernel_locks;
+    struct kernel_locks kernel_locks;
     struct pool *pool;
     struct program_cache *programs;
     _Atomic uint64_t program_hits, programs_loaded, programs_compiled;
@@ -35,6 +40,10 @@ struct buffer {
 /* Words a failed call, with its status by name. */
 int driver_fail(const char *call, cl_int status, struct gc_error *err);
 
+/* The same for a step of a build. Unless it failed for want of resources, the program is
+ * GC_ERR_UNSUPPORTED. */
+int driver_fail_build(const char *call, cl_int status, struct gc_error *err);
+
 /* Host memory that a GPU's kernels reach over the bus. NULL where the driver offers none. */
 struct buffer *buffer_in_host(struct device *device, uint64_t size_bytes);
 
@@ -48,9 +57,9 @@ void program_cache_free(struct program_cache *cache); /* accepts NULL */
 int program_make_kernel(struct device *device, const struct program *program, const char *name,
                         cl_kernel *out, struct gc_error *err);
 
-/* Builds a program, from its binary on disk if there is one. If not, and it should be saved there,
- * *unsaved_key is not 0. */
+int program_tested_level(struct device *device, const struct program *program);
+void program_mark_tested(struct device *device, const struct program *program, int level);
+
+/* Builds a program, from the cache folder if it is there. If not, it is stored there. */
 int program_build(const struct device *device, const struct config *config,
-                  const struct program *program, cl_program *out, uint64_t *unsaved_key,
-                  struct gc_error *err);
-void program_save(const struct config *config, cl_program built, uint64_t key);
+                  const struct program *program, cl_program *out, struct gc_error *err);

@@ -1,4 +1,5 @@
 #include "daemon/device/driver.h"
+#include "daemon/disk.h"
 
 #include <assert.h>
 #include <inttypes.h>
@@ -8,7 +9,7 @@
 struct entry {
     struct program key;
     cl_program built; /* NULL while some thread is compiling it */
-    uint64_t unsaved_key;
+    int tested_level;
     TAILQ_ENTRY(entry) link;
 };
 
@@ -21,23 +22,54 @@ struct program_cache {
     const struct config *config;
 };
 
-void program_define_text(struct program *program, const char *name, const char *text)
+static void add_option(struct program *program, struct option_value value)
 {
-    gc_append(program->options, sizeof program->options, " -D%s=%s", name, text);
-    assert(strlen(program->options) + 1 < sizeof program->options);
+    assert(program->option_count < MAX_BUILD_OPTIONS);
+    program->options[program->option_count++] = value;
 }
 
-void program_define(struct program *program, const char *name, uint64_t value)
+void program_define_text(struct program *program, struct build_option option, const char *text)
 {
-    char text[24];
-    snprintf(text, sizeof text, "%" PRIu64, value);
-    program_define_text(program, name, text);
+    add_option(program, (struct option_value){option.name, text});
+}
+
+void program_define(struct program *program, struct build_option option, uint64_t value)
+{
+    add_option(program, (struct option_value){option.name, .number = value});
+}
+
+struct options_text program_options(const struct program *program)
+{
+    struct options_text out = {""};
+    for (const struct option_value *o = program->options;
+         o < program->options + program->option_count; o++)
+        if (o->text)
+            gc_append(out.text, sizeof out.text, " -D%s=%s", o->name, o->text);
+        else
+            gc_append(out.text, sizeof out.text, " -D%s=%" PRIu64, o->name, o->number);
+    return out;
+}
+
+static bool texts_equal(const char *a, const char *b)
+{
+    return a == b || (a && b && strcmp(a, b) == 0);
 }
 
 bool program_equals(const struct program *a, const struct program *b)
 {
-    return a->source == b->source && a->newest_language == b->newest_language &&
-           a->for_sm_90a == b->for_sm_90a && strcmp(a->options, b->options) == 0;
+    bool equal = a->source == b->source && a->newest_language == b->newest_language &&
+                 a->for_sm_90a == b->for_sm_90a && a->option_count == b->option_count;
+    for (int i = 0; equal && i < a->option_count; i++) {
+        const struct option_value *x = &a->options[i], *y = &b->options[i];
+        equal = x->number == y->number && texts_equal(x->name, y->name) &&
+                texts_equal(x->text, y->text);
+    }
+    return equal;
+}
+
+uint64_t program_hash(const struct program *program)
+{
+    return checksum_text(checksum_text(0, program->source->name), program_options(program).text);
 }
 
 struct program_cache *program_cache_new(const struct config *config)
@@ -101,13 +133,11 @@ static struct entry *add(const struct device *device, const struct program *prog
         drop(cache, oldest);
 
     cl_program built = NULL;
-    uint64_t unsaved_key = 0;
     pthread_mutex_unlock(&cache->lock);
-    program_build(device, cache->config, program, &built, &unsaved_key, err);
+    program_build(device, cache->config, program, &built, err);
     pthread_mutex_lock(&cache->lock);
     pthread_cond_broadcast(&cache->compiled);
     entry->built = built;
-    entry->unsaved_key = unsaved_key;
     if (built)
         return entry;
     drop(cache, entry);
@@ -131,31 +161,31 @@ int program_make_kernel(struct device *device, const struct program *program, co
         cl_int status;
         kernel = clCreateKernel(entry->built, name, &status);
         if (!kernel)
-            driver_fail("clCreateKernel", status, err);
+            driver_fail_build("clCreateKernel", status, err);
     }
     pthread_mutex_unlock(&cache->lock);
     *out = kernel;
     return kernel ? 0 : err->code;
 }
 
-bool device_save_program(struct device *device)
+int program_tested_level(struct device *device, const struct program *program)
 {
     struct program_cache *cache = device->driver_state->programs;
-    struct entry *entry, taken = {0};
     pthread_mutex_lock(&cache->lock);
-    TAILQ_FOREACH (entry, &cache->entries, link)
-        if (entry->unsaved_key) {
-            taken = *entry;
-            entry->unsaved_key = 0;
-            clRetainProgram(entry->built);
-            break;
-        }
+    const struct entry *entry = find(cache, program);
+    const int level = entry ? entry->tested_level : 0;
     pthread_mutex_unlock(&cache->lock);
-    if (!taken.built)
-        return false;
-    program_save(cache->config, taken.built, taken.unsaved_key);
-    clReleaseProgram(taken.built);
-    return true;
+    return level;
+}
+
+void program_mark_tested(struct device *device, const struct program *program, int level)
+{
+    struct program_cache *cache = device->driver_state->programs;
+    pthread_mutex_lock(&cache->lock);
+    struct entry *entry = find(cache, program);
+    if (entry && entry->tested_level < level)
+        entry->tested_level = level;
+    pthread_mutex_unlock(&cache->lock);
 }
 
 struct program_counts device_program_counts(const struct device *device)

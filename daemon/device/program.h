@@ -1,21 +1,57 @@
-/* What is compiled: an embedded kernel file, with the -D options that specialise it. */
+/* What is compiled: an embedded kernel file, with the -D options that specialise it. The build
+ * reads the kernel files, and declares each source, kernel and option in kernels.h. */
 #pragma once
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 struct kernel_source {
     const char *name, *text;
 };
 
+#define MAX_BUILD_OPTIONS 32
+
+struct buffer;
+
+struct build_option {
+    const char *name;
+};
+
+struct kernel_parameter {
+    size_t offset; /* in the kernel's struct of arguments */
+    size_t size;   /* 0 for a buffer, which may be NULL */
+};
+
+struct kernel {
+    const char *name;
+    unsigned parameter_count;
+    const struct kernel_parameter *parameters;
+};
+
+/* The type of a pointer to that kernel, or to any other with the same parameters. */
+#define KERNEL_LIKE(kernel) __typeof__(&(kernel))
+
 struct program {
     const struct kernel_source *source;
     bool newest_language; /* OpenCL C 2.0 or 3.0, where the device has it, instead of 1.2 */
     bool for_sm_90a;      /* it has instructions that only compute capability 9.0 has */
-    char options[512];
+    int option_count;
+    struct option_value {
+        const char *name, *text; /* with no text, it is a number */
+        uint64_t number;
+    } options[MAX_BUILD_OPTIONS];
 };
 
-void program_define(struct program *program, const char *name, uint64_t value);
-void program_define_text(struct program *program, const char *name, const char *text);
+void program_define(struct program *program, struct build_option option, uint64_t value);
+/* `text` must outlive every program. */
+void program_define_text(struct program *program, struct build_option option, const char *text);
+
+/* Such as " -DA=f32 -DGROUP=64". */
+struct options_text {
+    char text[32 * MAX_BUILD_OPTIONS];
+};
+struct options_text program_options(const struct program *program);
 
 bool program_equals(const struct program *a, const struct program *b);
+uint64_t program_hash(const struct program *program);

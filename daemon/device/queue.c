@@ -2,6 +2,7 @@
 
 #include "daemon/device/driver.h"
 #include "daemon/device/pin.h"
+#include "daemon/log.h"
 
 #include <string.h>
 
@@ -15,6 +16,7 @@ struct pending {
     cl_event event;
     const char *name;
     enum phase phase;
+    uint64_t *meter_ns;
     bool may_compile; /* PoCL compiles again at a kernel's first launch, before it starts */
     struct {
         void *to, *from;
@@ -27,6 +29,8 @@ struct cached_kernel {
     const char *name;
     cl_kernel kernel;
     uint64_t last_use;
+    int tested_level;
+    uint64_t lock; /* 0 where the driver needs none */
 };
 
 struct queue {
@@ -34,9 +38,12 @@ struct queue {
     cl_command_queue commands;
     int pending_count;
     struct pending pending[MAX_PENDING];
-    uint64_t launches;
+    uint64_t launches, last_untested;
+    int test_level;
     struct cached_kernel kernels[MAX_KERNELS];
+    uint64_t held_locks; /* of the kernels that are in flight */
     struct timing timing;
+    uint64_t *meter_ns;
     /* Pinned memory for small reads. NVIDIA's driver waits for each read into any other memory. */
     char *landing;
     struct pin *pin;
@@ -133,6 +140,49 @@ struct buffer *queue_host_buffer(struct queue *queue, int slot, uint64_t size_by
     return buffer_ref(queue->host_buffers[slot]);
 }
 
+void queue_set_test_level(struct queue *queue, int level)
+{
+    queue->test_level = level;
+}
+
+uint64_t queue_launch_count(const struct queue *queue)
+{
+    return queue->launches;
+}
+
+bool queue_ran_untested(const struct queue *queue, uint64_t since)
+{
+    return queue->last_untested > since;
+}
+
+static void mark_tested(struct queue *queue, uint64_t since, bool were_run)
+{
+    for (struct cached_kernel *k = queue->kernels; k < queue->kernels + MAX_KERNELS; k++) {
+        if (k->last_use <= since || k->tested_level >= queue->test_level)
+            continue;
+        if (!were_run && program_tested_level(queue->device, &k->program) < queue->test_level)
+            log_debug("%s: no self-test ran %s%s", queue->device->id, k->program.source->name,
+                      program_options(&k->program).text);
+        program_mark_tested(queue->device, &k->program, queue->test_level);
+        k->tested_level = queue->test_level;
+    }
+}
+
+void queue_mark_tested(struct queue *queue, uint64_t since)
+{
+    mark_tested(queue, since, true);
+}
+
+void queue_excuse_untested(struct queue *queue, uint64_t since)
+{
+    mark_tested(queue, since, false);
+}
+
+void queue_meter(struct queue *queue, uint64_t *total_ns)
+{
+    queue->meter_ns = total_ns;
+}
+
 void queue_flush(struct queue *queue)
 {
     clFlush(queue->commands);
@@ -148,12 +198,14 @@ static void record(struct timing *timing, const struct pending *pending)
         .end_ns = stamp(pending->event, CL_PROFILING_COMMAND_END),
     };
     timing->phase_ns[pending->phase] += elapsed(event.start_ns, event.end_ns);
+    if (pending->meter_ns)
+        *pending->meter_ns += elapsed(event.start_ns, event.end_ns);
     if (pending->may_compile)
         timing->phase_ns[PHASE_BUILD] += elapsed(event.submit_ns, event.start_ns);
     add_event(timing, event);
 }
 
-int queue_wait(struct queue *queue, struct gc_error *err)
+static int finish(struct queue *queue, struct gc_error *err)
 {
     if (queue->pending_count == 0)
         return 0;
@@ -183,6 +235,28 @@ int queue_wait(struct queue *queue, struct gc_error *err)
     return driver_fail(culprit, status, err);
 }
 
+int queue_wait(struct queue *queue, struct gc_error *err)
+{
+    const int rc = finish(queue, err);
+    kernel_locks_release(&queue->device->driver_state->kernel_locks, queue->held_locks);
+    queue->held_locks = 0;
+    return rc;
+}
+
+static int take_lock(struct queue *queue, uint64_t lock, const struct launch *launch,
+                     struct gc_error *err)
+{
+    const struct grid grid = {launch->kernel, launch->groups, launch->group_size};
+    struct kernel_locks *locks = &queue->device->driver_state->kernel_locks;
+    if (lock && !kernel_lock_try(locks, lock, grid, lock & queue->held_locks)) {
+        if (queue_wait(queue, err) < 0)
+            return err->code;
+        kernel_lock_wait(locks, lock, grid);
+    }
+    queue->held_locks |= lock;
+    return 0;
+}
+
 /* Takes charge of a command's event, if the call that made it succeeded. */
 static int track(struct queue *queue, const char *call, cl_int status, struct pending pending,
                  struct gc_error *err)
@@ -191,6 +265,7 @@ static int track(struct queue *queue, const char *call, cl_int status, struct pe
         driver_fail(call, status, err);
         return gc_error_prefix(err, "%s", pending.name);
     }
+    pending.meter_ns = queue->meter_ns;
     queue->pending[queue->pending_count++] = pending;
     return queue->pending_count == MAX_PENDING ? queue_wait(queue, err) : 0;
 }
@@ -200,24 +275,28 @@ static int find_kernel(struct queue *queue, const struct launch *launch, struct 
 {
     struct cached_kernel *oldest = queue->kernels;
     for (*out = queue->kernels; *out < queue->kernels + MAX_KERNELS; ++*out) {
-        if (program_equals(&(*out)->program, launch->program) &&
-            strcmp((*out)->name, launch->kernel) == 0) {
+        if ((*out)->name == launch->kernel->name &&
+            program_equals(&(*out)->program, launch->program)) {
             queue->device->driver_state->program_hits++;
             return 0;
         }
         if ((*out)->last_use < oldest->last_use)
             oldest = *out;
     }
+    if (queue->held_locks && queue_wait(queue, err) < 0) /* so that none waits for the compiler */
+        return err->code;
     cl_kernel kernel;
     const uint64_t started_ns = now_ns();
     const int rc =
-        program_make_kernel(queue->device, launch->program, launch->kernel, &kernel, err);
+        program_make_kernel(queue->device, launch->program, launch->kernel->name, &kernel, err);
     queue->timing.phase_ns[PHASE_BUILD] += now_ns() - started_ns;
     if (rc < 0)
         return rc;
     if (oldest->kernel)
         clReleaseKernel(oldest->kernel);
-    *oldest = (struct cached_kernel){*launch->program, launch->kernel, kernel, 0};
+    *oldest = (struct cached_kernel){*launch->program, launch->kernel->name, kernel};
+    if (queue->device->driver_state->needs_kernel_locks)
+        oldest->lock = kernel_lock_of(launch->program, launch->kernel);
     *out = oldest;
     return 0;
 }
@@ -227,19 +306,26 @@ int queue_launch(struct queue *queue, const struct launch *launch, struct gc_err
     if (launch->groups == 0)
         return 0;
     struct cached_kernel *cached;
-    const int rc = find_kernel(queue, launch, &cached, err);
-    if (rc < 0)
-        return rc;
-    struct pending pending = {.name = launch->kernel,
+    if (find_kernel(queue, launch, &cached, err) < 0 ||
+        take_lock(queue, cached->lock, launch, err) < 0)
+        return err->code;
+    struct pending pending = {.name = launch->kernel->name,
                               .phase = PHASE_KERNEL,
                               .may_compile = !cached->last_use && !queue->device->is_gpu};
     cached->last_use = ++queue->launches;
+    if (cached->tested_level < queue->test_level &&
+        (cached->tested_level = program_tested_level(queue->device, launch->program)) <
+            queue->test_level)
+        queue->last_untested = queue->launches;
 
-    for (cl_uint i = 0; i < MAX_KERNEL_ARGS && launch->args[i].size; i++) {
-        const struct kernel_arg *arg = &launch->args[i];
-        cl_mem mem = arg->buffer ? arg->buffer->mem : NULL;
-        const cl_int status =
-            clSetKernelArg(cached->kernel, i, arg->size, arg->value ? arg->value : (void *)&mem);
+    for (cl_uint i = 0; i < launch->kernel->parameter_count; i++) {
+        const struct kernel_parameter parameter = launch->kernel->parameters[i];
+        const void *value = (const char *)launch->arguments + parameter.offset;
+        const struct buffer *buffer = parameter.size ? NULL : *(const struct buffer *const *)value;
+        cl_mem mem = buffer ? buffer->mem : NULL;
+        const cl_int status = parameter.size
+                                  ? clSetKernelArg(cached->kernel, i, parameter.size, value)
+                                  : clSetKernelArg(cached->kernel, i, sizeof(cl_mem), (void *)&mem);
         if (status != CL_SUCCESS)
             return track(queue, "clSetKernelArg", status, pending, err);
     }
@@ -287,12 +373,12 @@ int queue_read(struct queue *queue, void *to, const struct buffer *from, uint64_
     return track(queue, "clEnqueueReadBuffer", status, pending, err);
 }
 
-int queue_copy(struct queue *queue, struct buffer *to, const struct buffer *from,
+int queue_copy(struct queue *queue, struct buffer *to, const struct buffer *from, uint64_t offset,
                uint64_t size_bytes, struct gc_error *err)
 {
     struct pending pending = {.name = "copy", .phase = PHASE_KERNEL};
-    const cl_int status = clEnqueueCopyBuffer(queue->commands, from->mem, to->mem, 0, 0, size_bytes,
-                                              0, NULL, &pending.event);
+    const cl_int status = clEnqueueCopyBuffer(queue->commands, from->mem, to->mem, offset, offset,
+                                              size_bytes, 0, NULL, &pending.event);
     return track(queue, "clEnqueueCopyBuffer", status, pending, err);
 }
 

@@ -5,7 +5,6 @@
 #include "daemon/device/buffer.h"
 #include "daemon/device/program.h"
 
-#define MAX_KERNEL_ARGS 24
 #define MAX_EVENTS 256
 
 enum phase { PHASE_BUILD, PHASE_UPLOAD, PHASE_KERNEL, PHASE_DOWNLOAD, PHASE_COUNT };
@@ -23,24 +22,12 @@ struct timing {
 void timing_clear(struct timing *timing);
 void timing_take(struct timing *to, struct timing *from); /* and clears `from` */
 
-struct kernel_arg {
-    size_t size; /* 0 ends the list */
-    const void *value;
-    const struct buffer *buffer; /* used when there is no value; may be NULL too */
-};
-
-#define ARG_BUFFER(held) {sizeof(void *), NULL, (held)}
-#define ARG_VALUE(type, value) {sizeof(type), &(type){(type)(value)}, NULL}
-#define ARG_U32(value) ARG_VALUE(uint32_t, value)
-#define ARG_U64(value) ARG_VALUE(uint64_t, value)
-#define ARG_STRUCT(object) {sizeof(object), &(object), NULL}
-
 /* One dimension is enough, and the only one that no driver limits to 65535 groups. */
 struct launch {
     const struct program *program;
-    const char *kernel; /* a string that outlives the queue */
+    const struct kernel *kernel;
     uint64_t groups, group_size;
-    struct kernel_arg args[MAX_KERNEL_ARGS];
+    const void *arguments; /* the kernel's own struct */
 };
 
 struct queue;
@@ -51,13 +38,15 @@ void queue_free(struct queue *queue); /* accepts NULL */
 struct device *queue_device(const struct queue *queue);
 struct timing *queue_timing(struct queue *queue);
 
+/* A program that the driver cannot build is GC_ERR_UNSUPPORTED. */
 int queue_launch(struct queue *queue, const struct launch *launch, struct gc_error *err);
 int queue_write(struct queue *queue, struct buffer *to, uint64_t offset, const void *from,
                 uint64_t size_bytes, struct gc_error *err);
 int queue_read(struct queue *queue, void *to, const struct buffer *from, uint64_t offset,
                uint64_t size_bytes, struct gc_error *err);
 
-int queue_copy(struct queue *queue, struct buffer *to, const struct buffer *from,
+/* `offset` is the same in both. */
+int queue_copy(struct queue *queue, struct buffer *to, const struct buffer *from, uint64_t offset,
                uint64_t size_bytes, struct gc_error *err);
 
 /* Sets every byte from `offset` on, for `size_bytes`, to `byte`. */
@@ -67,6 +56,20 @@ int queue_fill(struct queue *queue, struct buffer *to, uint64_t offset, uint8_t 
 /* Small buffer number `slot` of those that this queue keeps in host memory, where kernels can write
  * it and queue_read needs no command. NULL if it is too small, or the driver has no such thing. */
 struct buffer *queue_host_buffer(struct queue *queue, int slot, uint64_t size_bytes);
+
+/* For self-tests. `since` is an earlier launch count, and picks the programs launched after it. A
+ * program stays tested, on every queue, until it is built again; but only for jobs of up to the
+ * level that was set at the time. */
+void queue_set_test_level(struct queue *queue, int level);
+uint64_t queue_launch_count(const struct queue *queue);
+bool queue_ran_untested(const struct queue *queue, uint64_t since);
+void queue_mark_tested(struct queue *queue, uint64_t since);
+/* The same, for those that a self-test did not come to, such as one for extreme values. */
+void queue_excuse_untested(struct queue *queue, uint64_t since);
+
+/* The times of the commands that follow are also added to *total_ns, by the wait that ends them.
+ * NULL stops that. */
+void queue_meter(struct queue *queue, uint64_t *total_ns);
 
 /* Starts the commands, without waiting for them. */
 void queue_flush(struct queue *queue);

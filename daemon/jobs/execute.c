@@ -2,82 +2,148 @@
 
 #include "daemon/jobs/result.h"
 #include "daemon/jobs/stage.h"
-#include "daemon/jobs/trial.h"
-#include "daemon/ops/reblock.h"
+#include "daemon/ops/primitives/range.h"
+#include "daemon/tuning/benchmark.h"
+#include "daemon/tuning/self_test.h"
 
 #include <math.h>
 
-static bool is_candidate(const struct job *job, const struct variant *variant)
+/* The run has its inputs, unless it is a benchmark. */
+static struct check run_and_test(struct job *job, struct run *run)
 {
-    const struct device *device = job->device;
-    return (variant->automatic & (device->is_gpu ? AUTO_ON_GPU : AUTO_ON_CPU)) &&
-           (!variant->suits || variant->suits(&job->plan, device)) &&
-           !variant_obstacle(variant, &job->plan, device);
-}
-
-/* Takes the variant if it has passed its check. One that the request named must be usable. */
-static bool try_variant(struct job *job, struct run *run, struct trust *trust,
-                        const struct variant *variant)
-{
-    const struct verdict *verdict;
-    run->variant = variant;
-    if (job->plan.passes_through)
-        return true;
-    if (trust_verdict(trust, run->queue, job->op, variant, &verdict, &job->err) < 0)
-        return false;
-    if (verdict->status == VERDICT_FAILED)
-        run_warn(run, "variant %s failed its check on %s and is set aside: %s", variant->name,
-                 job->device->id, verdict->reason);
-    if (verdict->status == VERDICT_UNSUPPORTED && variant == job->named_variant)
-        run_fail(run, GC_ERR_UNSUPPORTED, "variant %s cannot run on %s: %s", variant->name,
-                 job->device->id, verdict->reason);
-    return verdict->status == VERDICT_OK;
-}
-
-static int choose_variant(struct job *job, struct run *run, struct profile *profile)
-{
-    const struct variant *named = job->named_variant;
-    bool found = named && try_variant(job, run, &profile->trust, named);
-    for (const struct variant *const *next = job->op->variants; !found && *next && run_ok(run);
-         next++)
-        found = *next != named && is_candidate(job, *next) &&
-                try_variant(job, run, &profile->trust, *next);
-    if (!found) {
-        run_fail(run, GC_ERR_DEVICE, "no variant of %s gives right answers on %s: %s",
-                 job->op->method->name, job->device->id, run->remarks->warnings[0]);
-        return job->err.code;
+    const uint64_t first_launch = queue_launch_count(run->queue);
+    struct check check = {job->call.variant, CHECK_OK};
+    if (job->method->is_benchmark)
+        return self_test_job(run, job, job->call.variant, job->call.knobs);
+    stage_run(job, run);
+    if (job->err.code == GC_ERR_UNSUPPORTED) {
+        check = self_test_unbuilt(job->device, job->call.variant, &job->err);
+        job->err.code = 0;
     }
-    tuning_knobs(&profile->tuning, job->op, &job->plan, run->variant, run->knobs);
-    return variant_knobs(run->variant, run->variant == named ? job->options.knobs : NULL,
-                         run->knobs, &job->err);
+    if (check.status != CHECK_OK || !queue_ran_untested(run->queue, first_launch) ||
+        (!run_ok(run) && job->err.code != GC_ERR_INVALID))
+        return check;
+
+    /* A refusal of the data may be a wrong answer too. */
+    const struct gc_error outcome = job->err;
+    job->err.code = 0;
+    check = self_test_job(run, job, job->call.variant, job->call.knobs);
+    if (run_ok(run) && check.status == CHECK_OK) {
+        queue_excuse_untested(run->queue, first_launch);
+        job->err = outcome;
+    }
+    return check;
 }
 
-static void check_copying(struct job *job, struct run *run, struct trust *trust)
+static void warn_of(struct run *run, const struct check *check)
 {
-    const struct verdict *verdict;
-    if (trust_verdict(trust, run->queue, &op_reblock, reblock_copier(job->device), &verdict,
-                      &job->err) == 0 &&
-        verdict->status != VERDICT_OK)
-        run_fail(run, GC_ERR_DEVICE, "%s cannot be trusted with F order or bricks: %s",
-                 job->device->id, verdict->reason);
+    run_warn(run, "variant %s failed its check on %s and is set aside: %s", check->variant->name,
+             queue_device(run->queue)->id, check->reason);
 }
 
-static void check_variants(struct job *job, struct run *run, struct trust *trust)
+/* Whether the variant has given the job's outcome. If not, the next may be tried. */
+static bool try_variant(struct job *job, struct run *run, struct profile *profile,
+                        const struct variant *variant, struct gc_error *why_not)
 {
-    const struct verdict *verdict;
+    const struct remarks before = *run->remarks;
+    const int scratch_count = run->scratch_count;
+    call_choose(&job->call, variant, &profile->tuning);
+    if (variant_knobs(variant, variant == job->named_variant ? job->options.knobs : NULL,
+                      job->call.knobs, &job->err) < 0)
+        return true;
+    const struct check check = run_and_test(job, run);
+    if (job->err.code == GC_ERR_DEVICE && !device_is_lost(job->device)) {
+        *why_not = job->err;
+        job->err.code = 0;
+    } else if (run_ok(run) && !job->plan.passes_through) {
+        checks_add(&profile->checks, job->device, job->op, &check);
+    }
+    if (!run_ok(run) || (check.status == CHECK_OK && !why_not->code))
+        return true;
+
+    run_release(run, scratch_count);
+    *run->remarks = before;
+    if (why_not->code)
+        run_warn(run, "variant %s did not run on %s: %s", variant->name, job->device->id,
+                 why_not->message);
+    else if (check.status == CHECK_FAILED)
+        warn_of(run, &check);
+    else if (variant == job->named_variant)
+        run_fail(run, GC_ERR_UNSUPPORTED, "variant %s cannot run on %s: %s", variant->name,
+                 job->device->id, check.reason);
+    return !run_ok(run);
+}
+
+/* A call to the driver may fail for want of resources, which says nothing of the variant. */
+static bool try_twice(struct job *job, struct run *run, struct profile *profile,
+                      const struct variant *variant, struct gc_error *last_error)
+{
+    for (int tries = 0; tries < 2; tries++) {
+        struct gc_error why_not = {0};
+        if (try_variant(job, run, profile, variant, &why_not))
+            return true;
+        if (!why_not.code)
+            break;
+        *last_error = why_not;
+    }
+    return false;
+}
+
+/* Those that are set aside come last. Their fault may be in a program that this job does not use,
+ * and if it is not, the self-test finds it again. */
+static void run_best_variant(struct job *job, struct run *run, struct profile *profile)
+{
+    const struct variant *order[MAX_VARIANTS + 1] = {job->named_variant},
+                                               *set_aside[MAX_VARIANTS + 1];
+    int count = job->named_variant != NULL, aside_count = 0;
+    for (const struct variant *const *next = job->op->family->variants; *next; next++)
+        if (*next != job->named_variant &&
+            crossovers_prefer(&profile->tuning.crossovers, &job->plan, *next))
+            order[count++] = *next;
+
+    struct gc_error last_error = {0};
+    for (int i = 0; i < count; i++) {
+        const struct check *check = checks_find(&profile->checks, job->op, order[i]);
+        if (check && check->status == CHECK_FAILED) {
+            warn_of(run, check);
+            set_aside[aside_count++] = order[i];
+        } else if (check && check->status == CHECK_UNSUPPORTED && order[i] != job->named_variant) {
+            continue;
+        } else if (try_twice(job, run, profile, order[i], &last_error)) {
+            return;
+        }
+    }
+    for (int i = 0; i < aside_count; i++)
+        if (try_twice(job, run, profile, set_aside[i], &last_error))
+            return;
+    if (last_error.code)
+        job->err = last_error;
+    run_fail(run, GC_ERR_DEVICE, "no variant of %s gives right answers on %s: %s",
+             job->op->method->name, job->device->id, run->remarks->warnings[0]);
+}
+
+static void check_variants(struct job *job, struct run *run, struct checks *checks)
+{
     while (all_ops[run->total])
         run->total++;
     for (const struct op *op; (op = all_ops[run->done]); run->done++)
-        for (int i = 0; op->make_probe && op->variants[i] && run_ok(run); i++)
-            if (trust_verdict(trust, run->queue, op, op->variants[i], &verdict, &job->err) == 0)
-                run_pause(run);
-    trust_pack(trust, &job->reply);
+        for (int i = 0; op->test && op->family->variants[i] && run_ok(run); i++) {
+            const struct check check = self_test_examples(run, op, op->family->variants[i]);
+            if (run_ok(run))
+                checks_add(checks, job->device, op, &check);
+            run_pause(run);
+        }
+    checks_pack(checks, &job->reply);
 }
 
-static void run_once(struct job *job, struct run *run, struct account *account)
+static void run_once(struct job *job, struct run *run, struct profile *profile,
+                     struct account *account)
 {
     const uint64_t *phase_ns = account->timing->phase_ns;
-    stage_and_run(job, run);
+    stage_begin(job, run);
+    if (run_ok(run))
+        run_best_variant(job, run, profile);
+    stage_end(job, run);
     account->took_us =
         (double)(job->plan.passes_through ? phase_ns[PHASE_UPLOAD] + phase_ns[PHASE_DOWNLOAD]
                                           : phase_ns[PHASE_KERNEL]) /
@@ -88,26 +154,32 @@ void execute_job(struct job *job, struct run *run, struct profile *profile)
 {
     struct timing *timing = queue_timing(run->queue);
     struct account account = {.started_ns = now_ns(), .timing = timing, .took_us = NAN};
+    run->device = job->device;
     run->remarks = &account.remarks;
     run->err = &job->err;
+    run->tuning = &profile->tuning;
+    job->call = call_of(&job->plan);
+    run->step_times = &profile->step_times;
+    run->float64_gflops = profile->ceilings.known ? profile->ceilings.values[CEILING_FLOAT64] : 0;
+    queue_set_test_level(run->queue, self_test_level(job));
     gc_pack_reply(&job->reply, job->id);
-    if (job->op == &op_check)
-        check_variants(job, run, &profile->trust);
-    else
-        choose_variant(job, run, profile);
-    if (run_ok(run) && job->plan.may_copy)
-        check_copying(job, run, &profile->trust);
-
-    /* A first use's probes count as building, and their events are not this job's. */
+    if (!job->plan.passes_through)
+        range_probe_denormals(run);
+    run->most_scratch_bytes = 0;
     timing_clear(timing);
-    timing_clear(queue_timing(run->feed_queue));
+    timing_clear(queue_timing(run->stream_queue));
     timing->phase_ns[PHASE_BUILD] = now_ns() - account.started_ns;
-    account.variant = run->variant;
     run_pause(run);
-    if (run_ok(run) && job->method->is_trial)
-        trial_run(job, run, profile, &account);
-    else if (run_ok(run) && run->variant)
-        run_once(job, run, &account);
+    if (run_ok(run) && job->op == &op_check)
+        check_variants(job, run, &profile->checks);
+    else if (run_ok(run) && job->method->is_benchmark)
+        run_best_variant(job, run, profile);
+    else if (run_ok(run))
+        run_once(job, run, profile, &account);
+    account.variant = job->call.variant;
+    if (run_ok(run) && job->method->is_benchmark)
+        benchmark_run(job, run, profile, &account);
+    job->workspace_bytes = run->most_scratch_bytes;
     if (run_ok(run))
         result_pack(&job->reply, job, &profile->ceilings, &account);
     gc_pack_reply_end(&job->reply);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "daemon/jobs/job.h"
-#include "daemon/jobs/profile.h"
+#include "daemon/tuning/profile.h"
 
 /* `run` comes with its queues and the scheduler's part filled in. Leaves either job->err or
  * job->reply. */

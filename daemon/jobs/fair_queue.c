@@ -44,13 +44,14 @@ void fair_queue_remove(struct fair_queue *queue, struct job *job)
     }
 }
 
-struct job *fair_queue_pop(struct fair_queue *queue, unsigned weights)
+struct job *fair_queue_pop(struct fair_queue *queue, const unsigned weights[GC_HIGH + 1])
 {
     struct job *best = NULL;
     struct turn *turn;
     TAILQ_FOREACH (turn, &queue->turns, link) {
         struct job *job = TAILQ_FIRST(&turn->jobs);
-        if ((weights & job->weight) && (!best || job->options.priority > best->options.priority))
+        if ((weights[job->options.priority] & job->weight) &&
+            (!best || job->options.priority > best->options.priority))
             best = job;
     }
     if (best) {

@@ -12,5 +12,6 @@ void fair_queue_init(struct fair_queue *queue);
 int fair_queue_push(struct fair_queue *queue, struct job *job, struct gc_error *err);
 void fair_queue_remove(struct fair_queue *queue, struct job *job);
 
-/* NULL if no job of any of these weights is waiting. */
-struct job *fair_queue_pop(struct fair_queue *queue, unsigned weights);
+/* `weights` has a set for each priority. NULL if no job that is in its set is waiting. */
+struct job *fair_queue_pop(struct fair_queue *queue, const unsigned weights[GC_HIGH + 1]);
+#define ANY_PRIORITY(weights) ((const unsigned[]){weights, weights, weights})

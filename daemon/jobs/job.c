@@ -12,7 +12,7 @@ bool operands_overlap(const struct operand *a, const struct operand *b)
 
 void job_init(struct job *job, const struct op *op, union gc_args *args)
 {
-    *job = (struct job){.method = op->method, .op = op, .plan.args = args};
+    *job = (struct job){.method = op->method, .op = op, .plan = {op, args}};
     struct gc_input inputs[GC_MAX_INPUTS];
     const int count = gc_method_inputs(op->method, args, inputs);
     for (int i = 0; i < count; i++)

@@ -1,7 +1,7 @@
 /* A job belongs to the loop thread, except between scheduler_submit and scheduler_collect. */
 #pragma once
 
-#include "daemon/ops/run.h"
+#include "daemon/runtime/stream.h"
 #include "daemon/store/array.h"
 #include "daemon/store/region.h"
 
@@ -13,11 +13,15 @@ struct operand {
     struct array *array;   /* for a name */
     struct region *region; /* for a place in a region */
     void *bytes;           /* for an inline output */
-    uint64_t piece_bytes;  /* not 0 for an input that passes through the device in pieces */
 };
 
 /* Whether two operands share bytes of a region. */
 bool operands_overlap(const struct operand *a, const struct operand *b);
+
+/* How long a job is expected to take: a few driver calls, a step, under a second, or more. One that
+ * is ALONE found no room beside others. */
+enum weight { TINY = 1, SHORT = 2, MEDIUM = 4, LONG = 8, ALONE = 16 };
+#define STEPPED (MEDIUM | LONG | ALONE)
 
 struct job {
     /* Fixed at admission. */
@@ -25,20 +29,24 @@ struct job {
     uid_t user;
     void *owner;
     uint64_t received_ns;
-    const struct gc_method *method; /* the op's, unless this is a trial of it */
+    const struct gc_method *method; /* the op's, unless this is a benchmark of it */
     const struct op *op;
-    struct gc_trial_args trial;
+    struct gc_benchmark_args benchmark;
     struct store *store;
     struct gc_job_args options;
     struct plan plan;
     struct device *device;
     const struct variant *named_variant; /* NULL for auto */
     struct operand inputs[GC_MAX_INPUTS], outputs[GC_MAX_OUTPUTS];
+    struct stream streams[GC_MAX_INPUTS]; /* for each input whose `piece_bytes` is not 0 */
+    uint64_t workspace_bytes; /* as admission sized it, if it did; and then what the run took */
+
+    struct call call; /* its variant is the one that is being tried; stage.c gives it its buffers */
 
     /* The scheduler's, under its lock. */
     TAILQ_ENTRY(job) link, progress_link;
     struct turn *turn; /* while it waits */
-    enum weight { TINY = 1, SHORT = 2, LONG = 4, ALONE = 8 } weight;
+    enum weight weight;
     int crowded_out; /* times that it found no room beside other jobs */
     bool progress_pending;
     uint64_t done, total, progress_ns;

@@ -2,6 +2,10 @@
 
 #include "daemon/jobs/stage.h"
 
+#define LEAST_PIECE_BYTES KIB
+/* A job whose arrays take under this share of the budget has room, and need not be sized. */
+#define SMALL_SHARE 64
+
 static int find_variant(struct job *job, struct gc_error *err)
 {
     const char *name = job->options.variant;
@@ -9,14 +13,11 @@ static int find_variant(struct job *job, struct gc_error *err)
         return job->options.knobs ? gc_fail(err, GC_ERR_INVALID, "knobs need a named variant") : 0;
     if (job->method == &gc_method_compare)
         return gc_fail(err, GC_ERR_INVALID, "compare runs every variant, so name none");
-    for (const struct variant *const *variant = job->op->variants; *variant; variant++)
-        if (strcmp((*variant)->name, name) == 0) {
-            uint64_t knobs[MAX_KNOBS];
-            job->named_variant = *variant;
-            return variant_knobs(*variant, job->options.knobs, knobs, err);
-        }
+    uint64_t knobs[MAX_KNOBS];
+    if ((job->named_variant = family_variant(job->op->family, name)))
+        return variant_knobs(job->named_variant, job->options.knobs, knobs, err);
     gc_error_set(err, GC_ERR_INVALID, "variant: '%s' is not one of auto", name);
-    for (const struct variant *const *variant = job->op->variants; *variant; variant++)
+    for (const struct variant *const *variant = job->op->family->variants; *variant; variant++)
         gc_append(err->message, sizeof err->message, ", %s", (*variant)->name);
     return GC_ERR_INVALID;
 }
@@ -33,35 +34,81 @@ static uint64_t size_of(const struct operand *operand)
     return operand->wire.place.form ? gc_layout_bytes(&operand->wire.layout) : 0;
 }
 
-/* What the operands take of the budget, but for the inputs that have a bit in `streamed`. */
-static uint64_t bytes_needed(const struct job *job, const struct device *device, unsigned streamed)
+/* How a job uses one device's memory. */
+struct footprint {
+    const struct job *job;
+    const struct device *device;
+    struct tuning *tuning;
+    struct call call;
+    unsigned streamed; /* a bit for each input */
+    uint64_t piece_bytes;
+    uint64_t operand_bytes, stream_bytes, workspace_bytes;
+};
+
+static uint64_t total_bytes(const struct footprint *f)
 {
-    uint64_t bytes = job->plan.copy_bytes;
-    for (int i = 0; i < GC_MAX_INPUTS; i++)
-        if (!(streamed >> i & 1) && !stage_uses_in_place(job, device, &job->inputs[i]))
-            bytes += size_of(&job->inputs[i]);
-    for (int i = 0; i < GC_MAX_OUTPUTS && !job->plan.passes_through; i++)
-        if (job->plan.outputs[i].made && !stage_uses_in_place(job, device, &job->outputs[i]))
-            bytes += gc_layout_bytes(&job->plan.outputs[i].layout);
-    return bytes;
+    return f->operand_bytes + f->stream_bytes + f->workspace_bytes;
 }
 
-/* A job needs room for scratch too, so large inputs stream once it would fill half the budget. */
-static unsigned streamed_inputs(const struct job *job, const struct device *device)
+static void add_up(struct footprint *f)
 {
-    uint64_t costs[GC_MAX_INPUTS], total = bytes_needed(job, device, ~0U);
-    for (int i = 0; i < GC_MAX_INPUTS; i++) {
-        const bool is_free =
-            stage_uses_in_place(job, device, &job->inputs[i]) && !job->plan.packs_inputs;
-        total += costs[i] = is_free ? 0 : size_of(&job->inputs[i]);
-    }
-    unsigned streamed = 0;
+    const struct job *job = f->job;
+    const struct stream stream = {.piece_bytes = f->piece_bytes};
+    struct call call = f->call;
+    f->operand_bytes = f->stream_bytes = 0;
     for (int i = 0; i < GC_MAX_INPUTS; i++)
-        if (job->inputs[i].region &&
-            (size_of(&job->inputs[i]) > device->max_buffer_bytes ||
-             (total > device->budget_bytes / 2 && costs[i] > device->budget_bytes / 8)))
+        if (f->streamed >> i & 1) {
+            call.in[i].stream = &stream;
+            f->stream_bytes += COUNT_OF(stream.buffers) * f->piece_bytes;
+        } else if (!stage_uses_in_place(job, f->device, &job->inputs[i])) {
+            f->operand_bytes += size_of(&job->inputs[i]);
+        }
+    for (int i = 0; i < GC_MAX_OUTPUTS && !job->plan.passes_through; i++)
+        if (job->plan.outputs[i].made && !stage_uses_in_place(job, f->device, &job->outputs[i]))
+            f->operand_bytes += gc_layout_bytes(&job->plan.outputs[i].layout);
+    f->workspace_bytes = call_workspace_bytes(call, f->tuning);
+}
+
+/* Large inputs stream once the operands or the workspace would fill half the budget. One that is
+ * used in place costs nothing itself, so only the workspace is a reason to stream it. */
+static unsigned inputs_to_stream(const struct footprint *whole)
+{
+    const struct job *job = whole->job;
+    const struct device *device = whole->device;
+    const uint64_t half = device->budget_bytes / 2;
+    unsigned streamed = 0;
+    for (int i = 0; i < GC_MAX_INPUTS; i++) {
+        const struct operand *input = &job->inputs[i];
+        const bool crowds =
+            whole->workspace_bytes > half ||
+            (whole->operand_bytes > half && !stage_uses_in_place(job, device, input));
+        if (input->region &&
+            (size_of(input) > device->max_buffer_bytes || (crowds && size_of(input) > half / 4)))
             streamed |= 1U << i;
-    return job->method->is_trial ? 0 : streamed & job->plan.streamable;
+    }
+    return job->method->is_benchmark ? 0 : streamed & job->plan.streamable;
+}
+
+/* Pieces are the largest that leave as much of the budget free as their own buffers take. */
+static struct footprint footprint_on(const struct job *job, const struct device *device,
+                                     struct scheduler *scheduler)
+{
+    struct footprint f = {job, device, &scheduler_profile(scheduler, device)->tuning,
+                          call_of(&job->plan)};
+    call_choose(&f.call, job->named_variant, f.tuning);
+    if (job->named_variant)
+        variant_knobs(job->named_variant, job->options.knobs, f.call.knobs, &(struct gc_error){0});
+    add_up(&f);
+    if (!(f.streamed = inputs_to_stream(&f)))
+        return f;
+    f.piece_bytes = min_u64(REGION_PIECE_BYTES, device->max_buffer_bytes);
+    add_up(&f);
+    while (f.piece_bytes > LEAST_PIECE_BYTES &&
+           total_bytes(&f) + f.stream_bytes > device->budget_bytes) {
+        f.piece_bytes /= 2;
+        add_up(&f);
+    }
+    return f;
 }
 
 static int check_array(const struct gc_layout *layout, const struct device *device,
@@ -75,37 +122,35 @@ static int check_array(const struct gc_layout *layout, const struct device *devi
                    device->id, gc_size_text(device->max_buffer_bytes).text);
 }
 
-/* All that the job's arrays take must fit, whatever else the device holds. */
-static int check_size(const struct job *job, const struct device *device, struct gc_error *err)
+/* All that the job takes must fit, whatever else the device holds. */
+static int check_size(const struct footprint *f, struct gc_error *err)
 {
+    const struct job *job = f->job;
+    const struct device *device = f->device;
     if (job->plan.passes_through && job->inputs[0].array)
         return 0;
-    const unsigned streamed = streamed_inputs(job, device);
     for (int i = 0; i < GC_MAX_INPUTS; i++)
-        if (size_of(&job->inputs[i]) && !(streamed >> i & 1) &&
+        if (size_of(&job->inputs[i]) && !(f->streamed >> i & 1) &&
             check_array(&job->inputs[i].wire.layout, device, err) < 0)
             return err->code;
     for (int i = 0; i < GC_MAX_OUTPUTS; i++)
         if (job->plan.outputs[i].made && check_array(&job->plan.outputs[i].layout, device, err) < 0)
             return err->code;
-    const uint64_t needed_bytes = bytes_needed(job, device, streamed);
-    if (needed_bytes > device->budget_bytes)
+    if (total_bytes(f) > device->budget_bytes)
         return gc_fail(err, GC_ERR_TOO_LARGE, "the job takes %s, and the memory_budget of %s is %s",
-                       gc_size_text(needed_bytes).text, device->id,
+                       gc_size_text(total_bytes(f)).text, device->id,
                        gc_size_text(device->budget_bytes).text);
     return 0;
 }
 
-/* Each streamed input has two pieces in hand, and the op works on about as much again. */
-static void size_pieces(struct job *job)
+/* Sizing takes some microseconds, which a small job would notice. */
+static bool is_small(const struct job *job, const struct device *device)
 {
-    const struct device *device = job->device;
-    const unsigned streamed = streamed_inputs(job, device);
-    const uint64_t room = device->budget_bytes - bytes_needed(job, device, streamed);
+    uint64_t bytes = plan_output_bytes(&job->plan);
     for (int i = 0; i < GC_MAX_INPUTS; i++)
-        if (streamed >> i & 1)
-            job->inputs[i].piece_bytes =
-                clamp_u64(room / 12, 1, min_u64(REGION_PIECE_BYTES, device->max_buffer_bytes));
+        bytes += size_of(&job->inputs[i]);
+    return !job->options.dry_run &&
+           bytes <= min_u64(device->budget_bytes / SMALL_SHARE, device->max_buffer_bytes);
 }
 
 static int check_device(const struct job *job, const struct device *device, struct gc_error *err)
@@ -118,7 +163,7 @@ static int check_device(const struct job *job, const struct device *device, stru
     if (obstacle)
         return gc_fail(err, GC_ERR_UNSUPPORTED, "variant %s cannot run on %s: %s", variant->name,
                        device->id, obstacle);
-    return check_size(job, device, err);
+    return 0;
 }
 
 static uint64_t bytes_held(const struct job *job, const struct device *device)
@@ -151,14 +196,24 @@ int placement_choose(struct job *job, const struct devices *devices, struct sche
     /* Backwards, so that the refusal that is left is the best device's. */
     for (int i = devices->count - 1; i >= 0; i--) {
         struct device *device = devices->list[i];
-        if (is_allowed(job, device) && check_device(job, device, &refusal) == 0 &&
-            (!job->device || !is_better(job, job->device, device, scheduler)))
-            job->device = device;
+        if (!is_allowed(job, device) || check_device(job, device, &refusal) < 0)
+            continue;
+        struct footprint footprint = {0};
+        if (!is_small(job, device)) {
+            footprint = footprint_on(job, device, scheduler);
+            if (check_size(&footprint, &refusal) < 0)
+                continue;
+        }
+        if (job->device && is_better(job, job->device, device, scheduler))
+            continue;
+        job->device = device;
+        job->workspace_bytes = footprint.workspace_bytes;
+        for (int input = 0; input < GC_MAX_INPUTS; input++)
+            job->streams[input].piece_bytes =
+                footprint.streamed >> input & 1 ? footprint.piece_bytes : 0;
     }
-    if (job->device) {
-        size_pieces(job);
+    if (job->device)
         return 0;
-    }
     if (refusal.code)
         return (*err = refusal).code;
     gc_error_set(err, GC_ERR_NOT_FOUND, "there is no device '%s'; this machine has",

@@ -1,6 +1,6 @@
 #include "daemon/jobs/result.h"
 
-#include "daemon/profile/roofline.h"
+#include "daemon/tuning/roofline.h"
 
 #include <math.h>
 
@@ -73,12 +73,13 @@ static void pack_remarks(struct gc_pack *pack, const struct remarks *remarks)
 void result_pack(struct gc_pack *pack, const struct job *job, const struct ceilings *ceilings,
                  const struct account *account)
 {
-    for (int i = 0; i < GC_MAX_OUTPUTS && !job->method->is_trial; i++)
+    for (int i = 0; i < GC_MAX_OUTPUTS && !job->method->is_benchmark; i++)
         if (job->plan.outputs[i].made)
             pack_output(pack, job->op->method->outputs[i], job->outputs[i].wire, account != NULL);
     const struct variant *variant = account ? account->variant : NULL;
     gc_pack_text(pack, "device", job->device->id);
     gc_pack_text(pack, "device_name", job->device->name);
+    gc_pack_uint(pack, "workspace_bytes", job->workspace_bytes);
     if (account) {
         gc_pack_text(pack, "variant", variant ? variant->name : NULL);
         pack_remarks(pack, &account->remarks);

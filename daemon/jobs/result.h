@@ -2,7 +2,7 @@
 #pragma once
 
 #include "daemon/jobs/job.h"
-#include "daemon/profile/ceilings.h"
+#include "daemon/tuning/ceilings.h"
 
 /* A reply's room for everything but its inline arrays. */
 #define RESULT_OVERHEAD_BYTES (64 * KIB)

@@ -1,69 +1,69 @@
 #include "daemon/jobs/scheduler.h"
 
-#include "daemon/jobs/lane.h"
-#include "daemon/jobs/stage.h"
+#include "daemon/jobs/sharing.h"
 
 #include <inttypes.h>
 #include <sched.h>
 
 #define GPU_STEP_US 4000
 #define CPU_STEP_US 40000
-#define TINY_NS 5000
+#define NOTICEABLE_NS 20000 /* beside a measurement of the ceilings */
 #define SPIN_US 200
 #define FEWEST_CORES_TO_SPIN 8
 
-bool lane_call(struct lane *lane)
+bool device_scheduler_call(struct device_scheduler *ds)
 {
-    struct worker *worker = LIST_FIRST(&lane->resting);
+    struct worker *worker = LIST_FIRST(&ds->resting);
     if (!worker)
         return false;
-    LIST_REMOVE(worker, link);
+    LIST_REMOVE(worker, resting_link);
     worker->is_resting = false;
     pthread_cond_signal(&worker->called);
     return true;
 }
 
-void lane_finish(struct lane *lane, struct job *job)
+void device_scheduler_wait(struct device_scheduler *ds, pthread_cond_t *condition,
+                           uint64_t until_ns)
 {
-    lane->load--;
-    if (job->weight == ALONE) {
-        lane->lone_jobs--;
-        lane_call(lane);
-    }
-    caretaker_job_ended(&lane->scheduler->caretaker);
-    TAILQ_INSERT_TAIL(&lane->scheduler->finished, job, link);
+    const struct timespec until = {(time_t)(until_ns / 1000000000), (long)(until_ns % 1000000000)};
+    if (until_ns)
+        pthread_cond_clockwait(condition, &ds->scheduler->lock, CLOCK_MONOTONIC, &until);
+    else
+        pthread_cond_wait(condition, &ds->scheduler->lock);
 }
 
-static int lane_start(struct scheduler *scheduler, struct device *device,
-                      const struct config *config, struct gc_error *err)
+void device_scheduler_finish(struct device_scheduler *ds, struct job *job)
+{
+    ds->load--;
+    if (job->weight == ALONE) {
+        ds->lone_jobs[job->options.priority]--;
+        device_scheduler_call(ds);
+    }
+    idle_worker_job_ended(&ds->scheduler->idle_worker);
+    TAILQ_INSERT_TAIL(&ds->scheduler->finished, job, link);
+}
+
+static int device_scheduler_start(struct scheduler *scheduler, struct device *device,
+                                  const struct config *config, struct gc_error *err)
 {
     const uint64_t usual_step_us = device->is_gpu ? GPU_STEP_US : CPU_STEP_US;
-    struct profile *profile = &scheduler->profiles[scheduler->lane_count];
-    struct lane *lane = &scheduler->lanes[scheduler->lane_count++];
-    *lane = (struct lane){
+    struct profile *profile = &scheduler->profiles[scheduler->device_count];
+    struct device_scheduler *ds = &scheduler->by_device[scheduler->device_count++];
+    *ds = (struct device_scheduler){
         .scheduler = scheduler,
         .device = device,
         .step_ns = 1e3 * (double)(config->step_us == CONFIG_AUTO ? usual_step_us : config->step_us),
-        .workers = calloc(scheduler->queues, sizeof *lane->workers),
+        .worker_count = scheduler->queues,
+        .changed = PTHREAD_COND_INITIALIZER,
     };
-    fair_queue_init(&lane->waiting);
-    trust_init(&profile->trust);
+    fair_queue_init(&ds->waiting);
+    step_times_init(&profile->step_times);
     ceilings_init(&profile->ceilings, device, config->cache_dir);
     if (tuning_init(&profile->tuning, device, config->state_dir, err) < 0)
         return err->code;
-    if (!lane->workers)
-        return gc_fail_memory(err);
-    for (struct worker *worker = lane->workers; worker < lane->workers + scheduler->queues;
-         worker++) {
-        *worker = (struct worker){lane, .called = PTHREAD_COND_INITIALIZER};
-        if (queue_new(device, &worker->queue, err) < 0 ||
-            queue_new(device, &worker->feed_queue, err) < 0)
+    for (uint64_t i = 0; i < scheduler->queues; i++)
+        if (worker_add(ds, err) < 0)
             return err->code;
-        const int error = pthread_create(&worker->thread, NULL, worker_main, worker);
-        if (error)
-            return gc_fail(err, GC_ERR_INTERNAL, "cannot start a thread: %s", strerror(error));
-        worker->started = true;
-    }
     return 0;
 }
 
@@ -93,9 +93,9 @@ int scheduler_new(const struct devices *devices, const struct config *config, st
     TAILQ_INIT(&scheduler->progressed);
     int rc = 0;
     for (int i = 0; i < devices->count && rc == 0; i++)
-        rc = lane_start(scheduler, devices->list[i], config, err);
-    if (rc == 0 && (rc = caretaker_start(&scheduler->caretaker, devices, scheduler->profiles,
-                                         config, err)) == 0)
+        rc = device_scheduler_start(scheduler, devices->list[i], config, err);
+    if (rc == 0 && (rc = idle_worker_start(&scheduler->idle_worker, devices, scheduler->profiles,
+                                           config, err)) == 0)
         *out = scheduler;
     else
         scheduler_free(scheduler);
@@ -106,23 +106,23 @@ void scheduler_free(struct scheduler *scheduler)
 {
     if (!scheduler)
         return;
-    caretaker_stop(&scheduler->caretaker);
+    idle_worker_stop(&scheduler->idle_worker);
     pthread_mutex_lock(&scheduler->lock);
     scheduler->stopping = true;
-    for (int index = 0; index < scheduler->lane_count; index++)
-        while (lane_call(&scheduler->lanes[index]))
+    for (int index = 0; index < scheduler->device_count; index++)
+        while (device_scheduler_call(&scheduler->by_device[index]))
             continue;
     pthread_mutex_unlock(&scheduler->lock);
-    for (int index = 0; index < scheduler->lane_count; index++) {
-        struct lane *lane = &scheduler->lanes[index];
-        for (uint64_t i = 0; lane->workers && i < scheduler->queues; i++) {
-            if (lane->workers[i].started)
-                pthread_join(lane->workers[i].thread, NULL);
-            queue_free(lane->workers[i].queue);
-            queue_free(lane->workers[i].feed_queue);
+    for (int index = 0; index < scheduler->device_count; index++) {
+        struct device_scheduler *ds = &scheduler->by_device[index];
+        struct worker *worker;
+        LIST_FOREACH (worker, &ds->workers, link)
+            pthread_join(worker->thread, NULL);
+        while ((worker = LIST_FIRST(&ds->workers))) {
+            LIST_REMOVE(worker, link);
+            worker_free(worker);
         }
-        free(lane->workers);
-        trust_fini(&scheduler->profiles[index].trust);
+        checks_fini(&scheduler->profiles[index].checks);
         tuning_fini(&scheduler->profiles[index].tuning);
     }
     free(scheduler);
@@ -131,39 +131,37 @@ void scheduler_free(struct scheduler *scheduler)
 int scheduler_submit(struct scheduler *scheduler, struct job *job, uint64_t max_jobs,
                      struct gc_error *err)
 {
-    struct lane *lane = &scheduler->lanes[job->device->index];
-    const double cost_ns =
-        estimate_ns(job->device, job->plan.bytes, job->plan.flops) + stage_estimate_ns(job);
-    job->weight = job->plan.repeats || job->method->is_trial || cost_ns > lane->step_ns ? LONG
-                  : job->device->is_gpu && cost_ns < TINY_NS                            ? TINY
-                                                                                        : SHORT;
+    struct device_scheduler *ds = &scheduler->by_device[job->device->index];
+    job->weight = sharing_weigh(ds, job);
+    const bool is_large = job->weight >= MEDIUM || estimate_ns(job->device, job->plan.bytes,
+                                                               job->plan.flops) > NOTICEABLE_NS;
     pthread_mutex_lock(&scheduler->lock);
-    const int rc =
-        lane->load < max_jobs
-            ? fair_queue_push(&lane->waiting, job, err)
-            : gc_fail(err, GC_ERR_BUSY, "%s has %" PRIu64 " jobs already; try again later",
-                      job->device->id, lane->load);
+    const int rc = ds->load < max_jobs ? fair_queue_push(&ds->waiting, job, err)
+                                       : gc_fail(err, GC_ERR_BUSY,
+                                                 "%s has %" PRIu64 " jobs already; try again later",
+                                                 job->device->id, ds->load);
     if (rc == 0) {
-        lane->load++;
-        caretaker_job_began(&scheduler->caretaker);
+        ds->load++;
+        idle_worker_job_began(&scheduler->idle_worker, is_large);
     }
-    const bool is_in_hand = job->weight == TINY && lane->tiny_since_ns && lane->has_watcher;
-    if (!is_in_hand && !atomic_exchange(&lane->has_spinner, false))
-        lane_call(lane);
+    const bool is_in_hand = job->weight == TINY && ds->tiny_since_ns && ds->has_watcher;
+    if (!is_in_hand && !atomic_exchange(&ds->has_spinner, false))
+        device_scheduler_call(ds);
     pthread_mutex_unlock(&scheduler->lock);
     return rc;
 }
 
 void scheduler_stop(struct scheduler *scheduler, struct job *job, int code)
 {
-    struct lane *lane = &scheduler->lanes[job->device->index];
+    struct device_scheduler *ds = &scheduler->by_device[job->device->index];
     pthread_mutex_lock(&scheduler->lock);
     if (!job->stop_code)
         job->stop_code = code;
+    pthread_cond_broadcast(&ds->changed);
     if (job->turn) {
-        fair_queue_remove(&lane->waiting, job);
+        fair_queue_remove(&ds->waiting, job);
         job_fail_stopped(code, &job->options, &job->err);
-        lane_finish(lane, job);
+        device_scheduler_finish(ds, job);
     }
     pthread_mutex_unlock(&scheduler->lock);
     scheduler->wake(scheduler->context);
@@ -198,36 +196,38 @@ struct job *scheduler_progress(struct scheduler *scheduler, uint64_t *done, uint
 void scheduler_tidy(struct scheduler *scheduler)
 {
     pthread_mutex_lock(&scheduler->lock);
-    for (int i = 0; i < scheduler->lane_count; i++) {
-        scheduler->lanes[i].untidy = true;
-        lane_call(&scheduler->lanes[i]);
+    for (int i = 0; i < scheduler->device_count; i++) {
+        scheduler->by_device[i].untidy = true;
+        device_scheduler_call(&scheduler->by_device[i]);
     }
     pthread_mutex_unlock(&scheduler->lock);
 }
 
 struct load scheduler_load(struct scheduler *scheduler, const struct device *device)
 {
-    const struct lane *lane = &scheduler->lanes[device->index];
+    const struct device_scheduler *ds = &scheduler->by_device[device->index];
     pthread_mutex_lock(&scheduler->lock);
-    const struct load load = {lane->load - lane->running, lane->running};
+    const struct load load = {ds->load - ds->running, ds->running};
     pthread_mutex_unlock(&scheduler->lock);
     return load;
 }
 
-const struct profile *scheduler_profile(const struct scheduler *scheduler,
-                                        const struct device *device)
+struct profile *scheduler_profile(struct scheduler *scheduler, const struct device *device)
 {
     return &scheduler->profiles[device->index];
 }
 
-const struct device *scheduler_find_hung(const struct scheduler *scheduler, uint64_t limit_ns)
+const struct device *scheduler_find_hung(struct scheduler *scheduler, uint64_t limit_ns)
 {
-    for (const struct lane *lane = scheduler->lanes;
-         lane < scheduler->lanes + scheduler->lane_count; lane++)
-        for (const struct worker *w = lane->workers; w < lane->workers + scheduler->queues; w++)
-            if (max_u64(queue_stalled_ns(w->queue), queue_stalled_ns(w->feed_queue)) > limit_ns)
-                return lane->device;
-    return caretaker_find_hung(&scheduler->caretaker, limit_ns);
+    const struct device *hung = idle_worker_find_hung(&scheduler->idle_worker, limit_ns);
+    const struct worker *w;
+    pthread_mutex_lock(&scheduler->lock);
+    for (int index = 0; index < scheduler->device_count; index++)
+        LIST_FOREACH (w, &scheduler->by_device[index].workers, link)
+            if (max_u64(queue_stalled_ns(w->queue), queue_stalled_ns(w->stream_queue)) > limit_ns)
+                hung = w->ds->device;
+    pthread_mutex_unlock(&scheduler->lock);
+    return hung;
 }
 
 uint64_t scheduler_spin_ns(const struct scheduler *scheduler)

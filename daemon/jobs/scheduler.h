@@ -2,7 +2,7 @@
 #pragma once
 
 #include "daemon/jobs/job.h"
-#include "daemon/jobs/profile.h"
+#include "daemon/tuning/profile.h"
 
 struct scheduler;
 
@@ -32,11 +32,10 @@ struct load {
     uint64_t waiting, running;
 };
 struct load scheduler_load(struct scheduler *scheduler, const struct device *device);
-const struct profile *scheduler_profile(const struct scheduler *scheduler,
-                                        const struct device *device);
+struct profile *scheduler_profile(struct scheduler *scheduler, const struct device *device);
 
 /* A device that has kept some queue waiting for longer than this, or NULL. */
-const struct device *scheduler_find_hung(const struct scheduler *scheduler, uint64_t limit_ns);
+const struct device *scheduler_find_hung(struct scheduler *scheduler, uint64_t limit_ns);
 
 /* How long a thread stays awake for more work, since waking costs as much as a small job. */
 uint64_t scheduler_spin_ns(const struct scheduler *scheduler);

@@ -1,14 +1,17 @@
 #include "daemon/jobs/stage.h"
 
-#include "daemon/ops/feed.h"
+#include "daemon/runtime/stream.h"
 
 /* Below this, pinning a region costs more than it will save. */
 #define PIN_FROM_BYTES (256 * KIB)
 
+#define HOST_STEP_BYTES (16 * MIB)
+
 /* A bus moves a byte in about the time that a GPU's memory moves this many. */
 #define BUS_COST 50
 
-enum direction { TO_DEVICE, TO_HOST };
+/* Reading a view copies nothing, but drivers may need it. */
+enum direction { TO_DEVICE, TO_HOST, TO_ITSELF };
 
 static uint64_t size_of(const struct operand *operand)
 {
@@ -26,7 +29,8 @@ static void transfer(struct run *run, const struct operand *operand, char *host,
                      struct buffer *buffer, enum direction direction)
 {
     FOR_STEPS (step, run, .total = size_of(operand), .granule = 64 * KIB,
-               .bytes = run->device->shares_host_memory ? 2 : BUS_COST) {
+               .bytes = run->device->shares_host_memory ? 2 : BUS_COST,
+               .kind = 2 * direction + !operand->region) {
         const uint64_t end = step.first + step.count;
         for (uint64_t at = step.first, size; at < end && run_ok(run); at += size) {
             const uint64_t in_region = operand->wire.place.offset + at;
@@ -68,7 +72,7 @@ static bool make_buffer(const struct job *job, struct run *run, const struct ope
                         struct buffer **out)
 {
     if (!stage_uses_in_place(job, run->device, operand)) {
-        buffer_new(run->device, size_of(operand), out, run->err);
+        *out = run_buffer(run, size_of(operand));
         return false;
     }
     if (buffer_view(run->device, host_bytes(operand), size_of(operand), region_unref,
@@ -77,44 +81,76 @@ static bool make_buffer(const struct job *job, struct run *run, const struct ope
     return true;
 }
 
-/* Brings an array from host memory or from another device, and leaves the copy with it. */
+/* To host memory or else to a buffer, in pieces, since the host may have no room for it twice. */
+static void read_file(struct run *run, const struct kept_file *file, char *host, struct buffer *to)
+{
+    const uint64_t size_bytes = gc_layout_bytes(&file->layout), piece_bytes = 4 * MIB;
+    char *piece = host ? NULL : run_host(run, clamp_u64(size_bytes, 1, piece_bytes));
+    for (uint64_t at = 0; at < size_bytes && run_ok(run); at += piece_bytes) {
+        const uint64_t size = min_u64(piece_bytes, size_bytes - at);
+        if (kept_file_read(file, at, size, host ? host + at : piece, run->err) == 0 && !host)
+            run_write(run, to, at, piece, size);
+        run_pause(run);
+    }
+}
+
+/* Brings an array from its file, host memory or another device, and leaves the copy with it. */
 static void bring(struct run *run, const struct operand *input, struct buffer *to)
 {
     AUTO_FREE void *fetched = NULL;
-    const void *bytes = array_bytes(input->array, &fetched, run->err);
-    if (bytes)
+    const struct kept_file *file = array_only_file(input->array);
+    const void *bytes = file ? NULL : array_bytes(input->array, &fetched, run->err);
+    if (file)
+        read_file(run, file, NULL, to);
+    else if (bytes)
         transfer(run, input, (char *)bytes, to, TO_DEVICE);
     run_wait(run);
     if (run_ok(run))
         array_add_copy(input->array, to);
 }
 
-static void stage_input(const struct job *job, struct run *run, int index)
+static void open_stream(struct job *job, struct run *run, int index)
+{
+    struct stream *stream = &job->streams[index];
+    stream->region = job->inputs[index].region;
+    stream->offset = job->inputs[index].wire.place.offset;
+    stream->is_progress = !job->plan.repeats && (index == 0 || !job->streams[0].piece_bytes);
+    for (size_t i = 0; i < COUNT_OF(stream->buffers); i++)
+        stream->buffers[i] = run_buffer(run, stream->piece_bytes);
+    job->call.in[index].stream = stream;
+    run->counts_rounds = true;
+}
+
+static void stage_input(struct job *job, struct run *run, int index)
 {
     const struct operand *input = &job->inputs[index];
-    if (input->piece_bytes) {
-        feed_init(run, &run->feeds[index], input->region, input->wire.place.offset,
-                  input->piece_bytes);
-        return;
-    }
-    if (input->array && (run->in[index] = array_copy_on(input->array, run->device)))
+    struct buffer **buffer = &job->call.in[index].buffer;
+    if (input->array && (*buffer = array_copy_on(input->array, run->device)))
         return;
     if (input->array && job->plan.passes_through) /* it needs no room on the device */
         return;
-    if (make_buffer(job, run, input, &run->in[index]) || !run_ok(run))
+    if (make_buffer(job, run, input, buffer) || !run_ok(run))
         return;
     if (input->array)
-        bring(run, input, run->in[index]);
+        bring(run, input, *buffer);
     else
-        transfer(run, input, host_bytes(input), run->in[index], TO_DEVICE);
+        transfer(run, input, host_bytes(input), *buffer, TO_DEVICE);
 }
 
 static void copy_on_host(struct run *run, struct array *array, void *to)
 {
     AUTO_FREE void *fetched = NULL;
-    const void *bytes = array_bytes(array, &fetched, run->err);
-    if (bytes)
-        memcpy(to, bytes, gc_layout_bytes(&array->layout));
+    const struct kept_file *file = array_only_file(array);
+    if (file) {
+        read_file(run, file, to, NULL);
+        return;
+    }
+    const char *bytes = array_bytes(array, &fetched, run->err);
+    const uint64_t size_bytes = gc_layout_bytes(&array->layout);
+    for (uint64_t at = 0; bytes && at < size_bytes && run_ok(run); at += HOST_STEP_BYTES) {
+        memcpy((char *)to + at, bytes + at, min_u64(HOST_STEP_BYTES, size_bytes - at));
+        run_pause(run);
+    }
 }
 
 /* With no buffer, the output is the resident input itself. */
@@ -132,43 +168,58 @@ static void deliver(const struct job *job, struct run *run, struct operand *outp
         run_fail(run, GC_ERR_INTERNAL, "out of host memory");
     else if (form != GC_NAMED && !buffer)
         copy_on_host(run, job->inputs[0].array, host_bytes(output));
-    else if (form != GC_NAMED) /* also from a view: that copies nothing, but drivers may need it */
-        transfer(run, output, host_bytes(output), buffer, TO_HOST);
+    else if (form != GC_NAMED)
+        transfer(run, output, host_bytes(output), buffer,
+                 stage_uses_in_place(job, run->device, output) ? TO_ITSELF : TO_HOST);
 }
 
 static struct buffer *landing_for(const struct job *job, struct run *run, int index)
 {
     const struct operand *output = &job->outputs[index];
-    return job->op->writes_once && !job->method->is_trial && output->wire.place.form == GC_INLINE
+    return job->op->writes_once && !job->method->is_benchmark && !run->is_outside_budget &&
+                   output->wire.place.form == GC_INLINE
                ? queue_host_buffer(run->queue, index, size_of(output))
                : NULL;
 }
 
 void stage_begin(struct job *job, struct run *run)
 {
-    run->plan = &job->plan;
-    run->args = job->plan.args;
-    run->device = job->device;
-    run->err = &job->err;
+    struct view *out = job->call.out;
     /* Outputs first, so that one that does not fit is refused before any upload. */
     for (int i = 0; i < GC_MAX_OUTPUTS && run_ok(run) && !job->plan.passes_through; i++)
-        if (job->plan.outputs[i].made && !(run->out[i] = landing_for(job, run, i)))
-            make_buffer(job, run, &job->outputs[i], &run->out[i]);
+        if (job->plan.outputs[i].made && !(out[i].buffer = landing_for(job, run, i)))
+            make_buffer(job, run, &job->outputs[i], &out[i].buffer);
     for (int i = 0; i < GC_MAX_INPUTS && run_ok(run); i++)
         if (job->inputs[i].wire.place.form != GC_ABSENT)
-            stage_input(job, run, i);
+            (job->streams[i].piece_bytes ? open_stream : stage_input)(job, run, i);
 }
 
-int stage_and_run(struct job *job, struct run *run)
+void stage_run(struct job *job, struct run *run)
 {
-    stage_begin(job, run);
     if (job->plan.passes_through)
-        run->out[0] = buffer_ref(run->in[0]);
-    else if (run_ok(run) && plan_output_bytes(&job->plan) > 0)
-        run->variant->run(run);
+        job->call.out[0].buffer = buffer_ref(job->call.in[0].buffer);
+    else
+        call_run(run, &job->call);
+}
+
+void stage_release(struct job *job, struct run *run)
+{
+    run_fini(run);
+    for (int i = 0; i < GC_MAX_INPUTS; i++) {
+        if (job->call.in[i].stream) /* a run that failed may have left an upload under way */
+            queue_wait(run->stream_queue, &(struct gc_error){0});
+        buffer_unref(MOVE(job->call.in[i].buffer));
+        buffer_unref(MOVE(job->streams[i].buffers[0]));
+        buffer_unref(MOVE(job->streams[i].buffers[1]));
+    }
+    for (int i = 0; i < GC_MAX_OUTPUTS; i++)
+        buffer_unref(MOVE(job->call.out[i].buffer));
+}
+
+void stage_end(struct job *job, struct run *run)
+{
     for (int i = 0; i < GC_MAX_OUTPUTS && run_ok(run); i++)
         if (job->plan.outputs[i].made)
-            deliver(job, run, &job->outputs[i], run->out[i]);
-    run_fini(run);
-    return job->err.code;
+            deliver(job, run, &job->outputs[i], job->call.out[i].buffer);
+    stage_release(job, run);
 }

@@ -10,9 +10,14 @@ bool stage_uses_in_place(const struct job *job, const struct device *device,
 /* A rough time for the bytes that come from the client, and go to it. */
 double stage_estimate_ns(const struct job *job);
 
-/* Gives the run its plan, and buffers for its outputs and inputs. run_fini lets go of them. */
+/* Gives the job's call buffers for its outputs and inputs. */
 void stage_begin(struct job *job, struct run *run);
 
-/* Does that, runs the variant, and delivers the outputs. The caller has filled in the run's
- * variant, knobs, queues and remarks, and the scheduler's part. */
-int stage_and_run(struct job *job, struct run *run);
+/* Runs the job's call. */
+void stage_run(struct job *job, struct run *run);
+
+/* Ends the run, and lets go of the call's buffers. */
+void stage_release(struct job *job, struct run *run);
+
+/* Delivers the outputs, unless the run has failed, and then does the same. */
+void stage_end(struct job *job, struct run *run);

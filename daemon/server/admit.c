@@ -22,18 +22,18 @@ static int decode_into(struct request *request, struct gc_error *err)
 }
 
 /* The arguments become those of the job that is tried, which may name its device and variant. */
-static int decode_trial(struct request *request, struct gc_error *err)
+static int decode_benchmark(struct request *request, struct gc_error *err)
 {
-    request->trial = request->args.trial;
-    const struct gc_method *method = gc_method_find(request->trial.method);
+    request->benchmark = request->args.benchmark;
+    const struct gc_method *method = gc_method_find(request->benchmark.method);
     struct gc_job_args inner = {0}, *options = &request->options;
     request->op = op_for(method);
-    if (!request->op || !request->op->make_probe || method == &gc_method_get)
+    if (!request->op || !request->op->test || method == &gc_method_get)
         return gc_fail(err, GC_ERR_INVALID,
                        "method: '%s' is not a job with variants, such as reduce",
-                       request->trial.method);
+                       request->benchmark.method);
     memset(&request->args, 0, sizeof request->args);
-    if (gc_method_decode(method, request->trial.args, &request->args, &inner, err) < 0)
+    if (gc_method_decode(method, request->benchmark.args, &request->args, &inner, err) < 0)
         return gc_error_prefix(err, "args");
     if (inner.into)
         return gc_fail(err, GC_ERR_INVALID, "args: into: %s keeps no outputs",
@@ -51,11 +51,13 @@ static int decode_trial(struct request *request, struct gc_error *err)
 static int prepare_job(struct request *request, struct gc_error *err)
 {
     request->op = op_for(request->method);
-    if (request->method->is_trial && decode_trial(request, err) < 0)
+    if (request->method->is_benchmark && decode_benchmark(request, err) < 0)
         return err->code;
     if (decode_into(request, err) < 0)
         return gc_error_prefix(err, "into");
     if (request->method == &gc_method_put) {
+        if (request->options.temporary && request->args.put.keep == GC_TRUE)
+            return gc_fail(err, GC_ERR_INVALID, "an array cannot be both temporary and kept");
         request->into[0].form = GC_NAMED;
         memcpy(request->into[0].name, request->args.put.name, GC_NAME_SIZE);
     }
@@ -126,10 +128,10 @@ static int place_outputs(struct request *request, struct job *job, struct gc_err
         if (job->outputs[i].wire.place.form == GC_INLINE)
             inline_bytes += gc_layout_bytes(&job->outputs[i].wire.layout);
     }
-    if (job->method->is_trial && inline_bytes == 0)
+    if (job->method->is_benchmark && inline_bytes == 0)
         return gc_fail(err, GC_ERR_INVALID,
                        "the job's outputs are empty, so there is nothing to time");
-    if (job->options.dry_run || job->method->is_trial)
+    if (job->options.dry_run || job->method->is_benchmark)
         return 0;
     if (inline_bytes > GC_MAX_MESSAGE_BYTES - RESULT_OVERHEAD_BYTES)
         return gc_fail(err, GC_ERR_TOO_LARGE,
@@ -154,13 +156,13 @@ static int start_job(struct request *request, struct gc_pack *reply, struct gc_e
     job->owner = request;
     job->received_ns = request->received_ns;
     job->method = request->method;
-    job->trial = request->trial;
+    job->benchmark = request->benchmark;
     job->store = &server->store;
     job->options = request->options;
     if (find_inputs(request, job, err) < 0 || job->op->check(&job->plan, err) < 0 ||
         place_outputs(request, job, err) < 0 ||
         placement_choose(job, server->devices, server->scheduler, err) < 0 ||
-        keeper_check(request, err) < 0)
+        disk_writer_check(request, err) < 0)
         return err->code;
     if (!job->options.dry_run)
         return scheduler_submit(server->scheduler, job, server->config.max_jobs, err) < 0

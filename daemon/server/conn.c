@@ -42,6 +42,7 @@ static void free_if_done(struct conn *conn)
     struct server *server = conn->server;
     server->message_bytes -= conn->charged_bytes;
     attach_release_all(conn);
+    disk_writer_drop_temporaries(conn);
     LIST_REMOVE(conn, link);
     free(conn);
     server_conn_gone(server);

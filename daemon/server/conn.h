@@ -16,6 +16,7 @@ struct conn {
     bool is_held_back; /* a blocked request could start, once the client has read more */
     LIST_HEAD(, attachment) attachments;
     uint64_t attachment_count, last_region_id;
+    struct temporaries temporaries;
 
     int fd, watched_events;
     uv_poll_t poll;

@@ -43,8 +43,8 @@ static void describe_method(const struct gc_method *method, struct gc_pack *repl
         gc_pack_text(reply, NULL, *output);
     gc_pack_end(reply);
     gc_pack_list(reply, "variants");
-    for (int i = 0; op && op->variants[i]; i++)
-        describe_variant(op->variants[i], reply);
+    for (int i = 0; op && op->family->variants[i]; i++)
+        describe_variant(op->family->variants[i], reply);
     gc_pack_end(reply);
     gc_pack_end(reply);
 }
@@ -86,7 +86,7 @@ static void describe_device(const struct server *server, const struct device *de
     } else {
         gc_pack_nil(reply, "ceilings");
     }
-    trust_pack(&profile->trust, reply);
+    checks_pack(&profile->checks, reply);
     gc_pack_end(reply);
 }
 
@@ -130,6 +130,7 @@ static void list_array(const struct named_array *entry, void *context)
     gc_pack_text(reply, "device", at < devices->count ? devices->list[at]->id : "host");
     gc_pack_bool(reply, "keep", entry->keep);
     gc_pack_bool(reply, "shared", entry->shared);
+    gc_pack_bool(reply, "temporary", entry->temporaries != NULL);
     gc_pack_end(reply);
 }
 
@@ -170,7 +171,7 @@ static const struct handler *const handlers[] = {
     &(const struct handler){&gc_method_describe, NULL, start_describe},
     &(const struct handler){&gc_method_devices, NULL, start_devices},
     &(const struct handler){&gc_method_list, prepare_list, start_list},
-    &(const struct handler){&gc_method_drop, prepare_drop, keeper_drop},
+    &(const struct handler){&gc_method_drop, prepare_drop, disk_writer_drop},
     &(const struct handler){&gc_method_stats, NULL, stats_reply},
     &(const struct handler){&gc_method_cancel, NULL, start_cancel},
     &(const struct handler){&gc_method_shutdown, NULL, start_shutdown},

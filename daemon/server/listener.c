@@ -58,48 +58,46 @@ static int claim_path(struct listener *listener, const struct sockaddr_un *addre
     return 0;
 }
 
-static int bind_path(struct listener *listener, const struct sockaddr_un *address,
-                     const char *group_name, struct gc_error *err)
+int listener_claim(struct listener *listener, const struct config *config, struct gc_error *err)
 {
-    const struct group *group = *group_name ? getgrnam(group_name) : NULL;
-    if (*group_name && !group)
-        return gc_fail(err, GC_ERR_INVALID, "socket_group: there is no group '%s'", group_name);
-    listener->fd = new_socket();
-    if (listener->fd >= 0 &&
-        bind(listener->fd, (const struct sockaddr *)address, sizeof *address) == 0) {
-        memcpy(listener->path, address->sun_path, sizeof listener->path);
-        /* Nobody can connect before listen, so the mode is never too open. */
-        if ((!group || chown(listener->path, (uid_t)-1, group->gr_gid) == 0) &&
-            chmod(listener->path, group ? 0660 : 0600) == 0 && listen(listener->fd, SOMAXCONN) == 0)
-            return 0;
-    }
-    return gc_fail(err, GC_ERR_INVALID, "cannot listen on %s: %s", address->sun_path,
-                   strerror(errno));
+    *listener = (struct listener){.fd = service_socket(), .lock_fd = -1};
+    struct sockaddr_un *address = &listener->address;
+    if (listener->fd < 0)
+        return gc_socket_address(config->socket, address, err) < 0
+                   ? err->code
+                   : claim_path(listener, address, err);
+    /* It arrives blocking, which libuv changes when it first polls it. */
+    getsockname(listener->fd, (struct sockaddr *)address, &(socklen_t){sizeof *address - 1});
+    return 0;
 }
 
 int listener_open(struct listener *listener, const struct config *config, struct gc_error *err)
 {
-    *listener =
-        (struct listener){.fd = service_socket(), .lock_fd = -1, .name = "systemd's socket"};
-    if (listener->fd >= 0) /* it arrives blocking, which libuv changes when it first polls it */
+    if (listener->fd >= 0)
         return 0;
-    listener->name = config->socket;
-    struct sockaddr_un address;
-    if (gc_socket_address(config->socket, &address, err) == 0 &&
-        claim_path(listener, &address, err) == 0 &&
-        bind_path(listener, &address, config->socket_group, err) == 0)
+    const char *path = listener->address.sun_path, *group_name = config->socket_group;
+    const struct group *group = *group_name ? getgrnam(group_name) : NULL;
+    if (*group_name && !group)
+        return gc_fail(err, GC_ERR_INVALID, "socket_group: there is no group '%s'", group_name);
+    listener->fd = new_socket();
+    listener->is_bound =
+        listener->fd >= 0 && bind(listener->fd, (const struct sockaddr *)&listener->address,
+                                  sizeof listener->address) == 0;
+    /* Nobody can connect before listen, so the mode is never too open. */
+    if (listener->is_bound && (!group || chown(path, (uid_t)-1, group->gr_gid) == 0) &&
+        chmod(path, group ? 0660 : 0600) == 0 && listen(listener->fd, SOMAXCONN) == 0)
         return 0;
-    listener_close(listener);
-    return err->code;
+    return gc_fail(err, GC_ERR_INVALID, "cannot listen on %s: %s", path, strerror(errno));
 }
 
 void listener_stop(struct listener *listener)
 {
-    if (listener->path[0])
-        unlink(listener->path);
+    if (listener->is_bound)
+        unlink(listener->address.sun_path);
     if (listener->fd >= 0)
         close(listener->fd);
-    *listener = (struct listener){.fd = -1, .lock_fd = listener->lock_fd};
+    listener->fd = -1;
+    listener->is_bound = false;
 }
 
 void listener_close(struct listener *listener)

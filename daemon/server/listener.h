@@ -6,12 +6,15 @@
 
 struct listener {
     int fd, lock_fd;
-    const char *name;                                     /* for the log */
-    char path[sizeof((struct sockaddr_un *)0)->sun_path]; /* empty unless this process bound it */
+    struct sockaddr_un address;
+    bool is_bound; /* by this process */
 };
 
-/* Takes systemd's socket, if it has passed one. Otherwise reclaims a stale socket, and never a live
- * one. */
+/* Takes systemd's socket, if it has passed one. Otherwise takes the path: that of a stale socket,
+ * and never of a live one. Follow it with listener_close, even if it fails. */
+int listener_claim(struct listener *listener, const struct config *config, struct gc_error *err);
+
+/* Listens on the path that was claimed. */
 int listener_open(struct listener *listener, const struct config *config, struct gc_error *err);
 
 /* The first stops taking connections, and the second also lets the next daemon start. Both are

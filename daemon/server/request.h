@@ -7,7 +7,7 @@
 struct request {
     struct conn *conn;
     TAILQ_ENTRY(request) link;
-    STAILQ_ENTRY(request) keeper_link;
+    STAILQ_ENTRY(request) disk_writer_link;
     uint64_t id, received_ns;
     char *message;
     size_t message_bytes, reply_bytes; /* the second is set aside for inline outputs */
@@ -16,15 +16,15 @@ struct request {
     const struct gc_method *method;
     const struct handler *handler;
     const struct op *op;
-    union gc_args args; /* of a trial, those of the job that it tries */
-    struct gc_trial_args trial;
+    union gc_args args; /* of a benchmark, those of the job that it tries */
+    struct gc_benchmark_args benchmark;
     struct gc_job_args options;
     struct gc_place into[GC_MAX_OUTPUTS];
     struct claims claims;
     int fd; /* that came with an attach, or -1 */
 
     bool blocked;       /* behind an earlier request with a conflicting claim */
-    bool past_stopping; /* it has joined the keeper's line */
+    bool past_stopping; /* it has joined the disk writer's line */
     uv_timer_t *deadline;
     struct job *job;
 };

@@ -76,7 +76,7 @@ static void collect_jobs(struct server *server)
             server->device_failed = true;
             server_drain(server);
         }
-        keeper_bind(job->owner);
+        disk_writer_bind(job->owner);
     }
     server_stay_awake(server);
 }
@@ -220,13 +220,13 @@ int server_run(struct setting setting, struct gc_error *err)
     store_init(&server->store, setting.devices,
                config->spill_limit == CONFIG_AUTO ? uv_get_total_memory() / 4
                                                   : config->spill_limit);
-    keeper_init(server);
+    disk_writer_init(server);
 
     if ((rc = start_handles(server)) < 0) {
         rc = gc_fail(err, GC_ERR_INTERNAL, "cannot start the event loop: %s", uv_strerror(rc));
     } else if ((rc = scheduler_new(setting.devices, config, &server->store, wake_loop, server,
                                    &server->scheduler, err)) == 0) {
-        log_info("listening on %s", setting.listener->name);
+        log_info("listening on %s", setting.listener->address.sun_path);
         service_notify("READY=1");
         uv_update_time(&server->loop);
         server->quiet_since_ms = uv_now(&server->loop);
@@ -234,7 +234,7 @@ int server_run(struct setting setting, struct gc_error *err)
     }
 
     /* A successor may be waiting for the kept arrays, and saving programs takes a while. */
-    kept_close(&server->keeper.kept);
+    state_unlock(setting.state);
     if (rc == 0)
         listener_close(setting.listener);
     scheduler_free(server->scheduler);

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "daemon/jobs/scheduler.h"
-#include "daemon/server/keeper.h"
+#include "daemon/server/disk_writer.h"
 #include "daemon/server/listener.h"
 #include "daemon/server/stats.h"
 
@@ -12,6 +12,7 @@ struct setting {
     const struct config *config;
     const struct devices *devices;
     struct listener *listener;
+    struct state *state; /* locked, unless that was not possible */
     int (*read_config)(void *context, struct config *out, struct gc_error *err); /* on SIGHUP */
     void *context;
 };
@@ -23,7 +24,7 @@ struct server {
     struct scheduler *scheduler;
     struct store store;
     struct names names;
-    struct keeper keeper;
+    struct disk_writer disk_writer;
     struct stats stats;
     LIST_HEAD(, conn) conns;
     uint64_t conn_count;

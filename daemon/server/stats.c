@@ -74,6 +74,7 @@ int stats_reply(struct request *request, struct gc_pack *reply, struct gc_error 
     gc_pack_uint(reply, "kept_arrays", server->names.kept_count);
     gc_pack_uint(reply, "spilled_bytes", server->store.spilled_bytes);
     gc_pack_uint(reply, "evictions", server->store.evictions);
+    gc_pack_uint(reply, "eviction_checks", server->store.eviction_checks);
     gc_pack_uint(reply, "region_bytes", server->region_bytes);
     gc_pack_uint(reply, "message_bytes", server->message_bytes);
     gc_pack_list(reply, "devices");

@@ -2,7 +2,23 @@
 
 #include "daemon/device/queue.h"
 
-#include <sys/mman.h>
+/* These two need the lock. */
+static void add_copy(struct array *array, struct buffer *buffer)
+{
+    const int index = buffer_device(buffer)->index;
+    if (array->copies[index])
+        return;
+    array->copies[index] = buffer_ref(buffer);
+    TAILQ_INSERT_TAIL(&array->store->on_device[index], array, links[index]);
+}
+
+static void remove_copy(struct array *array, int index)
+{
+    if (!array->copies[index])
+        return;
+    TAILQ_REMOVE(&array->store->on_device[index], array, links[index]);
+    buffer_unref(MOVE(array->copies[index]));
+}
 
 struct array *array_new(struct store *store, const struct gc_layout *layout, struct buffer *buffer)
 {
@@ -11,10 +27,7 @@ struct array *array_new(struct store *store, const struct gc_layout *layout, str
         return NULL;
     *array = (struct array){.refs = 1, .layout = *layout, .store = store};
     if (buffer)
-        array->copies[buffer_device(buffer)->index] = buffer_ref(buffer);
-    pthread_mutex_lock(&store->lock);
-    TAILQ_INSERT_TAIL(&store->arrays, array, link);
-    pthread_mutex_unlock(&store->lock);
+        array_add_copy(array, buffer);
     return array;
 }
 
@@ -31,12 +44,11 @@ void array_unref(struct array *array)
     struct store *store = array->store;
     pthread_mutex_lock(&store->lock); /* so that eviction never picks one that is on its way out */
     if (--array->refs == 0) {
-        TAILQ_REMOVE(&store->arrays, array, link);
         for (int i = 0; i < MAX_DEVICES; i++)
-            buffer_unref(array->copies[i]);
+            remove_copy(array, i);
         store->spilled_bytes -= array->spilled ? gc_layout_bytes(&array->layout) : 0;
-        if (array->host)
-            TAILQ_INSERT_TAIL(&store->dead, array, link);
+        if (array->spilled || array->file)
+            SLIST_INSERT_HEAD(&store->dead, array, dead_link);
         else
             free(array);
     }
@@ -46,48 +58,45 @@ void array_unref(struct array *array)
 void store_tidy(struct store *store)
 {
     pthread_mutex_lock(&store->lock);
-    struct array *dead = TAILQ_FIRST(&store->dead);
-    TAILQ_INIT(&store->dead);
+    struct array *dead = SLIST_FIRST(&store->dead);
+    SLIST_INIT(&store->dead);
     pthread_mutex_unlock(&store->lock);
     for (struct array *next; dead; dead = next) {
-        next = TAILQ_NEXT(dead, link);
-        if (dead->file.iov_base)
-            munmap(dead->file.iov_base, dead->file.iov_len);
+        next = SLIST_NEXT(dead, dead_link);
+        kept_file_close(dead->file);
         free(dead->spilled);
         free(dead);
     }
 }
 
-void array_adopt_file(struct array *array, struct iovec file, const void *data)
+bool array_adopt_file(struct array *array, struct kept_file *file)
 {
     pthread_mutex_lock(&array->store->lock);
-    const bool wanted = !array->host;
-    if (wanted) {
+    const bool wanted = !array->spilled && !array->file;
+    if (wanted)
         array->file = file;
-        array->host = data;
-    }
     pthread_mutex_unlock(&array->store->lock);
-    if (!wanted)
-        munmap(file.iov_base, file.iov_len);
+    return wanted;
 }
 
 struct buffer *array_copy_on(struct array *array, const struct device *device)
 {
     struct store *store = array->store;
+    const int index = device->index;
     pthread_mutex_lock(&store->lock);
-    struct buffer *copy = buffer_ref(array->copies[device->index]);
-    TAILQ_REMOVE(&store->arrays, array, link);
-    TAILQ_INSERT_TAIL(&store->arrays, array, link);
+    struct buffer *copy = buffer_ref(array->copies[index]);
+    if (copy) {
+        TAILQ_REMOVE(&store->on_device[index], array, links[index]);
+        TAILQ_INSERT_TAIL(&store->on_device[index], array, links[index]);
+    }
     pthread_mutex_unlock(&store->lock);
     return copy;
 }
 
 void array_add_copy(struct array *array, struct buffer *buffer)
 {
-    struct buffer **slot = &array->copies[buffer_device(buffer)->index];
     pthread_mutex_lock(&array->store->lock);
-    if (!*slot)
-        *slot = buffer_ref(buffer);
+    add_copy(array, buffer);
     pthread_mutex_unlock(&array->store->lock);
 }
 
@@ -108,29 +117,46 @@ static struct buffer *copy_besides(const struct array *array, const struct devic
     return NULL;
 }
 
+const struct kept_file *array_only_file(const struct array *array)
+{
+    pthread_mutex_lock(&array->store->lock);
+    const struct kept_file *file = copy_besides(array, NULL) ? NULL : array->file;
+    pthread_mutex_unlock(&array->store->lock);
+    return file;
+}
+
 const void *array_bytes(struct array *array, void **fetched, struct gc_error *err)
 {
     pthread_mutex_lock(&array->store->lock);
-    const void *host = array->host;
-    struct buffer *copy = host ? NULL : buffer_ref(copy_besides(array, NULL));
+    const void *spilled = array->spilled;
+    const struct kept_file *file = array->file;
+    struct buffer *copy = spilled ? NULL : buffer_ref(copy_besides(array, NULL));
     pthread_mutex_unlock(&array->store->lock);
-    if (host)
-        return host;
+    if (spilled)
+        return spilled;
     const uint64_t size_bytes = gc_layout_bytes(&array->layout);
     *fetched = malloc(max_u64(size_bytes, 1));
-    const int rc = *fetched ? buffer_fetch(copy, *fetched, size_bytes, err) : gc_fail_memory(err);
+    const int rc = !*fetched ? gc_fail_memory(err)
+                   : copy    ? buffer_fetch(copy, *fetched, size_bytes, err)
+                             : kept_file_read(file, 0, size_bytes, *fetched, err);
     buffer_unref(copy);
     return rc < 0 ? NULL : *fetched;
 }
 
+/* With the lock. */
+static bool is_elsewhere(const struct array *array, const struct device *device)
+{
+    return array->spilled || array->file || copy_besides(array, device);
+}
+
 /* With the lock: the least recently used array whose copy no job is using, and that can go. */
-static struct array *find_idle(const struct store *store, const struct device *device)
+static struct array *find_idle(struct store *store, const struct device *device)
 {
     struct array *array;
-    TAILQ_FOREACH (array, &store->arrays, link) {
-        const struct buffer *copy = array->copies[device->index];
-        if (copy && buffer_has_one_holder(copy) &&
-            (array->host || copy_besides(array, device) ||
+    TAILQ_FOREACH (array, &store->on_device[device->index], links[device->index]) {
+        store->eviction_checks++;
+        if (buffer_has_one_holder(array->copies[device->index]) &&
+            (is_elsewhere(array, device) ||
              store->spilled_bytes + gc_layout_bytes(&array->layout) <= store->spill_limit_bytes))
             break;
     }
@@ -144,7 +170,7 @@ static bool evict(void *context, struct device *device)
     pthread_mutex_lock(&store->moving);
     pthread_mutex_lock(&store->lock);
     struct array *array = find_idle(store, device);
-    bool is_safe = array && (array_ref(array)->host || copy_besides(array, device));
+    bool is_safe = array && is_elsewhere(array_ref(array), device);
     pthread_mutex_unlock(&store->lock);
 
     AUTO_FREE void *fetched = NULL;
@@ -153,11 +179,11 @@ static bool evict(void *context, struct device *device)
         is_safe = array_bytes(array, &fetched, &err) != NULL;
     if (is_safe) {
         pthread_mutex_lock(&store->lock);
-        if (fetched && !array->host) {
-            array->host = array->spilled = MOVE(fetched);
+        if (fetched && !array->file) {
+            array->spilled = MOVE(fetched);
             store->spilled_bytes += gc_layout_bytes(&array->layout);
         }
-        buffer_unref(MOVE(array->copies[device->index]));
+        remove_copy(array, device->index);
         store->evictions++;
         pthread_mutex_unlock(&store->lock);
     }
@@ -170,8 +196,8 @@ void store_init(struct store *store, const struct devices *devices, uint64_t spi
 {
     *store = (struct store){PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP, PTHREAD_MUTEX_INITIALIZER,
                             .spill_limit_bytes = spill_limit_bytes};
-    TAILQ_INIT(&store->arrays);
-    TAILQ_INIT(&store->dead);
+    for (int i = 0; i < MAX_DEVICES; i++)
+        TAILQ_INIT(&store->on_device[i]);
     for (int i = 0; i < devices->count; i++)
         pool_set_reclaimer(devices->list[i], evict, store);
 }

@@ -1,35 +1,34 @@
 /* A resident array. Its contents never change, so any thread may hold a reference. It has a copy on
  * each device that has used it, until that device needs the room; the last copy then moves to host
- * memory. */
+ * memory, unless there is a kept file to fall back on. */
 #pragma once
 
 #include "daemon/device/buffer.h"
-#include "proto/layout.h"
+#include "daemon/store/kept_file.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
 #include <sys/queue.h>
-#include <sys/uio.h>
 
 struct array {
     atomic_uint refs;
     struct gc_layout layout;
     struct store *store;
 
-    /* Under the store's lock. Once set, `host` lasts as long as the array. */
-    TAILQ_ENTRY(array) link;
+    /* Under the store's lock. */
     struct buffer *copies[MAX_DEVICES];
-    const void *host;
-    void *spilled;     /* what `host` points into: either heap memory, */
-    struct iovec file; /* or a kept array's mapping */
+    TAILQ_ENTRY(array) links[MAX_DEVICES]; /* for each copy */
+    SLIST_ENTRY(array) dead_link;
+    void *spilled; /* at most one of these two is set, and it lasts as long as the array */
+    struct kept_file *file;
 };
 
-/* Every array, least recently used first. */
 struct store {
     pthread_mutex_t lock, moving;
-    TAILQ_HEAD(, array) arrays, dead;
+    TAILQ_HEAD(, array) on_device[MAX_DEVICES]; /* least recently used first */
+    SLIST_HEAD(, array) dead;
     uint64_t spill_limit_bytes;
-    _Atomic uint64_t spilled_bytes, evictions;
+    _Atomic uint64_t spilled_bytes, evictions, eviction_checks;
 };
 
 void store_init(struct store *store, const struct devices *devices, uint64_t spill_limit_bytes);
@@ -42,8 +41,11 @@ struct array *array_new(struct store *store, const struct gc_layout *layout, str
 struct array *array_ref(struct array *array);
 void array_unref(struct array *array); /* accepts NULL */
 
-/* Takes over a mapped file, in which the array's bytes begin at `data`. */
-void array_adopt_file(struct array *array, struct iovec file, const void *data);
+/* Takes over a file of the same contents, unless it has something to fall back on already. */
+bool array_adopt_file(struct array *array, struct kept_file *file);
+
+/* Its file, if the bytes are nowhere else. That lets a caller read them a step at a time. */
+const struct kept_file *array_only_file(const struct array *array);
 
 /* A reference to the copy on that device, or NULL. */
 struct buffer *array_copy_on(struct array *array, const struct device *device);

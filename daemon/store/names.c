@@ -42,13 +42,17 @@ const struct named_array *names_lookup(const struct names *names, struct user *o
     return lookup(names, owner, name);
 }
 
-/* Adds an entry to the totals, or with a sign of -1 takes it out of them. */
-static void tally(struct names *names, const struct named_array *entry, int64_t sign)
+/* Adds an entry to the totals and to its list, or with a sign of -1 takes it out of them. */
+static void tally(struct names *names, struct named_array *entry, int64_t sign)
 {
     if (!entry->array)
         return;
     entry->owner->array_bytes += (uint64_t)sign * gc_layout_bytes(&entry->array->layout);
     names->kept_count += (uint64_t)sign * entry->keep;
+    if (entry->temporaries && sign > 0)
+        LIST_INSERT_HEAD(entry->temporaries, entry, link);
+    else if (entry->temporaries)
+        LIST_REMOVE(entry, link);
 }
 
 static void erase(struct names *names, struct named_array *entry)
@@ -117,6 +121,43 @@ int names_bind(struct names *names, const struct named_array *bindings, int coun
     return rc;
 }
 
+struct merge {
+    struct names *names;
+    struct named_array *bindings;
+    int count;
+    struct gc_error *err;
+};
+
+static void gather(const void *node, VISIT order, void *data)
+{
+    struct merge *merge = data;
+    const struct named_array *entry = *(struct named_array *const *)node;
+    if ((order != postorder && order != leaf) || merge->err->code)
+        return;
+    struct user *owner = users_get(&merge->names->users, entry->owner->id);
+    if (!owner) {
+        (void)gc_fail_memory(merge->err);
+    } else if (lookup(merge->names, owner, entry->name)) {
+        gc_error_set(merge->err, GC_ERR_INVALID, "user %u has an array named '%s' in both",
+                     owner->id, entry->name);
+    } else {
+        memcpy(owner->login, entry->owner->login, GC_LOGIN_SIZE);
+        merge->bindings[merge->count] = *entry;
+        merge->bindings[merge->count++].owner = owner;
+    }
+}
+
+int names_merge(struct names *names, const struct names *from, struct gc_error *err)
+{
+    AUTO_FREE struct named_array *bindings = calloc(max_u64(from->count, 1), sizeof *bindings);
+    if (!bindings)
+        return gc_fail_memory(err);
+    struct merge merge = {names, bindings, 0, err};
+    err->code = 0;
+    twalk_r(from->tree, gather, &merge);
+    return err->code ? err->code : names_bind(names, bindings, merge.count, err);
+}
+
 int names_drop(struct names *names, struct user *owner, const char *name, struct gc_error *err)
 {
     struct named_array *entry = lookup(names, owner, name);
@@ -124,6 +165,14 @@ int names_drop(struct names *names, struct user *owner, const char *name, struct
         return fail_missing(name, err);
     erase(names, entry);
     return 0;
+}
+
+void names_drop_temporaries(struct names *names, struct temporaries *temporaries)
+{
+    for (struct named_array *entry = LIST_FIRST(temporaries), *next; entry; entry = next) {
+        next = LIST_NEXT(entry, link);
+        erase(names, entry);
+    }
 }
 
 static void on_node(const void *node, VISIT order, void *data)

@@ -1,4 +1,5 @@
-/* The resident arrays, by owner and name. Loop thread only. */
+/* The resident arrays, by owner and name. A table belongs to one thread; the server's, to the loop.
+ */
 #pragma once
 
 #include "daemon/store/array.h"
@@ -6,11 +7,16 @@
 
 #define MAX_NAMES 65536
 
+/* The temporary arrays of one connection. Zero it to start. */
+LIST_HEAD(temporaries, named_array);
+
 struct named_array {
     struct user *owner;
     char name[GC_NAME_SIZE];
     struct array *array;
     bool keep, shared;
+    struct temporaries *temporaries; /* the list that it is in, if it is temporary */
+    LIST_ENTRY(named_array) link;
 };
 
 /* Zero it to start. */
@@ -35,7 +41,11 @@ int names_find(const struct names *names, struct user *reader, const struct gc_p
 int names_bind(struct names *names, const struct named_array *bindings, int count,
                struct gc_error *err);
 
+/* Binds all that another table holds. Fails if the two have a name in common, and binds none. */
+int names_merge(struct names *names, const struct names *from, struct gc_error *err);
+
 int names_drop(struct names *names, struct user *owner, const char *name, struct gc_error *err);
+void names_drop_temporaries(struct names *names, struct temporaries *temporaries);
 
 /* Visits the arrays that `reader` may see, in order of owner and name. */
 void names_visit(const struct names *names, const struct user *reader,

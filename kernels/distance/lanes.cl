@@ -1,9 +1,11 @@
 /* For CPUs: one work-item takes a block of rows of A, with LANES lanes at a time and no barrier. */
-#include "kernels/distance/metric.h"
+#include "kernels/primitives/metric.h"
+
+#pragma options BLOCK SHORT_ROW
 
 #define COLUMN_TAG A
 #define COLUMN_TYPE REAL
-#include "kernels/columns.h"
+#include "kernels/primitives/columns.h"
 
 typedef column_t vector;
 #define TOGETHER 4
@@ -20,9 +22,9 @@ INLINE REAL join_lanes(vector totals)
     return JOIN(two.x, two.y);
 }
 
-/* Row-major A, of up to SHORT_ROW columns, against a few rows of B, packed. A's rows are turned so
- * that the lanes run across them. */
-kernel GROUP_OF(1) void distance_turned(TABLE_PARAMETERS, global const REAL *restrict packed)
+/* Row-major A, of up to SHORT_ROW columns, against a few rows of B, packed. A's rows are transposed
+ * so that the lanes run across them. */
+kernel GROUP_OF(1) void distance_transposed(TABLE_PARAMETERS, global const REAL *restrict packed)
 {
     const struct matrix rows = {a, t.a.count, t.columns};
     const ulong start = t.first + get_group_id(0) * BLOCK, end = min(start + BLOCK, t.end);

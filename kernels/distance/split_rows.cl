@@ -1,10 +1,12 @@
 /* Puts one set of rows (A) in the form that split.cl multiplies. Each row is centred, scaled to a
  * length of LENGTH and split into whole numbers and fractions, both of which are kept as halves.
  *
- * A point is [wholes, fractions], and a centroid [fractions, the row rounded, wholes]. A sweep goes
- * through the first a second time, so the products of wholes are added last. */
+ * A point is [wholes, fractions], and a centroid [fractions, the row rounded, wholes]. The main
+ * loop goes through the first a second time, so the products of wholes are added last. */
 #define SCREEN SCREEN_TENSOR
-#include "kernels/search/centre.h"
+#include "kernels/primitives/find_centre.h"
+
+#pragma options GROUP UNIT_LENGTH
 
 #define LENGTH 2000 /* a half holds every whole number up to 2048 */
 

@@ -1,31 +1,33 @@
 /* Many rows of A against a few of B, at the speed of reading A. B comes packed. A launch takes
- * FEW rows of B from `j` on, and rows t.first to t.end of A. A team of TEAM work-items splits the
- * columns between them, and each loads VECTOR elements at a time. */
-#include "kernels/distance/metric.h"
-#include "kernels/warp.h"
+ * FEW rows of B from `j` on, and rows t.first to t.end of A. A subgroup of SUBGROUP work-items
+ * splits the columns between them, and each loads VECTOR elements at a time. */
+#include "kernels/primitives/metric.h"
+#include "kernels/primitives/warp.h"
+
+#pragma options COLUMN_MAJOR DEPTH FEW GROUP SUBGROUP VECTOR
 
 typedef WIDE(REAL, VECTOR) vector;
 DEFINE_LOAD(load_vector, A, REAL, VECTOR, FETCH_ALIGNED)
 
 #define B_ROW(f) (packed + min(j + (f), t.b.count - 1) * t.columns)
 
-/* Joins the totals of a team whose members are `apart` apart. Its first member gets the result. */
-INLINE REAL join_team(REAL total, uint member, uint apart, local REAL *shared)
+/* Joins the totals of a subgroup whose lanes are `apart` apart. Its first lane gets the result. */
+INLINE REAL join_subgroup(REAL total, uint sub_lane, uint apart, local REAL *shared)
 {
 #if PTX
-    if (apart * TEAM <= WARP) {
+    if (apart * SUBGROUP <= WARP) {
 #pragma unroll
-        for (uint lanes = apart; lanes < apart * TEAM; lanes *= 2) {
+        for (uint lanes = apart; lanes < apart * SUBGROUP; lanes *= 2) {
             const REAL other = WARP_XOR(REAL, total, lanes);
             total = JOIN(total, other);
         }
         return total;
     }
 #endif
-    if (TEAM > 1) {
+    if (SUBGROUP > 1) {
         shared[get_local_id(0)] = total;
         barrier(CLK_LOCAL_MEM_FENCE);
-        for (uint other = 1; member == 0 && other < TEAM; other++)
+        for (uint other = 1; sub_lane == 0 && other < SUBGROUP; other++)
             total = JOIN(total, shared[get_local_id(0) + other * apart]);
         barrier(CLK_LOCAL_MEM_FENCE);
     }
@@ -33,17 +35,17 @@ INLINE REAL join_team(REAL total, uint member, uint apart, local REAL *shared)
 }
 
 #if !COLUMN_MAJOR
-/* A team takes one row, and a vector runs along it. */
+/* A subgroup takes one row, and a vector runs along it. */
 kernel GROUP_OF(GROUP) void distance_stream(TABLE_PARAMETERS, global const REAL *restrict packed,
                                             ulong j)
 {
     local REAL shared[GROUP];
-    const uint member = get_local_id(0) % TEAM;
-    const ulong wanted = t.first + get_global_id(0) / TEAM, i = min(wanted, t.end - 1);
+    const uint sub_lane = get_local_id(0) % SUBGROUP;
+    const ulong wanted = t.first + get_global_id(0) / SUBGROUP, i = min(wanted, t.end - 1);
     a += i * t.columns;
     vector totals[FEW] = {0};
 #pragma unroll DEPTH
-    for (uint k = member * VECTOR; k < (uint)t.columns; k += TEAM * VECTOR) {
+    for (uint k = sub_lane * VECTOR; k < (uint)t.columns; k += SUBGROUP * VECTOR) {
         const vector x = SCALED(load_vector(a + k), a_scales[i]);
         UNROLLED (f, FEW)
             totals[f] = TAKE(totals[f], x, FETCH_ALIGNED(REAL, VECTOR, B_ROW(f) + k));
@@ -52,23 +54,24 @@ kernel GROUP_OF(GROUP) void distance_stream(TABLE_PARAMETERS, global const REAL 
         REAL total = 0;
         UNROLLED (lane, VECTOR)
             total = JOIN(total, LANE(REAL, totals[f], lane));
-        total = join_team(total, member, 1, shared);
-        if (member == 0 && wanted == i && j + f < t.b.count)
+        total = join_subgroup(total, sub_lane, 1, shared);
+        if (sub_lane == 0 && wanted == i && j + f < t.b.count)
             CELL(i, j + f) = finish(total);
     }
 }
 #else
-/* A team takes VECTOR rows, and a vector runs across them. */
+/* A subgroup takes VECTOR rows, and a vector runs across them. */
 kernel GROUP_OF(GROUP) void distance_stream(TABLE_PARAMETERS, global const REAL *restrict packed,
                                             ulong j)
 {
     local REAL shared[GROUP];
-    const uint teams = GROUP / TEAM, member = get_local_id(0) / teams;
-    const ulong wanted = t.first + (get_group_id(0) * teams + get_local_id(0) % teams) * VECTOR;
+    const uint subgroups = GROUP / SUBGROUP, sub_lane = get_local_id(0) / subgroups;
+    const ulong wanted =
+        t.first + (get_group_id(0) * subgroups + get_local_id(0) % subgroups) * VECTOR;
     const ulong i = min(wanted, t.end - VECTOR);
     vector totals[FEW] = {0};
 #pragma unroll DEPTH
-    for (uint k = member; k < (uint)t.columns; k += TEAM) {
+    for (uint k = sub_lane; k < (uint)t.columns; k += SUBGROUP) {
         const vector x =
             SCALED(load_vector(a + k * t.a.count + i), FETCH_ALIGNED(REAL, VECTOR, a_scales + i));
         UNROLLED (f, FEW) {
@@ -78,8 +81,9 @@ kernel GROUP_OF(GROUP) void distance_stream(TABLE_PARAMETERS, global const REAL 
     }
     UNROLLED (f, FEW)
         UNROLLED (lane, VECTOR) {
-            const REAL total = join_team(LANE(REAL, totals[f], lane), member, teams, shared);
-            if (member == 0 && wanted == i && j + f < t.b.count)
+            const REAL total =
+                join_subgroup(LANE(REAL, totals[f], lane), sub_lane, subgroups, shared);
+            if (sub_lane == 0 && wanted == i && j + f < t.b.count)
                 CELL(i + lane, j + f) = finish(total);
         }
 }

@@ -5,8 +5,10 @@
  * A warp takes DOWN tiles of 16 rows of A by ACROSS tiles of 8 rows of B, and a group is 2 x 2
  * warps. Lane (g, t) = (lane / 4, lane % 4) supplies four columns of row g of each 8, and gets that
  * row's products with rows 2t and 2t + 1 of B. */
-#include "kernels/distance/metric.h"
-#include "kernels/warp.h"
+#include "kernels/primitives/metric.h"
+#include "kernels/primitives/warp.h"
+
+#pragma options ACROSS DOWN IN_FOURS
 
 #define ROWS_A (2 * DOWN)
 DEFINE_LOAD(load_a_four, A, float, 4, FETCH_ALIGNED)

@@ -1,7 +1,9 @@
 /* Many rows against many, at the speed of the arithmetic. A group of 16 x 16 work-items takes one
  * TILE x TILE tile of the table, and each keeps EACH x EACH cells of it in registers. The rows pass
  * through local memory SLICE columns at a time, while the next slice is on its way from global. */
-#include "kernels/distance/metric.h"
+#include "kernels/primitives/metric.h"
+
+#pragma options A_COLUMN_MAJOR B_COLUMN_MAJOR EACH SLICE
 
 #define SIDE 16
 #define GROUP (SIDE * SIDE)

@@ -1,6 +1,6 @@
 /* The trials of seed.h on a GPU, band by band. REAL is double. */
-#include "kernels/distance/band.h"
 #include "kernels/kmeans/seed.h"
+#include "kernels/primitives/band.h"
 
 kernel GROUP_OF(GROUP) void try_centres(SEED_PARAMETERS)
 {

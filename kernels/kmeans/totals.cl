@@ -2,7 +2,9 @@
  * the points (A) and one tile of GROUP columns; the last tile is the weights alone. A work-item
  * keeps to one column, and has a total of its own for each cluster, so nothing is shared until the
  * end. Each cluster's rows in a run are a piece. */
-#include "kernels/distance/metric.h"
+#include "kernels/primitives/metric.h"
+
+#pragma options GROUP LABELS WEIGHTED
 
 #define DEPTH 16
 DEFINE_LOAD(load_value, A, VALUE(A), 1, FETCH_ALIGNED)
@@ -11,11 +13,12 @@ kernel GROUP_OF(GROUP) void sum_in_groups(global const STORED(A) *restrict a, st
                                           ulong columns, global const double *restrict weights,
                                           global const uint2 *restrict labels,
                                           global uint2 *restrict starts, uint k, ulong run_rows,
-                                          ulong runs, ulong first_run, global double *restrict sums)
+                                          ulong runs, uint first_group,
+                                          global double *restrict sums)
 {
     local double totals[LABELS][GROUP];
     const uint id = get_local_id(0), tiles = (columns + GROUP - 1) / GROUP + 1;
-    const uint run = first_run + get_group_id(0) / tiles, tile = get_group_id(0) % tiles;
+    const uint group = first_group + get_group_id(0), run = group / tiles, tile = group % tiles;
     const uint left = min((ulong)tile * GROUP, columns);
     const uint width = clamp((uint)columns - left, 1U, (uint)GROUP), depth = GROUP / width;
     const uint end = min((run + 1) * run_rows, rows.count), lane = id / width;

@@ -1,7 +1,9 @@
 /* Each centroid moves to the weighted mean of its points (A). To give the same bits every time, the
  * points are first sorted by label, stably; a cluster is then summed in pieces of PIECE points, in
  * float64, so that one large cluster is as parallel as many small ones. */
-#include "kernels/distance/metric.h"
+#include "kernels/primitives/metric.h"
+
+#pragma options ACROSS DEPTH GROUP PIECE RUN_TOTALS VECTOR WEIGHTED
 
 typedef WIDE(double, VECTOR) vector;
 #if GPU
@@ -11,22 +13,24 @@ DEFINE_LOAD(load_vector, A, double, VECTOR, FETCH_UNALIGNED)
 #endif
 
 /* A group takes one run of rows. ranks[i] = how many earlier rows of the run have i's label, and
- * tallies[run][label] = how many have it. */
+ * histograms[run][label] = how many have it. Its tasks are to clear k histograms and then to rank
+ * its rows, and a launch does those from `from` up to `to`. */
 kernel GROUP_OF(GROUP) void rank_labels(global const long *restrict labels, ulong n, ulong k,
-                                        ulong run_rows, volatile global uint *tallies,
-                                        global uint *restrict ranks)
+                                        ulong run_rows, volatile global uint *histograms,
+                                        global uint *restrict ranks, ulong from, ulong to)
 {
     local uint seen[GROUP] __attribute__((aligned(16)));
     const uint id = get_local_id(0);
-    const ulong first = get_group_id(0) * run_rows, end = min(first + run_rows, n);
-    tallies += get_group_id(0) * k;
-    for (ulong label = id; label < k; label += GROUP)
-        tallies[label] = 0;
+    const ulong first = get_group_id(0) * run_rows + sub_sat(from, k);
+    const ulong end = min(get_group_id(0) * run_rows + sub_sat(to, k), n);
+    histograms += get_group_id(0) * k;
+    for (ulong label = from + id; label < min(to, k); label += GROUP)
+        histograms[label] = 0;
     for (ulong start = first; start < end; start += GROUP) {
         const bool present = start + id < end;
         const uint label = seen[id] = present ? labels[start + id] : UINT_MAX;
         barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
-        const uint before = present ? tallies[label] : 0;
+        const uint before = present ? histograms[label] : 0;
         uint4 earlier = 0;
 #pragma unroll 4
         for (uint four = 0; four < id / 4; four++)
@@ -36,55 +40,61 @@ kernel GROUP_OF(GROUP) void rank_labels(global const long *restrict labels, ulon
         barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
         if (present) {
             ranks[start + id] = before + earlier.x + earlier.y + earlier.z + earlier.w;
-            atomic_inc(tallies + label);
+            atomic_inc(histograms + label);
         }
     }
 }
 
 /* offsets[run][label] = the label's rows in earlier runs. One work-item per label. */
-kernel void count_labels(global const uint *restrict tallies, ulong k, ulong runs,
-                         global uint *restrict offsets, global long *restrict counts)
+kernel void count_labels(global const uint *restrict histograms, ulong k, ulong runs,
+                         global uint *restrict offsets, global long *restrict counts, ulong first,
+                         ulong end)
 {
-    const ulong label = get_global_id(0);
-    if (label >= k)
+    const ulong label = first + get_global_id(0);
+    if (label >= end)
         return;
     uint total = 0;
 #pragma unroll 16
     for (ulong run = 0; run < runs; run++) {
         offsets[run * k + label] = total;
-        total += tallies[run * k + label];
+        total += histograms[run * k + label];
     }
     counts[label] = total;
 }
 
-/* starts[label] = the rows and the pieces of all earlier labels, for labels up to k. One group. */
-kernel GROUP_OF(GROUP) void place_labels(global const long *restrict counts, ulong k,
+/* starts[label] = the rows and the pieces of all earlier labels, for labels up to k. One group,
+ * which goes on from starts[from] as far as starts[to]. */
+kernel GROUP_OF(GROUP) void place_labels(global const long *restrict counts, ulong from, ulong to,
                                          global uint2 *restrict starts)
 {
     local uint2 shares[GROUP];
     const uint id = get_local_id(0);
-    const ulong each = k / GROUP + 1, first = id * each, end = min(first + each, k + 1);
-#define SIZE(label) ((label) < k ? (uint2)(counts[label], (counts[label] + PIECE - 1) / PIECE) : 0)
+    const ulong each = (to - from + GROUP - 1) / GROUP;
+    const ulong first = from + id * each, end = min(first + each, to);
+#define SIZE(label) (uint2)(counts[label], (counts[label] + PIECE - 1) / PIECE)
     uint2 total = 0;
     for (ulong label = first; label < end; label++)
         total += SIZE(label);
     shares[id] = total;
     barrier(CLK_LOCAL_MEM_FENCE);
-    total = 0;
+    total = from ? starts[from] : 0;
+    if (first == 0)
+        starts[0] = 0;
     for (uint other = 0; other < id; other++)
         total += shares[other];
     for (ulong label = first; label < end; label++) {
-        starts[label] = total;
         total += SIZE(label);
+        starts[label + 1] = total;
     }
 }
 
-kernel void sort_rows(global const long *restrict labels, ulong n, ulong k, ulong run_rows,
-                      global const uint *restrict offsets, global const uint *restrict ranks,
-                      global const uint2 *restrict starts, global uint *restrict order)
+kernel void sort_rows(global const long *restrict labels, ulong first, ulong end, ulong k,
+                      ulong run_rows, global const uint *restrict offsets,
+                      global const uint *restrict ranks, global const uint2 *restrict starts,
+                      global uint *restrict order)
 {
-    const ulong i = get_global_id(0);
-    if (i < n)
+    const ulong i = first + get_global_id(0);
+    if (i < end)
         order[starts[labels[i]].x + offsets[(uint)i / (uint)run_rows * k + labels[i]] + ranks[i]] =
             i;
 }
@@ -97,9 +107,9 @@ kernel void sum_pieces(global const STORED(A) *restrict a, struct rows rows, ulo
                        global double *restrict sums)
 {
     const uint vectors = columns / VECTOR, items = (vectors + ACROSS - 1) / ACROSS;
-    const ulong piece = first + get_global_id(0) / items;
-    const uint v0 = get_global_id(0) % items * ACROSS;
-    if (piece >= min(end, (ulong)starts[k].y))
+    const ulong item = first + get_global_id(0), piece = item / items;
+    const uint v0 = item % items * ACROSS;
+    if (item >= end || piece >= starts[k].y)
         return;
     uint label = 0;
     for (uint past = k; past - label > 1;) {
@@ -178,12 +188,13 @@ kernel GROUP_OF(1) void sum_runs(global const STORED(A) *restrict a, struct rows
 kernel GROUP_OF(GROUP) void move_centroids(
     global const double *restrict sums, global const uint2 *restrict starts, uint k, ulong columns,
     uint span, global const REAL *restrict old, global REAL *restrict moved,
-    global double2 *restrict changes, global double2 *restrict carried, uint is_first)
+    global double2 *restrict changes, global double2 *restrict carried, uint is_first,
+    uint first_group)
 {
     local double2 parts[GROUP];
     local double shares[GROUP];
-    const uint id = get_local_id(0), label = (uint)get_group_id(0) % k;
-    const uint left = (uint)get_group_id(0) / k * span, right = min(left + span, (uint)columns);
+    const uint id = get_local_id(0), group = first_group + get_group_id(0), label = group % k;
+    const uint left = group / k * span, right = min(left + span, (uint)columns);
     const uint from = starts[label].y, to = starts[label + 1].y, width = min(span, (uint)GROUP);
     /* Work-items that the columns leave over share the pieces, if there are many. */
     const uint depth = clamp((to - from) / 4, 1U, GROUP / width);
@@ -216,16 +227,17 @@ kernel GROUP_OF(GROUP) void move_centroids(
         return;
     for (uint other = 1; other < width; other++)
         share += shares[other];
-    changes[get_group_id(0)] = (double2)(share, weight);
+    changes[group] = (double2)(share, weight);
 }
 
-/* moments[block][column] = the sum and the sum of squares of a block of rows, less `origins`. */
+/* moments[block][column] = the sum and the sum of squares of a block of rows, less `origins`. Rows
+ * of no weight are left out. */
 kernel void sum_moments(global const STORED(A) *restrict a, struct rows rows, ulong columns,
-                        global const REAL *restrict origins, ulong block_rows, ulong first,
-                        ulong end, global double2 *restrict moments)
+                        global const double *restrict weights, global const REAL *restrict origins,
+                        ulong block_rows, ulong first, ulong end, global double2 *restrict moments)
 {
-    const ulong cell = first * columns + get_global_id(0), block = cell / columns;
-    if (block >= end)
+    const ulong cell = first + get_global_id(0), block = cell / columns;
+    if (cell >= end)
         return;
     a += cell % columns * rows.column_stride;
     const double origin = origins[cell % columns];
@@ -233,20 +245,31 @@ kernel void sum_moments(global const STORED(A) *restrict a, struct rows rows, ul
 #pragma unroll 8
     for (ulong i = block * block_rows; i < min((block + 1) * block_rows, rows.count); i++) {
         const double x = load_a(a + i * rows.row_stride) - origin;
-        totals += (double2)(x, x * x);
+        totals += WEIGHTED && weights[i] == 0 ? 0 : (double2)(x, x * x);
     }
     moments[cell] = totals;
 }
 
 /* sums[block] = the weighted sum of a block of values. */
 kernel void sum_blocks(global const double *restrict values, global const double *restrict weights,
-                       ulong n, ulong block_rows, global double *restrict sums)
+                       ulong n, ulong block_rows, ulong first, ulong end,
+                       global double *restrict sums)
 {
-    const ulong block = get_global_id(0);
+    const ulong block = first + get_global_id(0);
+    if (block >= end)
+        return;
     double total = 0;
 #pragma unroll 8
     for (ulong i = block * block_rows; i < min((block + 1) * block_rows, n); i++)
         total += WEIGHED(values[i], WEIGHTED ? weights[i] : 1);
-    if (block * block_rows < n)
-        sums[block] = total;
+    sums[block] = total;
+}
+
+/* Each pair is a row and its new label. */
+kernel void relabel(global const ulong2 *restrict pairs, ulong first, ulong end,
+                    global long *restrict labels)
+{
+    const ulong n = first + get_global_id(0);
+    if (n < end)
+        labels[pairs[n].x] = pairs[n].y;
 }

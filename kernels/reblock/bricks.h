@@ -3,13 +3,8 @@
  *
  * A slab is the cells of one x and one Y: a run of whole rows in the grid, and one plane of each of
  * a row of bricks. Both ends of a slab's copy therefore move whole cache lines. */
-#include "kernels/addressing.h"
-
-/* The host's half is in daemon/ops/reblock.c. */
-struct bricks {
-    ulong grid[3];
-    struct divisor counts[3], block[3];
-};
+#include "kernels/primitives/addressing.h"
+#include "kernels/reblock/args.h"
 
 struct slab {
     index_t in_grid, in_bricks; /* where it starts in each */

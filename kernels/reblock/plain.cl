@@ -1,6 +1,8 @@
 /* One work-item per element of the bricks (see bricks.h). */
 #include "kernels/reblock/bricks.h"
 
+#pragma options TO_BRICKS
+
 kernel void reblock_plain(global const UNIT *restrict in, global UNIT *restrict out,
                           struct bricks b, ulong first, ulong end)
 {

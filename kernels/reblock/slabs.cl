@@ -2,6 +2,8 @@
  * stores any. Work-items follow the grid's order with GRID_ORDER, and otherwise the bricks'. */
 #include "kernels/reblock/bricks.h"
 
+#pragma options DEPTH GRID_ORDER GROUP TO_BRICKS
+
 kernel GROUP_OF(GROUP) void reblock_slabs(global const UNIT *restrict in, global UNIT *restrict out,
                                           struct bricks b, ulong first, ulong end)
 {

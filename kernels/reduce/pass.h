@@ -1,26 +1,14 @@
 /* One pass of a reduction. Its input is [outer][length][inner], and the middle axis is cut into
  * parts. With one part the pass writes the answers; with more it writes [outer][inner][parts]
  * summaries for another pass to merge. */
-#include "kernels/addressing.h"
+#include "kernels/primitives/addressing.h"
 #include "kernels/reduce/summary.h"
 
-/* The host's half is in daemon/ops/reduce_pass.h. */
-struct pass {
-    ulong outer, length, inner;
-    ulong part_rows;
-    struct divisor parts, tiles;
-    ulong first_team, team_end;
-    ulong ddof;
-    ulong first_slice; /* of the answers, when the input is one piece of the whole */
-    uint across, down;
-    struct divisor bricks[3]; /* for SKIP_PADDING: how many there are along each axis, */
-    ulong filled[3];          /* and how far the last is filled */
-    ulong maps_places; /* a summary's indices are to be made row-major ones in the whole array */
-};
+#pragma options BLOCK_0 BLOCK_1 BLOCK_2 MAPS_OUTPUT MAPS_PLACES MAY_RESCALE
 
 #if SKIP_PADDING
-/* Bricks are read as they are stored, and no load straddles two. A tally starts from the first cell
- * of a brick, which is never padding. */
+/* Bricks are read as they are stored, and no load straddles two. An accumulator starts from the
+ * first cell of a brick, which is never padding. */
 #define BRICK_CELLS (BLOCK_0 * BLOCK_1 * BLOCK_2)
 #define STARTER(index) ((index) / BRICK_CELLS * BRICK_CELLS)
 
@@ -52,12 +40,12 @@ INLINE masks padding_at(int3 filled, ulong index, masks lanes)
 /* Any of these may be NULL. */
 #define PASS_PARAMETERS                                                                            \
     struct pass pass, struct index_map map, global struct summary *restrict partials,              \
-        global int *overflowed, global ulong *sum, global STORED(IN) * min_out,                    \
+        global int *flags, global ulong *sum, global STORED(IN) * min_out,                         \
         global STORED(IN) * max_out, global long *argmin, global long *argmax,                     \
         global double *mean, global double *var, global double *std, global long *count,           \
         global STORED(IN) * maxabs, global double *rms
 #define PASS_ARGUMENTS                                                                             \
-    pass, map, partials, overflowed, sum, min_out, max_out, argmin, argmax, mean, var, std, count, \
+    pass, map, partials, flags, sum, min_out, max_out, argmin, argmax, mean, var, std, count,      \
         maxabs, rms
 
 #if SUM && !IS_FLOAT
@@ -72,22 +60,47 @@ INLINE double sum_as_double(struct summary s)
 }
 #endif
 
+/* The rescaling that a slice may need, by the signs that it leaves the first time. */
+INLINE int rescale_suspected(struct summary s)
+{
+    bool is_finite = true, is_small = false;
+#if SUM && IS_FLOAT
+    is_finite &= fabs(s.sum) < INFINITY;
+#endif
+#if MOMENTS && PEAK
+    is_finite &= fabs(s.m2) < INFINITY;
+    is_small |= s.peak > 0 && fabs(s.shift) < SMALL_PEAK && s.m2 < SMALL_PEAK;
+#endif
+#if SQUARES && PEAK
+    is_finite &= s.squares < INFINITY;
+    is_small |= s.peak > 0 && s.squares < SMALL_PEAK;
+#endif
+    return !is_finite ? RESCALE_LARGE : is_small ? RESCALE_SMALL : RESCALE_NONE;
+}
+
 /* A count of 0 here means that SKIP_NAN has left nothing. */
 INLINE void write_answers(struct summary s, ulong i, PASS_PARAMETERS)
 {
-    const double n = s.count;
+#if RESCALE
+    if (s.count == 0 || !(RESCALE == RESCALE_LARGE ? s.peak > LARGE_PEAK : s.peak < SMALL_PEAK))
+        return;
+#else
+    if (MAY_RESCALE && s.count && rescale_suspected(s))
+        flags[rescale_suspected(s)] = 1;
+#endif
+    const double n = s.count, unit = 1 / SCALE;
     if (count)
         count[i] = s.count;
 #if SUM && IS_FLOAT
     if (sum)
-        sum[i] = as_ulong(s.count ? s.sum : 0.0);
+        sum[i] = as_ulong(s.count ? s.sum * unit : 0.0);
     if (mean)
-        mean[i] = s.count ? s.sum / n : NAN;
+        mean[i] = s.count ? s.sum / n * unit : NAN;
 #elif SUM
     if (sum)
         sum[i] = s.low;
-    if (overflowed && !sum_fits(s))
-        atomic_or(overflowed, 1);
+    if (flags && !sum_fits(s))
+        flags[SUM_TOO_LARGE] = 1;
     if (mean)
         mean[i] = sum_as_double(s) / n;
 #endif
@@ -115,13 +128,13 @@ INLINE void write_answers(struct summary s, ulong i, PASS_PARAMETERS)
 #if MOMENTS
     const double variance = s.count > pass.ddof ? (s.m2 <= 0 ? 0 : s.m2) / (n - pass.ddof) : NAN;
     if (var)
-        var[i] = variance;
+        var[i] = variance * unit * unit;
     if (std)
-        std[i] = sqrt(variance);
+        std[i] = sqrt(variance) * unit;
 #endif
 #if SQUARES
     if (rms)
-        rms[i] = s.count ? sqrt(s.squares / n) : NAN;
+        rms[i] = s.count ? sqrt(s.squares / n) * unit : NAN;
 #endif
 }
 

@@ -1,11 +1,34 @@
-/* The one description of each accumulator, which every variant shares.
+/* The one description of each field of a summary, which every variant shares.
  *
- * A tally takes values, WIDTH side by side, and is cheap for each one. It may take at most 1024 in
- * a lane, which bounds its rounding. A summary is what one lane comes to; any two can be merged.
+ * An accumulator takes values, WIDTH side by side, and is cheap for each one. It may take at most
+ * 1024 in a lane, which bounds its rounding. A summary is what one lane comes to; any two can be
+ * merged.
  *
- * IN is the input's tag. SUM, RANGE (min and max), WHERE (their indices), MOMENTS, SQUARES,
- * SKIP_NAN and SKIP_PADDING are 0 or 1. */
-#include "kernels/element.h"
+ * IN is the input's tag. SUM, RANGE (min and max), WHERE (their indices), MOMENTS, SQUARES, PEAK
+ * (the largest size), MAY_RESCALE, SKIP_NAN and SKIP_PADDING are 0 or 1. RESCALE is one of the
+ * three below. */
+#include "kernels/primitives/element.h"
+#include "kernels/reduce/args.h"
+
+#pragma options IN MOMENTS PEAK RANGE RESCALE SKIP_NAN SKIP_PADDING SQUARES SUM WHERE
+
+/* Only float64 values can take sums and squares out of float64's range. A slice whose peak is past
+ * one of these limits is reduced again, with its values multiplied by SCALE. The first time, its
+ * peak is only 0 or 1, for whether it has anything but zeros, which is cheaper to find. */
+#define LARGE_PEAK 0x1p480
+#define SMALL_PEAK 0x1p-400
+#define SCALE (RESCALE == RESCALE_LARGE ? 0x1p-600 : RESCALE == RESCALE_SMALL ? 0x1p600 : 1.0)
+
+/* The tag of float32 on a device that flushes subnormals. They go to and from float64 as integers.
+ */
+#define TYPE_f32_bits(pick) pick(int, double, long, FLOATING, BITS)
+#define DECODE_BITS(bits, lanes)                                                                   \
+    (CONVERT(long, lanes)((bits) & 0x7f800000) != 0                                                \
+         ? CONVERT(double, lanes)(WIDE(as_float, lanes)(bits))                                     \
+         : copysign(CONVERT(double, lanes)((bits) & INT_MAX) * 0x1p-149,                           \
+                    CONVERT(double, lanes)(bits)))
+#define ENCODE_BITS(x, to)                                                                         \
+    (*(to) = as_int((float)(x)) | (fabs(x) < FLT_MIN ? (int)(fabs(x) * 0x1p149) : 0))
 
 #define IS_FLOAT (KIND(IN) == FLOATING)
 #define SKIPS (SKIP_NAN || SKIP_PADDING)
@@ -16,13 +39,13 @@ typedef WIDE(double, WIDTH) doubles;
 typedef WIDE(long, WIDTH) longs;
 #define TO_DOUBLES CONVERT(double, WIDTH)
 
-struct tally {
+struct accumulator {
     doubles sum;
     longs low, high; /* integers: sums of the low and the high 32 bits, for 64-bit ones */
     values min, max;
     masks min_at, max_at, skipped;
     values shift; /* the first value: moments about it keep their digits when the mean is large */
-    doubles s1, s2, squares;
+    doubles s1, s2, squares, peak;
 };
 
 /* A field that the job does not need takes no room. The host's summary_bytes must bound this. */
@@ -47,12 +70,16 @@ struct summary {
 #if SQUARES
     double squares;
 #endif
+#if PEAK
+    double peak;
+#endif
 };
 
 /* `first` must still be added. */
-INLINE struct tally tally_start(values first, int at)
+INLINE struct accumulator accumulator_start(values first, int at)
 {
-    return (struct tally){.min = first, .max = first, .min_at = at, .max_at = at, .shift = first};
+    return (struct accumulator){
+        .min = first, .max = first, .min_at = at, .max_at = at, .shift = first};
 }
 
 /* A NaN beats any number, or under SKIP_NAN loses to it. Of equals, the earlier stays. */
@@ -75,8 +102,18 @@ DEFINE_EXTREME(higher_of, "max", <=)
 #define higher_of(best, x) (BEATS(x, best, <=) ? (x) : (best))
 #endif
 
+#if !IS_FLOAT
+/* 32 bits of a 64-bit integer, plus a constant. Setting them in the bits of 2^52 is faster than a
+ * conversion. */
+INLINE doubles half_of(values x, int from_bit)
+{
+    const longs rising = CONVERT(long, WIDTH)(x) ^ (KIND(IN) == SIGNED ? LONG_MIN : 0);
+    return WIDE(as_double, WIDTH)((rising >> from_bit & 0xffffffffL) | as_long(0x1p52));
+}
+#endif
+
 /* `at` says where x is, in any units that rise with its index. Lanes of `padding` are left out. */
-INLINE void tally_add(struct tally *t, values x, int at, masks padding)
+INLINE void accumulator_add(struct accumulator *t, values x, int at, masks padding)
 {
     x = padding ? t->min : x;
     const masks lower = BEATS(x, t->min, >=), higher = BEATS(x, t->max, <=);
@@ -93,11 +130,19 @@ INLINE void tally_add(struct tally *t, values x, int at, masks padding)
     shift = skip ? (values)0 : t->shift;
     x = skip ? (values)0 : x;
 #endif
-    const doubles wide = TO_DOUBLES(x), deviation = wide - TO_DOUBLES(shift);
+    const doubles wide = TO_DOUBLES(x) * SCALE;
+    doubles deviation = wide - TO_DOUBLES(shift) * SCALE;
+#if PEAK && RESCALE
+    t->peak = fabs(x) > t->peak ? fabs(x) : t->peak;
+#elif PEAK
+    t->peak = WIDE(as_double, WIDTH)(WIDE(as_long, WIDTH)(t->peak) | WIDE(as_long, WIDTH)(x));
+#endif
 #if IS_FLOAT
     t->sum += wide;
 #else
-    if (sizeof(value) == 8) {
+    if (sizeof(value) == 8) { /* float64 would round the values, so they are subtracted first */
+        deviation =
+            fma(half_of(x, 32) - half_of(shift, 32), 0x1p32, half_of(x, 0) - half_of(shift, 0));
         t->low += CONVERT(long, WIDTH)(x & (value)0xffffffff);
         t->high += CONVERT(long, WIDTH)(x >> 16 >> 16);
     } else {
@@ -110,7 +155,7 @@ INLINE void tally_add(struct tally *t, values x, int at, masks padding)
 }
 
 /* Field by field, so that the compiler drops the work for those that the job does not need. */
-INLINE void tally_keep(struct tally *to, const struct tally *from)
+INLINE void accumulator_keep(struct accumulator *to, const struct accumulator *from)
 {
     if (SUM && IS_FLOAT)
         to->sum = from->sum;
@@ -124,12 +169,14 @@ INLINE void tally_keep(struct tally *to, const struct tally *from)
         to->shift = from->shift, to->s1 = from->s1, to->s2 = from->s2;
     if (SQUARES)
         to->squares = from->squares;
+    if (PEAK)
+        to->peak = from->peak;
     if (SKIPS)
         to->skipped = from->skipped;
 }
 
 /* The lane took `added` values, and one added at `at` has the index first + at * stride. */
-INLINE struct summary summary_of(const struct tally *t, int lane, int added, ulong first,
+INLINE struct summary summary_of(const struct accumulator *t, int lane, int added, ulong first,
                                  ulong stride)
 {
     const int count = added - (SKIPS ? LANE(MASK(IN), t->skipped, lane) : 0);
@@ -151,9 +198,20 @@ INLINE struct summary summary_of(const struct tally *t, int lane, int added, ulo
 #endif
 #if MOMENTS
     const double s1 = LANE(double, t->s1, lane), s2 = LANE(double, t->s2, lane);
-    s.shift = LANE(value, t->shift, lane);
+    const value shift = LANE(value, t->shift, lane);
+    s.shift = shift * SCALE;
     s.offset = s1 / count;
-    s.m2 = isinf(s2) && isfinite(s1) ? s2 : s2 - s1 * s.offset;
+    s.m2 = s2 - s1 * s.offset;
+#if !IS_FLOAT
+    if (sizeof(value) == 8) { /* the bits that float64 may not hold go to the offset */
+        s.shift = shift & ~(value)0x7ff;
+        s.offset += shift & 0x7ff;
+    }
+#endif
+#endif
+#if PEAK
+    const double peak = LANE(double, t->peak, lane);
+    s.peak = RESCALE ? peak : peak != 0;
 #endif
 #if SQUARES
     s.squares = LANE(double, t->squares, lane);
@@ -191,6 +249,9 @@ INLINE struct summary summary_merge(struct summary a, struct summary b)
 #endif
 #if SQUARES
     a.squares += b.squares;
+#endif
+#if PEAK
+    a.peak = b.peak > a.peak ? b.peak : a.peak;
 #endif
     a.count += b.count;
     return a;

@@ -1,8 +1,10 @@
 /* The one nearest of a few base rows (B), on a GPU. A group takes one band of the queries (A) from
- * t.first to t.end, which are read as they lie and screened directly. Those that rounding leaves in
- * doubt are listed for judge.cl. With MEASURES the others' scores are their distances. */
-#include "kernels/distance/band.h"
+ * t.first to t.end, which are read as they lie and screened directly. Those that rounding leaves
+ * ambiguous are listed for judge.cl. With MEASURES the others' scores are their distances. */
+#include "kernels/primitives/band.h"
 #include "kernels/search/bound.h"
+
+#pragma options MEASURES
 
 static bool is_finite(global const STORED(A) * a, struct table t, ulong i)
 {
@@ -12,16 +14,31 @@ static bool is_finite(global const STORED(A) * a, struct table t, ulong i)
     return finite;
 }
 
+DEFINE_LOAD(load_a_double, A, double, 1, FETCH_ALIGNED)
+DEFINE_LOAD(load_b_double, B, double, 1, FETCH_ALIGNED)
+
+/* For a score that may have underflowed. */
+static float tiny_distance(global const STORED(A) * a, global const STORED(B) * b, struct table t,
+                           ulong i, ulong j)
+{
+    double total = 0;
+    for (ulong k = 0; k < t.columns; k++)
+        total = TAKE(total, load_a_double(a + i * t.a.row_stride + k * t.a.column_stride),
+                     load_b_double(b + j * t.b.row_stride + k * t.b.column_stride));
+    return METRIC == EUCLIDEAN ? sqrt(total) : total;
+}
+
 kernel GROUP_OF(GROUP) void assign_band(global const STORED(A) *restrict a,
                                         global const STORED(B) *restrict b, struct table t,
-                                        global uint *facts, global struct doubt *restrict doubts,
+                                        global uint *status,
+                                        global struct ambiguous_query *restrict ambiguous,
                                         global long *restrict index,
                                         global float *restrict distance)
 {
     local struct band band;
     for (ulong cell = get_global_id(0); cell < t.b.count * t.columns; cell += get_global_size(0))
         if (!isfinite(load_b(b + cell)))
-            atomic_max(facts + FACT_NOT_FINITE, 1);
+            atomic_max(status + STATUS_NOT_FINITE, 1);
 
     const ulong i0 = t.first + get_group_id(0) * BAND;
     const uint rows = t.b.count;
@@ -51,12 +68,13 @@ kernel GROUP_OF(GROUP) void assign_band(global const STORED(A) *restrict a,
         if (gamma <= MOST_GAMMA && second[m] > DIRECT_LIMIT(best[m], gamma, d)) {
             index[i] = nearest[m];
             if (MEASURES)
-                distance[i] = finish(best[m]);
+                distance[i] =
+                    best[m] > 0x1p-100f ? finish(best[m]) : tiny_distance(a, b, t, i, nearest[m]);
             continue;
         }
-        doubts[atomic_inc(facts + FACT_DOUBTS)].query = i - t.first;
-        /* A query that is not finite has no finite score, and so is in doubt. */
+        ambiguous[atomic_inc(status + STATUS_AMBIGUOUS)].query = i - t.first;
+        /* A query that is not finite has no finite score, and so is ambiguous. */
         if (isinf(best[m]) && !is_finite(a, t, i))
-            atomic_max(facts + FACT_NOT_FINITE, 1);
+            atomic_max(status + STATUS_NOT_FINITE, 1);
     }
 }

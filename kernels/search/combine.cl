@@ -1,44 +1,48 @@
 /* For a base that comes in pieces: merges each query's nearest in one piece with its best k so far.
- * Both lists are in order, and the piece's rows come after all earlier ones. One work-item per
- * query. REAL is double, and OUT is the tag of the distances. */
-#include "kernels/search/exact.h"
+ * Both lists are in order. A work-item finds the entry for one place, by bisection. REAL is double,
+ * and OUT is the tag of the distances. */
+#include "kernels/primitives/exact.h"
 
-kernel void combine_neighbours(global const long *restrict found,
-                               global const double *restrict found_distances, ulong found_k,
-                               ulong queries, ulong first_query, ulong first_row, uint exclude_self,
-                               ulong k, global long *restrict index, global double *restrict best,
+#pragma options OUT
+
+/* [queries][k]. An entry whose row is `rows` or more is not there. */
+struct list {
+    global const long *index;
+    global const double *distance;
+    ulong k, first_row, rows;
+};
+
+INLINE struct ranked entry_of(struct list list, ulong query, ulong place)
+{
+    const ulong at = query * list.k + place;
+    if (place >= list.k || list.rows == 0 || (ulong)list.index[at] >= list.rows)
+        return (struct ranked){INFINITY, NOBODY};
+    return (struct ranked){KEY(list.distance[at]), list.first_row + list.index[at]};
+}
+
+kernel void combine_neighbours(global const long *restrict old_index,
+                               global const double *restrict old_distance, ulong k,
+                               global const long *restrict found_index,
+                               global const double *restrict found_distance, ulong found_k,
+                               ulong first_row, ulong rows, ulong first, ulong end,
+                               global long *restrict index, global double *restrict exact,
                                global STORED(OUT) *restrict distance)
 {
-    const ulong query = get_global_id(0);
-    if (query >= queries)
+    const ulong cell = first + get_global_id(0), query = cell / k, place = cell % k;
+    if (cell >= end)
         return;
-    found += query * found_k;
-    found_distances += query * found_k;
-    best += query * k;
-    index += (first_query + query) * k;
-    distance += (first_query + query) * k;
-    for (ulong n = 0; first_row == 0 && n < k; n++) {
-        best[n] = INFINITY;
-        index[n] = NOBODY;
+    const struct list old = {old_index, old_distance, k, 0, first_row};
+    const struct list found = {found_index, found_distance, found_k, first_row, rows};
+    ulong taken = 0; /* from `found`, for the places before this one */
+    for (ulong most = min(place, found_k); taken < most;) {
+        const ulong middle = (taken + most) / 2;
+        if (ranks_before(entry_of(found, query, middle), entry_of(old, query, place - middle - 1)))
+            taken = middle + 1;
+        else
+            most = middle;
     }
-#define IS_SELF(n) (exclude_self && first_row + found[n] == first_query + query)
-#define IS_BETTER(n, m) is_before(KEY(found_distances[n]), first_row + found[n], best[m], index[m])
-
-    /* First how many of each list stay; then they are merged from the worst, in place. */
-    ulong old = 0, fresh = 0;
-    for (ulong taken = 0; taken < k; taken++) {
-        fresh += fresh < found_k && IS_SELF(fresh);
-        ++*(fresh < found_k && IS_BETTER(fresh, old) ? &fresh : &old);
-    }
-    for (ulong place = k; place-- > 0;) {
-        fresh -= fresh > 0 && IS_SELF(fresh - 1);
-        if (fresh > 0 && (old == 0 || !IS_BETTER(fresh - 1, old - 1))) {
-            best[place] = KEY(found_distances[fresh - 1]);
-            index[place] = first_row + found[--fresh];
-        } else {
-            best[place] = best[old - 1];
-            index[place] = index[--old];
-        }
-        distance[place] = KEY(best[place]);
-    }
+    const struct ranked a = entry_of(found, query, taken), b = entry_of(old, query, place - taken);
+    const struct ranked best = ranks_before(a, b) ? a : b;
+    index[cell] = best.row;
+    distance[cell] = exact[cell] = KEY(best.key);
 }

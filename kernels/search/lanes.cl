@@ -2,13 +2,15 @@
  * they lie, screened directly in the type of SCORES, and settled on the spot. A work-item takes
  * BLOCK of them. The base comes packed, in tiles of TOGETHER rows. OUT is the tag of the distances.
  */
+#include "kernels/primitives/exact.h"
 #include "kernels/search/bound.h"
-#include "kernels/search/exact.h"
+
+#pragma options BLOCK MOST_ROWS OUT SCORES TOGETHER
 
 #define SCORE STORED(SCORES)
 #define COLUMN_TAG A
 #define COLUMN_TYPE SCORE
-#include "kernels/columns.h"
+#include "kernels/primitives/columns.h"
 
 #define SLICE 128 /* the columns that are in hand at once */
 typedef WIDE(MASK(SCORES), LANES) numbers;
@@ -37,18 +39,15 @@ INLINE void screen(struct matrix queries, ulong first, global const SCORE *base,
 static ulong judge(global const STORED(A) * a, global const STORED(B) * b, struct pair_of_sets p,
                    ulong i, const column_t *scores, int lane, SCORE limit)
 {
-    double best_key = INFINITY, distance;
-    ulong best = NOBODY;
+    double distance;
+    struct ranked best = {INFINITY, NOBODY};
     for (ulong j = 0; j < p.b.count; j++) {
         if (LANE(SCORE, scores[j], lane) > limit)
             continue;
         exact_one(a, b, p, i, &j, &distance);
-        if (is_before(key_of(distance), j, best_key, best)) {
-            best_key = key_of(distance);
-            best = j;
-        }
+        keep_best(&best, distance, j);
     }
-    return best;
+    return best.row;
 }
 
 static bool is_finite(global const STORED(A) * a, struct pair_of_sets p, ulong i)
@@ -61,7 +60,7 @@ static bool is_finite(global const STORED(A) * a, struct pair_of_sets p, ulong i
 
 kernel GROUP_OF(1) void assign_lanes(global const STORED(A) *restrict a,
                                      global const STORED(B) *restrict b, struct pair_of_sets p,
-                                     global uint *facts, struct screen s,
+                                     global uint *status, struct screen s,
                                      global long *restrict index,
                                      global STORED(OUT) *restrict distance,
                                      global const SCORE *restrict packed_base)
@@ -84,15 +83,15 @@ kernel GROUP_OF(1) void assign_lanes(global const STORED(A) *restrict a,
             nearest = wins ? (numbers)j : nearest;
         }
 
-        /* A query that is not finite has no finite score, and so is in doubt. */
+        /* A query that is not finite has no finite score, and so is ambiguous. */
         const column_t limits = gamma > MOST_GAMMA ? INFINITY : DIRECT_LIMIT(best, gamma, d);
-        const numbers doubts = !(second > limits);
+        const numbers ambiguous = !(second > limits);
         const int count = min((ulong)LANES, end - first);
-        for (int lane = 0; lane < count && any(doubts); lane++) {
-            if (!LANE(MASK(SCORES), doubts, lane))
+        for (int lane = 0; lane < count && any(ambiguous); lane++) {
+            if (!LANE(MASK(SCORES), ambiguous, lane))
                 continue;
             if (!is_finite(a, p, first + lane))
-                atomic_max(facts + FACT_NOT_FINITE, 1);
+                atomic_max(status + STATUS_NOT_FINITE, 1);
             const SCORE limit = LANE(SCORE, limits, lane);
             LANE(MASK(SCORES), nearest, lane) = judge(a, b, p, first + lane, scores, lane, limit);
             settled++;
@@ -106,5 +105,5 @@ kernel GROUP_OF(1) void assign_lanes(global const STORED(A) *restrict a,
             distance[i] = KEY(key_of(exact));
         }
     }
-    atomic_add(facts + FACT_SETTLED, settled);
+    atomic_add(status + STATUS_SETTLED, settled);
 }

@@ -1,31 +1,33 @@
 /* Puts one set of rows (A) in the form that the screen reads.
  *
- * Tensor: halves, as kernels/tensor/halves.h lays them out. Otherwise: [tile of
+ * Tensor: halves, as kernels/primitives/halves.h lays them out. Otherwise: [tile of
  * `tile_rows`][column][row]. Padding is 0. */
-#include "kernels/search/centre.h"
+#include "kernels/primitives/find_centre.h"
+
+#pragma options GROUP ROWS_EACH
 
 #define TENSOR (SCREEN == SCREEN_TENSOR)
-#define TEAM (TENSOR ? 4 : 1)
+#define SUBGROUP (TENSOR ? 4 : 1)
 
 INLINE float sum_of(float8 x)
 {
     return ((x.s0 + x.s1) + (x.s2 + x.s3)) + ((x.s4 + x.s5) + (x.s6 + x.s7));
 }
 
-/* A team takes ROWS_EACH rows, from `first` to `end`. */
+/* A subgroup takes ROWS_EACH rows, from `first` to `end`. */
 kernel GROUP_OF(GROUP) void find_extent(SET_PARAMETERS, ulong first, ulong end)
 {
-    first += get_global_id(0) / TEAM * ROWS_EACH;
+    first += get_global_id(0) / SUBGROUP * ROWS_EACH;
     eight sizes = 0;
     for (ulong i = first; i < min(first + ROWS_EACH, end); i++)
-        for (uint k = get_global_id(0) % TEAM * 8; k < columns; k += TEAM * 8)
+        for (uint k = get_global_id(0) % SUBGROUP * 8; k < columns; k += SUBGROUP * 8)
             sizes = fmax(sizes, fabs(LOAD_EIGHT(i, k) - CENTRE(k)));
     REAL size = 0;
     UNROLLED (n, 8)
         size = fmax(size, LANE(REAL, sizes, n));
     const int limit = sizeof(REAL) == 4 ? 100 : 1000; /* keeps the scale itself in range */
     if (size > 0)
-        raise_fact(facts + FACT_EXTENT, clamp(ilogb(size), -limit, limit) + EXTENT_BIAS);
+        raise_status(status + STATUS_EXTENT, clamp(ilogb(size), -limit, limit) + EXTENT_BIAS);
 }
 
 #if TENSOR
@@ -37,16 +39,16 @@ typedef REAL packed_t;
 #endif
 
 /* Packs `count` rows from `first` on, with padding past the set's end, from row `to` of `packed`
- * on. A query's size is its length and its rounding error; a base row's is the start of
+ * on. A query's size is its length and its rounding error; a base row's is the bias of
  * its scores. */
 kernel GROUP_OF(GROUP) void pack_rows(SET_PARAMETERS, ulong first, ulong count, ulong to,
                                       uint padded_columns, uint tile_rows, uint is_base,
                                       global packed_t *restrict packed,
                                       global float *restrict sizes)
 {
-    const uint member = get_global_id(0) % TEAM;
-    const ulong start = get_global_id(0) / TEAM * ROWS_EACH;
-    const REAL scale = FRAME_SCALE;
+    const uint lane = get_global_id(0) % SUBGROUP;
+    const ulong start = get_global_id(0) / SUBGROUP * ROWS_EACH;
+    const REAL scale = COMMON_SCALE;
     uint longest = 0, roughest = 0;
     eight poison = 0; /* NaN once any value is not finite */
     for (ulong n = start; n < min(start + ROWS_EACH, count); n++) {
@@ -54,7 +56,7 @@ kernel GROUP_OF(GROUP) void pack_rows(SET_PARAMETERS, ulong first, ulong count, 
         const bool present = i < rows.count;
         float8 squares = 0, errors = 0;
 #pragma unroll 4
-        for (uint k = member * 8; k < padded_columns; k += TEAM * 8) {
+        for (uint k = lane * 8; k < padded_columns; k += SUBGROUP * 8) {
             eight x = present ? LOAD_EIGHT(i, k) : CENTRE(k);
             poison = fma(x, 0, poison);
 #if SCREEN == SCREEN_DIRECT
@@ -86,17 +88,17 @@ kernel GROUP_OF(GROUP) void pack_rows(SET_PARAMETERS, ulong first, ulong count, 
         square = sum_of_quad(square);
         error = sum_of_quad(error);
 #endif
-        if (member == 0 && is_base)
+        if (lane == 0 && is_base)
             sizes[row] = !present ? FAR : METRIC == DOT ? 0 : square / 2;
-        else if (member == 0)
+        else if (lane == 0)
             vstore2(sqrt((float2)(square, error)), row, sizes);
         longest = max(longest, as_uint(sqrt(square)));
         roughest = max(roughest, as_uint(sqrt(error)));
     }
     if (any(poison != 0))
-        raise_fact(facts + FACT_NOT_FINITE, 1);
-    if (is_base && member == 0) {
-        raise_fact(facts + FACT_LENGTH, longest);
-        raise_fact(facts + FACT_RESIDUE, roughest);
+        raise_status(status + STATUS_NOT_FINITE, 1);
+    if (is_base && lane == 0) {
+        raise_status(status + STATUS_LENGTH, longest);
+        raise_status(status + STATUS_RESIDUE, roughest);
     }
 }

@@ -3,6 +3,8 @@
  * differentiated on. A tile need not match the block: addresses are worked out axis by axis. */
 #include "kernels/stencil/stencil.h"
 
+#pragma options TILE_0 TILE_1 TILE_2
+
 #define TILE(a) BY_AXIS(TILE, a)
 #define STEP(a) ((a) == 2 ? VECTOR : 1)
 #define HALO(c, a) (!USES(c, a) ? 0 : (a) == 2 ? SIDE_VECTORS : RADIUS)
@@ -61,6 +63,8 @@ kernel GROUP_OF(TILE_0 *TILE_1 *TILE_2) void stencil_brick(STENCIL_PARAMETERS)
                 }
                 add_terms(s, f, c, at, a, line, totals);
             }
+    health_t health = 0;
     if (at[0] < PADDED(0) && at[1] < PADDED(1) && at[2] < PADDED(2))
-        write_totals(s, f, at, totals);
+        write_totals(s, f, at, totals, &health);
+    report_health(&stencil, health, not_finite);
 }

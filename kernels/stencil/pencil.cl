@@ -4,6 +4,8 @@
  * kernel adds them. */
 #include "kernels/stencil/stencil.h"
 
+#pragma options ACROSS GROUP LEAD LEAVES_EDGES UNROLL
+
 /* Asks for a vector that is LEAD - 1 planes short of being loaded. It takes no register, and
  * nothing waits for it. */
 INLINE void call_ahead(const struct stencil *s, struct fields f, int c, const place_t *at,
@@ -23,6 +25,7 @@ kernel GROUP_OF(GROUP) void stencil_pencil(STENCIL_PARAMETERS)
     place_t at[3];
     struct fields f = find_tile(s, (struct fields){in, out}, s->first + get_group_id(0), at);
     f.leaves_edges = LEAVES_EDGES;
+    f.starts_inside = true;
     at[1] += (uint)get_local_id(0) / ACROSS;
     at[2] += (uint)get_local_id(0) % ACROSS * VECTOR;
     if (!is_inside(s, at))
@@ -33,6 +36,7 @@ kernel GROUP_OF(GROUP) void stencil_pencil(STENCIL_PARAMETERS)
         UNROLLED (k, LINE - 1)
             planes[c][k + 1] = read_vector(s, f, c, at, 0, k - RADIUS);
     const place_t end = min(at[0] + (place_t)s->axes[0].tile, SIZE(0));
+    health_t health = 0;
 #pragma unroll UNROLL
     for (; at[0] < end; at[0]++) {
         /* Every load goes out before the first is needed. */
@@ -52,8 +56,9 @@ kernel GROUP_OF(GROUP) void stencil_pencil(STENCIL_PARAMETERS)
             UNROLLED (a, 3)
                 if (USES(c, a))
                     add_terms(s, f, c, at, a, lines[c][a], totals);
-        write_totals(s, f, at, totals);
+        write_totals(s, f, at, totals, &health);
     }
+    report_health(&stencil, health, not_finite);
 }
 
 /* From the cells at one end of a line, counted from that end, the derivative at cell e. */
@@ -62,17 +67,17 @@ kernel GROUP_OF(GROUP) void stencil_pencil(STENCIL_PARAMETERS)
     total = fma(s->edge[e][j], window[j] - window[e], total)
 
 INLINE void add_to_output(const struct stencil *s, struct fields f, int c, const place_t *at, int a,
-                          vector derivative)
+                          vector derivative, health_t *health)
 {
     UNROLLED (o, OUTPUTS)
         if (SIGN(o, c, a)) {
             global vector *to = (global vector *)output_at(s, f, o, at);
-            *to = fma(SIGN(o, c, a) * s->scale[a], derivative, *to);
+            *to = noted(health, fma(SIGN(o, c, a) * s->scale[a], derivative, *to));
         }
 }
 
 INLINE void add_edge_across(const struct stencil *s, struct fields f, int c, place_t *at, int a,
-                            bool far)
+                            bool far, health_t *health)
 {
     vector window[WINDOW];
     UNROLLED (j, WINDOW) {
@@ -83,7 +88,7 @@ INLINE void add_edge_across(const struct stencil *s, struct fields f, int c, pla
         vector total = 0;
         ONE_SIDED_AT(total, window, e);
         at[a] = FROM_EDGE(far, a, e);
-        add_to_output(s, f, c, at, a, MIRRORED(far, total));
+        add_to_output(s, f, c, at, a, MIRRORED(far, total), health);
     }
 }
 
@@ -97,7 +102,8 @@ INLINE vector turned(bool far, vector x)
 
 #define WINDOW_VECTORS ((WINDOW + VECTOR - 1) / VECTOR)
 
-INLINE void add_edge_along(const struct stencil *s, struct fields f, int c, place_t *at, bool far)
+INLINE void add_edge_along(const struct stencil *s, struct fields f, int c, place_t *at, bool far,
+                           health_t *health)
 {
     REAL window[WINDOW_VECTORS * VECTOR];
     UNROLLED (v, WINDOW_VECTORS) {
@@ -112,7 +118,7 @@ INLINE void add_edge_along(const struct stencil *s, struct fields f, int c, plac
             if (v * VECTOR + lane < RADIUS)
                 ONE_SIDED_AT(LANE(REAL, totals, lane), window, v * VECTOR + lane);
         at[2] = FROM_EDGE(far, 2, v * VECTOR + (far ? VECTOR - 1 : 0));
-        add_to_output(s, f, c, at, 2, turned(far, MIRRORED(far, totals)));
+        add_to_output(s, f, c, at, 2, turned(far, MIRRORED(far, totals)), health);
     }
 }
 
@@ -125,13 +131,15 @@ kernel void stencil_edges(STENCIL_PARAMETERS, uint axis)
     place_t at[3];
     struct fields f = find_tile(s, (struct fields){in, out}, s->first + get_global_id(0), at);
     f.interior = true;
+    health_t health = 0;
     UNROLLED (a, 3) {
         const bool far = at[a] > 0;
         UNROLLED (c, INPUTS) {
             if (a == axis && USES(c, a) && a < 2)
-                add_edge_across(s, f, c, at, a, far);
+                add_edge_across(s, f, c, at, a, far, &health);
             else if (a == axis && USES(c, a))
-                add_edge_along(s, f, c, at, far);
+                add_edge_along(s, f, c, at, far, &health);
         }
     }
+    report_health(&stencil, health, not_finite);
 }

@@ -8,7 +8,9 @@ kernel void stencil_plain(STENCIL_PARAMETERS)
         return;
     place_t at[3];
     const struct fields f = find_tile(&stencil, (struct fields){in, out}, cell, at);
-    compute_at(&stencil, f, at);
+    health_t health = 0;
+    compute_at(&stencil, f, at, &health);
+    report_health(&stencil, health, not_finite);
 }
 
 #if KIND(IN) != FLOATING

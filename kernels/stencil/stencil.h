@@ -1,20 +1,22 @@
 /* The one description of a stencil, which every variant shares. The host's half is
- * daemon/ops/stencil.h.
+ * daemon/ops/stencil/stencil.h.
  *
  * An operator is a sum of terms: out[o] = the sum of SIGN(o, c, a) times the derivative of in[c]
  * along axis a. A derivative is of DEGREE 1 or 2, and reaches RADIUS cells to each side. A cell's
  * offset is a sum of one part for each axis, in bricks as in a row-major grid. Work-items take
  * VECTOR cells along the last axis at a time. IN is the input's tag, and REAL the type of the
  * arithmetic. */
-#include "kernels/addressing.h"
+#include "kernels/primitives/addressing.h"
+#include "kernels/stencil/args.h"
+
+#pragma options REAL
+#pragma options APART BLOCK_0 BLOCK_1 BLOCK_2 BOUNDARY_0 BOUNDARY_1 BOUNDARY_2 BRICKS DEGREE IN
+#pragma options INPUTS MINUS OUTPUTS PLUS RADIUS RAGGED STREAMS VECTOR
 
 #define TERM(mask, o, c, a) ((int)((mask) >> (9 * (o) + 3 * (c) + (a)) & 1))
 #define SIGN(o, c, a) (TERM(PLUS, o, c, a) - TERM(MINUS, o, c, a))
 #define USES(c, a) (SIGN(0, c, a) || SIGN(1, c, a) || SIGN(2, c, a))
 
-#define ONE_SIDED 0
-#define PERIODIC 1
-#define ZERO 2
 #define BY_AXIS(name, a) ((a) == 0 ? name##_0 : (a) == 1 ? name##_1 : name##_2)
 #define BOUNDARY(a) BY_AXIS(BOUNDARY, a)
 #define BLOCK(a) BY_AXIS(BLOCK, a)
@@ -51,29 +53,17 @@ INLINE vector load_vector(global const STORED(IN) * from)
     return cells;
 }
 
-struct stencil {
-    struct {
-        ulong size, padded, stride, block_stride;
-        ulong out_stride; /* for turned.cl; to the others, the output lies as the input does */
-        ulong tile;
-        struct divisor tiles;
-    } axes[3];
-    ulong in_step, out_step; /* from one component, or one field, to the next */
-    ulong first, end;        /* this launch's tiles */
-    /* For unit spacing: the cells 1 to 4 away, and the window as seen from each of its first 4. */
-    REAL scale[3], central[4], edge[4][10];
-    REAL unused[sizeof(REAL) == 4 ? 49 : 1]; /* so that the size does not depend on REAL */
-};
-
 struct fields {
     global const STORED(IN) *restrict in;
     global REAL *restrict out;
     bool interior; /* no read will leave the grid; a constant, so that the checks compile away */
-    bool leaves_edges; /* likewise: one-sided derivatives count as 0, for a later pass to add */
+    bool leaves_edges;  /* likewise: one-sided derivatives count as 0, for a later pass to add */
+    bool starts_inside; /* likewise: every read is shifted from a cell that is in the grid */
 };
 
 #define STENCIL_PARAMETERS                                                                         \
-    global const STORED(IN) *restrict in, global REAL *restrict out, struct stencil stencil
+    global const STORED(IN) *restrict in, global REAL *restrict out, struct stencil stencil,       \
+        global ulong *restrict not_finite
 #define SIZE(a) ((place_t)s->axes[a].size)
 #define PADDED(a) ((place_t)s->axes[a].padded)
 
@@ -108,8 +98,11 @@ INLINE bool locate(const struct stencil *s, struct fields f, const place_t *at, 
     *offset = 0;
     UNROLLED (b, 3) {
         place_t i = at[b] + (b == a ? shift : 0);
-        const bool outside = !f.interior && (index_t)i >= SIZE(b);
-        if (BOUNDARY(b) != PERIODIC)
+        const bool may_leave = !f.interior && !(f.starts_inside && (b != a || shift == 0));
+        const bool outside = may_leave && (index_t)i >= SIZE(b);
+        if (BOUNDARY(b) == ONE_SIDED && f.starts_inside) /* any value will do, since none is used */
+            i = outside ? at[b] : i;
+        else if (BOUNDARY(b) != PERIODIC)
             present &= !outside;
         else if (outside)
             i = wrapped(i, SIZE(b));
@@ -205,14 +198,17 @@ INLINE void read_line(const struct stencil *s, struct fields f, int c, const pla
     line_from_row(row, line);
 }
 
-/* Both kinds of derivative weigh differences, so that a constant field gives exactly 0. */
+/* Both kinds of derivative weigh differences, so that an offset in the field costs no digits. */
 INLINE vector central(const struct stencil *s, const vector *line)
 {
     vector total = 0;
     UNROLLED (k, RADIUS) {
         const vector before = line[RADIUS - 1 - k], after = line[RADIUS + 1 + k];
-        const vector gap = DEGREE == 1 ? after - before : fma(-2, line[RADIUS], after + before);
-        total = fma(s->central[k], gap, total);
+        if (DEGREE == 1)
+            total = fma(s->central[k], after - before, total);
+        else
+            total = fma(s->central[k], before - line[RADIUS],
+                        fma(s->central[k], after - line[RADIUS], total));
     }
     return total;
 }
@@ -309,11 +305,40 @@ INLINE void put_vector(vector cells, global REAL *to)
         WIDE(vstore, VECTOR)(cells, 0, to);
 }
 
+/* An overflow leaves an answer that is not finite. A work-item's `health` starts at 0, and stays so
+ * until it notes such an answer. Each form takes one instruction for a register of answers. */
+#if GPU
+typedef bool health_t;
+#else
+typedef vector health_t;
+#endif
+
+INLINE vector noted(health_t *health, vector cells)
+{
+#if GPU
+    UNROLLED (lane, VECTOR)
+        *health |= !(fabs(LANE(REAL, cells, lane)) < INFINITY);
+#else
+    *health = fma(cells, 0, *health);
+#endif
+    return cells;
+}
+
+INLINE void report_health(const struct stencil *s, health_t health, global ulong *not_finite)
+{
+#if GPU || VECTOR == 1
+    if (health != 0)
+#else
+    if (any(health != 0))
+#endif
+        *not_finite = s->stamp;
+}
+
 INLINE void write_totals(const struct stencil *s, struct fields f, const place_t *at,
-                         const vector *totals)
+                         const vector *totals, health_t *health)
 {
     UNROLLED (o, OUTPUTS)
-        put_vector(trimmed(s, f, at[2], totals[o]), output_at(s, f, o, at));
+        put_vector(noted(health, trimmed(s, f, at[2], totals[o])), output_at(s, f, o, at));
 }
 
 /* With every cell read from the input. */
@@ -332,10 +357,11 @@ INLINE void add_all_terms(const struct stencil *s, struct fields f, const place_
 }
 
 /* The whole answer at one vector. Padding gets 0. */
-INLINE void compute_at(const struct stencil *s, struct fields f, const place_t *at)
+INLINE void compute_at(const struct stencil *s, struct fields f, const place_t *at,
+                       health_t *health)
 {
     vector totals[OUTPUTS] = {0};
     if (!BRICKS || f.interior || is_inside(s, at))
         add_all_terms(s, f, at, totals);
-    write_totals(s, f, at, totals);
+    write_totals(s, f, at, totals, health);
 }

@@ -1,8 +1,10 @@
 /* For a grid in F order, whose axes are taken in reverse: the input runs along axis 2, and the
  * output along axis 0. A group works out a tile along the one, and writes it along the other.
  * No tile is larger than the grid, and those at its far ends step back and do some cells again. */
+#include "kernels/primitives/transpose.h"
 #include "kernels/stencil/stencil.h"
-#include "kernels/transpose.h"
+
+#pragma options GROUP TILE_0 TILE_1 TILE_2
 
 #define VECTORS (TILE_2 / VECTOR)
 #define PITCH (TILE_1 * TILE_2 + (GPU ? 1 : VECTOR)) /* keeps a column out of one bank or set */
@@ -15,7 +17,7 @@
 #endif
 
 INLINE void fill_tile(const struct stencil *s, struct fields f, const place_t *corner,
-                      SPACE REAL (*tile)[TILE_0][PITCH])
+                      SPACE REAL (*tile)[TILE_0][PITCH], health_t *health)
 {
 #pragma unroll GPU ? 2 : 1
     FOR_SHARE (i, TILE_0 * TILE_1 * VECTORS) {
@@ -33,9 +35,9 @@ INLINE void fill_tile(const struct stencil *s, struct fields f, const place_t *c
             add_all_terms(s, f, at, totals);
         UNROLLED (o, OUTPUTS)
             if (GPU)
-                WIDE(vstore, VECTOR)(totals[o], 0, tile[o][plane] + cell);
+                WIDE(vstore, VECTOR)(noted(health, totals[o]), 0, tile[o][plane] + cell);
             else
-                *(SPACE vector *)(tile[o][plane] + cell) = totals[o];
+                *(SPACE vector *)(tile[o][plane] + cell) = noted(health, totals[o]);
     }
 }
 
@@ -83,10 +85,12 @@ kernel GROUP_OF(GROUP) void stencil_turned(STENCIL_PARAMETERS)
         clear &= is_clear(s, a, corner[a], corner[a] + BY_AXIS(TILE, a));
         f.out += corner[a] * s->axes[a].out_stride;
     }
+    health_t health = 0;
     if (clear)
-        fill_tile(s, (struct fields){f.in, f.out, true}, corner, tile);
+        fill_tile(s, (struct fields){f.in, f.out, true}, corner, tile, &health);
     else
-        fill_tile(s, f, corner, tile);
+        fill_tile(s, f, corner, tile, &health);
+    report_health(&stencil, health, not_finite);
 #if GPU
     barrier(CLK_LOCAL_MEM_FENCE);
 #endif

@@ -2,9 +2,6 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    AUTO_FREE char *bytes = copy_of(data, size);
-    struct file_array array = {0};
-    struct gc_error err;
-    return npy_recognise(bytes, size) ? finish_reading(npy_parse(bytes, size, &array, &err), &array)
-                                      : 0;
+    try_reader(npy_read, (struct source){.file_name = ""}, data, size);
+    return 0;
 }

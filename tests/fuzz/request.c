@@ -1,5 +1,5 @@
 /* A message's way from the socket to a plan: framing, unpacking, decoding and the op's check. */
-#include "daemon/ops/op.h"
+#include "daemon/runtime/op.h"
 #include "proto/frame.h"
 #include "proto/unpack.h"
 #include "tests/fuzz/fuzz.h"
@@ -13,8 +13,8 @@ static void decode(const char *name, const msgpack_object *map)
     memset(&args, 0, sizeof args);
     if (!method || gc_method_decode(method, map, &args, &options, &err) < 0)
         return;
-    if (method->is_trial)
-        decode(args.trial.method, args.trial.args);
+    if (method->is_benchmark)
+        decode(args.benchmark.method, args.benchmark.args);
     for (uint32_t i = 0; options.into && i < options.into->via.map.size; i++)
         gc_destination_decode(&options.into->via.map.ptr[i].val, &(struct gc_place){0}, &err);
 
@@ -24,8 +24,8 @@ static void decode(const char *name, const msgpack_object *map)
             touch(&inputs[i].array->layout, inputs[i].array->place.data);
     const struct op *op = op_for(method);
     uint64_t knobs[MAX_KNOBS];
-    if (op && op->check(&(struct plan){&args}, &err) == 0 && op->variants[0])
-        variant_knobs(op->variants[0], options.knobs, knobs, &err);
+    if (op && op->check(&(struct plan){op, &args}, &err) == 0 && op->family->variants[0])
+        variant_knobs(op->family->variants[0], options.knobs, knobs, &err);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

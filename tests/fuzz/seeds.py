@@ -11,6 +11,15 @@ FIXTURES = ROOT / "tests/fixtures"
 KEPT = [file.read_bytes() for file in (FIXTURES / "kept-1").iterdir()]
 RECORDED = msgpack.unpackb((FIXTURES / "protocol-1.msgpack").read_bytes())
 
+PLY = (
+    b"ply\nformat %s 1.0\nelement vertex 1\nproperty float x\nproperty uchar y\n"
+    b"element face 1\nproperty list uchar short i\nend_header\n"
+)
+TENSORS = (
+    b'{"a":{"dtype":"BF16","shape":[1,2],"data_offsets":[0,4]},'
+    b'"b":{"dtype":"U8","shape":[],"data_offsets":[4,5]}}'
+)
+
 SEEDS = {
     "request": [msgpack.packb(request) for request, _ in RECORDED],
     "config": [
@@ -18,11 +27,15 @@ SEEDS = {
     ],
     "kept": KEPT,
     "npy": KEPT,
-    "vecs": [struct.pack("<i2f", 2, 1, 2) * 3],
+    "vecs": [struct.pack("<i2f", 2, 1, 2) * 3, struct.pack("<2i2f", 1, 2, 3, 4), bytes(20)],
+    "ply": [PLY % b"ascii" + b"1.5 2\n1 0\n", PLY % b"binary_big_endian" + b"12345\1ab"],
+    "safetensors": [struct.pack("<Q", len(TENSORS)) + TENSORS + b"12345"],
     "text": [
         b'Title\r\nx;y;z\r\n1,5;2.000,25;\r\n;;\r\n-3;"4";5e3\r\n',
         b"\xef\xbb\xbf# note\n1 2\t3\n4 nan inf\n",
         "x,y\n1,2\n".encode("utf-16"),
+        b',0,1,2\n0,NA,"a\nb",1D+2\n#1,2,3,4\n',
+        b'2 2\n" 1.5 2\n# 3 4\n',
     ],
 }
 

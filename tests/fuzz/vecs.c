@@ -2,12 +2,11 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    static const enum gc_dtype dtypes[] = {GC_FLOAT32, GC_UINT8};
-    for (size_t i = 0; i < COUNT_OF(dtypes); i++) {
-        AUTO_FREE char *bytes = copy_of(data, size);
-        struct file_array array = {0};
-        struct gc_error err;
-        finish_reading(vecs_parse(bytes, size, dtypes[i], &array, &err), &array);
-    }
+    try_reader(vecs_read, (struct source){.file_name = ".fvecs"}, data, size);
+    try_reader(vecs_read, (struct source){.file_name = ".bvecs"}, data, size);
+    try_reader(bin_read, (struct source){.file_name = ".fbin"}, data, size);
+    const struct read_options raw = {GC_INT16, .raw = {.ndim = 2, {2, 3}}, .offset_bytes = 4,
+                                     .big_endian = true};
+    try_reader(raw_read, (struct source){.file_name = "", .options = &raw}, data, size);
     return 0;
 }

@@ -16,6 +16,7 @@ GPU_VARIANTS = {
     *("stream", "band", "tiled", "local", "constant"),
     *("pencil", "brick", "slabs"),
 }
+MANY_PROGRAMS = {"test_stencil", "test_reduce", "test_search"}
 
 
 @pytest.fixture(scope="session")
@@ -35,11 +36,12 @@ def shared_daemons():
 
 @pytest.fixture
 def compiler_env(request):
-    """PoCL builds a GPU's kernels in a third of the time if it does not optimise them. Those that
-    a CPU picks are always built as users get them, and a GPU's driver ignores this."""
+    """PoCL builds a GPU's kernels in a third of the time if it does not optimise them. A quick run
+    does the same in the files with the most programs. A GPU's driver ignores this."""
     spec = getattr(request.node, "callspec", None)
     for_gpus = spec and spec.params.get("variant") in GPU_VARIANTS
-    return {"POCL_EXTRA_BUILD_FLAGS": "-cl-opt-disable"} if for_gpus else {}
+    is_quick = os.environ.get("GCOMPUTE_TEST_QUICK") and request.path.stem in MANY_PROGRAMS
+    return {"POCL_EXTRA_BUILD_FLAGS": "-cl-opt-disable"} if for_gpus or is_quick else {}
 
 
 @pytest.fixture
@@ -121,3 +123,18 @@ def gcctl(daemon, client, tmp_path, monkeypatch):
 
     run.json = lambda *args, **options: json.loads(run(*args, "--json", **options).stdout)
     return run
+
+
+@pytest.fixture
+def read(gcctl, client):
+    """Has gcctl read a Path or some content. Gives the array and the messages, or the refusal."""
+
+    def read_file(content, *options, status=0, name="f"):
+        if isinstance(content, Path):
+            name = content
+        else:
+            Path(name).write_bytes(content if isinstance(content, bytes) else content.encode())
+        done = gcctl("put", "x", name, *options, status=status)
+        return done.stderr if status else (client.get("x"), done.stderr)
+
+    return read_file

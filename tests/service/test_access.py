@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import gcompute
-from support.daemon import Daemon, wait_until
+from support.daemon import SHIM, Daemon, wait_until
 
 pytestmark = pytest.mark.skipif(os.geteuid() != 0, reason="needs root, to act as other users")
 NOBODY = pwd.getpwnam("nobody")
@@ -25,9 +25,13 @@ def connect_as(daemon, user, group=NOBODY.pw_gid):
 
 
 @pytest.fixture
-def service():
+def service(tmp_path):
+    """Its device stands still while `tmp_path / "gate"` exists."""
     with Daemon(
-        socket_group=grp.getgrgid(NOBODY.pw_gid).gr_name, user_quota="1MiB", queues=1, step_us=1
+        env=SHIM | {"SHIM_HANG_IF": str(tmp_path / "gate")},
+        socket_group=grp.getgrgid(NOBODY.pw_gid).gr_name,
+        user_quota="1MiB",
+        queues=1,
     ) as running:
         running.folder.chmod(0o755)
         yield running
@@ -84,11 +88,11 @@ def test_a_name_is_never_a_path(service, name):
         client.put(name, [1], keep=True)
 
 
-def test_users_take_turns_and_priority_comes_first(service):
-    rows = np.ones((100, 100))
+def test_users_take_turns_and_priority_comes_first(service, tmp_path):
     with connect_as(service, 4321) as busy, connect_as(service, 4322) as other:
         device = busy.devices()[0]["id"]
-        gate = busy.submit("kmeans", points=rows, k=2, n_init=2**30, device=device)
+        (tmp_path / "gate").touch()
+        busy.submit("put", name="first", array=[1], device=device)
         wait_until(lambda: other.stats().devices[0]["jobs_running"] == 1)
         order = [(busy, "normal")] * 4 + [(other, "low"), (other, "normal"), (other, "high")]
         jobs = [
@@ -96,6 +100,6 @@ def test_users_take_turns_and_priority_comes_first(service):
             for i, (who, priority) in enumerate(order)
         ]
         wait_until(lambda: other.stats().devices[0]["jobs_waiting"] == len(jobs))
-        gate.cancel()
+        (tmp_path / "gate").unlink()
         starts = [job.result().timing["events"][0]["queued_ns"] for job in jobs]
     assert np.argsort(starts).tolist() in ([6, 0, 5, 1, 2, 3, 4], [6, 5, 0, 1, 2, 3, 4])

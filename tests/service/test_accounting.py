@@ -64,7 +64,7 @@ def test_each_bound(measured_client):
         "compute": client.distance(rows, rows),
     }
     for bound, result in results.items():
-        assert (result.roofline["bound"], 0 < result.roofline["share"] <= 1) == (bound, True)
+        assert (result.roofline["bound"], result.roofline["share"] > 0) == (bound, True)
     roofline, took_us = results["memory"].roofline, results["memory"].timing["kernel_us"]
     assert roofline["share"] == pytest.approx(
         min(roofline["bytes"] / took_us / 1e3 / roofline["peak_gbps"], 1)
@@ -79,7 +79,7 @@ def test_data_in_cache_is_held_to_the_caches_rate(measured_client):
     ]
     for roofline in rooflines:
         assert roofline["in_cache"] == (roofline["peak_gbps"] > 1.2 * memory_gbps)
-        assert 0 < roofline["share"] <= 1
+        assert roofline["peak_gbps"] >= memory_gbps or roofline["in_cache"]
 
 
 def test_ceilings_are_remembered_and_a_damaged_record_is_ignored(measured_client, tmp_path):

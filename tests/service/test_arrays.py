@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import gcompute
-from support.daemon import Daemon
+from support.daemon import Daemon, wait_until
 from support.oracle import DTYPES, random_array
 
 
@@ -84,6 +84,27 @@ def test_a_failed_job_replaces_nothing(client):
     client.drop("x")
     with pytest.raises(gcompute.NotFoundError):
         client.drop("x")
+
+
+def test_temporary_arrays_end_with_the_connection_that_last_wrote_them(daemon, client):
+    def names():
+        return {entry["name"]: entry["temporary"] for entry in client.call("list").arrays}
+
+    with daemon.connect() as second:
+        with daemon.connect() as first:
+            for name in ("put", "put", "dropped", "replaced", "taken"):
+                first.call("put", name=name, array=[1], temporary=True)
+            first.call("put", name="shared", array=[1], shared=True, temporary=True)
+            first.call("get", name="put", into={"array": "into"}, temporary=True)
+            first.put("plain", [1])
+            client.drop("dropped")
+            client.put("replaced", [2])
+            second.call("put", name="taken", array=[3], temporary=True)
+            assert [name for name, is_so in names().items() if is_so] == [
+                *("into", "put", "shared", "taken")
+            ]
+        wait_until(lambda: names() == {"plain": False, "replaced": False, "taken": True})
+    wait_until(lambda: names() == {"plain": False, "replaced": False})
 
 
 def test_what_numpy_would_lose_is_refused(client):

@@ -3,6 +3,7 @@
 import os
 import signal
 import subprocess
+import tempfile
 
 import numpy as np
 import pytest
@@ -12,13 +13,15 @@ from support.daemon import GCOMPUTED, ROOT, SANITIZERS, Daemon
 
 
 def refusal(*args, **env):
-    done = subprocess.run(
-        [GCOMPUTED, *args],
-        capture_output=True,
-        text=True,
-        timeout=60,
-        env=os.environ | SANITIZERS | env,
-    )
+    with tempfile.TemporaryDirectory() as folder:
+        env |= dict.fromkeys(["XDG_RUNTIME_DIR", "XDG_STATE_HOME", "XDG_CACHE_HOME"], folder)
+        done = subprocess.run(
+            [GCOMPUTED, *args],
+            capture_output=True,
+            text=True,
+            timeout=60,
+            env=os.environ | SANITIZERS | env,
+        )
     assert done.returncode in (1, 2), done.stderr
     return done.stderr
 

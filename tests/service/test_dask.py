@@ -1,7 +1,10 @@
 """A real cluster of two workers, each with a daemon of its own."""
 
+import itertools
 import os
 import signal
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -11,6 +14,7 @@ from support.daemon import ROOT, Daemon, wait_until
 from support.oracle import REDUCE_OPS, check_reduction, random_array
 
 distributed = pytest.importorskip("distributed")
+dask = pytest.importorskip("dask")
 da = pytest.importorskip("dask.array")
 spread = pytest.importorskip("gcompute.dask")
 
@@ -98,8 +102,7 @@ def test_kmeans(cluster, client, rng, kills):
         np.testing.assert_array_equal(got[name], want[name])
     assert got.inertia == pytest.approx(want.inertia, 1e-12)
     assert min(held[0]) > 0 and sum(held[0]) >= 8
-    if not kills:
-        wait_until(lambda: not any(each.list() for each in clients))
+    wait_until(lambda: not any(each.list() for each in clients))
     for each in clients:
         each.close()
 
@@ -107,3 +110,122 @@ def test_kmeans(cluster, client, rng, kills):
 def test_kmeans_without_init_finds_separate_clouds(cluster, rng):
     points = rng.random((300, 2)) + np.arange(300)[:, None] % 3 * 50
     assert spread.kmeans(da.from_array(points, 100), 3).counts.tolist() == [100] * 3
+
+
+def resident(daemons):
+    names = []
+    for daemon in daemons:
+        with daemon.connect() as client:
+            names += client.list()
+    return names
+
+
+@pytest.fixture
+def local(daemon, client, monkeypatch):
+    """Tasks run in this process's threads."""
+    monkeypatch.setenv("GCOMPUTE_SOCKET", str(daemon.socket))
+    with dask.config.set(scheduler="threads", num_workers=4):
+        yield
+
+
+@pytest.mark.parametrize("where", ["cluster", "local"])
+def test_a_kmeans_that_is_refused_or_interrupted_leaves_no_arrays(request, daemon, rng, where):
+    daemons = getattr(request.getfixturevalue(where), "daemons", [daemon])
+    points = random_array(rng, (2000, 6))
+    options = {"init": points[:4].copy(), "tol": 0}
+
+    def interrupt(done, total):
+        assert len(resident(daemons)) >= 20
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt) as interruption:
+        spread.kmeans(da.from_array(points, 100), progress=interrupt, **options)
+    # The other chunks are still on their way when the small one is refused.
+    points, sizes = np.ones((3_000_001, 6), "f4"), ((1_000_000, 1, 1_000_000, 1_000_000), 6)
+    points[1_000_000] = np.nan
+    with pytest.raises(gcompute.InvalidError, match="NaN") as refusal:
+        spread.kmeans(da.from_array(points, sizes, name=False), **options)
+    spread.reduce(da.ones(8, chunks=1), ["sum"])  # follows the tasks that were under way
+    wait_until(lambda: not resident(daemons), 10)
+    del interruption, refusal  # their tracebacks were alive all along, as at a prompt
+
+
+def test_a_killed_program_leaves_no_arrays(cluster):
+    program = f"""
+import distributed, numpy as np, dask.array as da, gcompute.dask
+with distributed.Client({cluster.scheduler.address!r}):
+    points = np.random.default_rng(0).random((400, 6), "f4")
+    stay = lambda *_: (print("iterated", flush=True), input())
+    gcompute.dask.kmeans(da.from_array(points, 100), init=points[:4], tol=0, progress=stay)
+"""
+    env = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-c", program], env=env, **pipes) as process:
+        assert process.stdout.readline() == b"iterated\n"
+        assert len(resident(cluster.daemons)) >= 4
+        process.kill()
+    wait_until(lambda: not resident(cluster.daemons), 20)
+
+
+def test_a_bad_value_is_placed_within_the_whole_array(local, rng, monkeypatch):
+    good = rng.random((300, 2)) + 1
+    bad, zero, weights = good.copy(), good.copy(), np.ones(300)
+    bad[257, 1], zero[257], weights[257] = np.nan, 0, -1
+    init, good, bad, zero = good[:2], *(da.from_array(x, 100) for x in (good, bad, zero))
+    monkeypatch.setattr(sys.modules["gcompute.dask.kmeans"], "SEEDING_ROWS", 290)
+    for action, message in [
+        (lambda: spread.knn(bad, good, 1).index.compute(), "queries has NaN at row 257, column 1"),
+        (lambda: spread.knn(good, bad, 1).index.compute(), "points has NaN at row 257, column 1"),
+        (lambda: spread.knn(good, zero, 1, metric="cosine").index.compute(), "points row 257 "),
+        (lambda: spread.kmeans(bad, init=init), "points has NaN at row 257, column 1"),
+        (lambda: spread.kmeans(bad, 2), "points has NaN at row 257, column 1"),
+        (lambda: spread.kmeans(good, init=init, weights=weights), "weights has -1 at row 257;"),
+        (lambda: spread.kmeans(good, 2, weights=weights), "weights has -1 at row 257;"),
+    ]:
+        with pytest.raises(gcompute.InvalidError, match=message):
+            action()
+
+
+def test_masked_values_are_refused(local):
+    masked = np.ma.masked_equal([[1.0, 2.0], [3.0, -999.0]], -999.0)
+    for action in (
+        lambda: spread.reduce(masked, ["sum"]),
+        lambda: spread.reduce(list(masked), ["sum"]),
+        lambda: spread.kmeans(np.eye(2), init=masked),
+    ):
+        with pytest.raises(gcompute.InvalidError, match="has masked values"):
+            action()
+
+
+class Built(Exception):
+    pass
+
+
+LINE = np.zeros((1, 2))
+GRAPHS = {
+    "reduce": lambda n: spread.reduce(da.ones(n, chunks=1), ["sum"]),
+    "reduce an axis": lambda n: spread.reduce(da.ones((n, 2), chunks=(1, 2)), ["sum"], axis=1),
+    "knn of points": lambda n: spread.knn(LINE, da.ones((n, 2), chunks=1), 1).index.compute(),
+    "knn of queries": lambda n: spread.knn(da.ones((n, 2), chunks=1), LINE, 1).index.compute(),
+    "stencil": lambda n: spread.stencil(da.ones((4 * n, 4, 4), chunks=4), "curl").output.compute(),
+}
+
+
+@pytest.mark.parametrize("name", GRAPHS)
+def test_graphs_take_work_in_proportion_to_the_chunks(name):
+    def scheduler(graph, keys, **options):
+        dict(getattr(graph, "dask", graph))  # as the local schedulers begin
+        raise Built
+
+    def calls_made(chunks):
+        calls = itertools.count()
+        with dask.config.set(scheduler=scheduler), pytest.raises(Built):
+            sys.setprofile(lambda *_: next(calls))
+            try:
+                GRAPHS[name](chunks)
+            finally:
+                sys.setprofile(None)
+        return next(calls)
+
+    calls_made(2)  # imports
+    assert calls_made(200) < 4.4 * calls_made(50)

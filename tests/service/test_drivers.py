@@ -1,5 +1,6 @@
 """Drivers that lack something, give wrong answers, or fail."""
 
+import contextlib
 import re
 
 import numpy as np
@@ -49,14 +50,60 @@ def test_a_wrong_tuned_kernel_gives_way_to_the_next():
 
 
 def test_a_job_that_copies_trusts_no_wrong_copy():
-    wrong = {"FIND": "PUT(from[i], to++)", "REPLACE": "PUT((UNIT)0, to++)"}
+    wrong = {"FIND": "in + slab.in_bricks + y * run", "REPLACE": "in + slab.in_bricks"}
     bricks = gcompute.Bricks(np.ones((1, 1, 1, 2, 2, 2), "f4"), (2, 2, 2))
     with (
         shimmed(**wrong) as daemon,
         daemon.connect() as client,
-        pytest.raises(gcompute.DeviceError, match="cannot be trusted with F order or bricks"),
     ):
-        client.reduce(bricks, ["sum"], axis=0, device="cpu")
+        with pytest.raises(gcompute.DeviceError, match="no variant of reduce gives right answers"):
+            client.reduce(bricks, ["sum"], axis=0, device="cpu")
+        assert client.reduce(X, ["sum"], device="cpu").sum == 4.5
+
+
+def test_a_self_test_runs_the_program_that_the_job_does():
+    """Here only a second derivative is wrong, and the job's own field would not show it."""
+    find = "typedef WIDE(REAL, VECTOR) vector;"
+    wrong = {"FIND": find, "REPLACE": f"{find}\n#if DEGREE == 2\n#define fma(a, b, c) (c)\n#endif"}
+    with shimmed(**wrong) as daemon, daemon.connect() as client:
+        field = np.zeros((5, 5, 5), "f4")
+        assert not client.stencil(field, "gradient").warnings
+        with pytest.raises(gcompute.DeviceError, match="no variant of stencil gives right answers"):
+            client.stencil(field, "laplacian")
+        assert not client.stencil(field, "gradient").output.any()
+
+
+def test_a_large_job_is_tested_by_a_small_one_with_the_same_programs(rng):
+    def ones(*shape, order="C"):
+        return np.ones(shape, "f4", order)
+
+    rows = random_array(rng, (40_000, 36))
+    with Daemon(log_level="debug") as daemon, daemon.connect() as client:
+        client.stencil(ones(160, 130, 144), "laplacian", order=4)
+        client.reblock(ones(2, 128, 128, 128), 8)
+        client.reduce(ones(300_000, 3), ["sum"], axis=0)
+        client.distance(rows, rows[:50])
+        client.knn(rows[:700], rows, 5)
+        client.kmeans(rows, k=40, n_init=1, max_iter=2)
+        assert "compiling" in daemon.log and "no self-test ran" not in daemon.log, daemon.log
+
+
+def test_a_passing_failure_sets_no_variant_aside():
+    with shimmed() as daemon:
+        with daemon.connect() as client:
+            usual = client.reduce(X, ["sum"]).variant
+        daemon.stop()
+        calls = int(re.search(r"shim: (\d+) calls", daemon.log)[1])
+    for number in range(calls - 17, calls - 4, 2):  # among which are the self-test's
+        with shimmed(FAIL_AT=number) as daemon, daemon.connect() as client:
+            while "shim: failing" not in daemon.log:
+                with contextlib.suppress(gcompute.DeviceError):
+                    client.reduce(X, ["sum"])
+            if "failing clFinish" in daemon.log:  # which loses the device
+                assert daemon.process.wait(60) == 1
+                continue
+            result = client.reduce(X, ["sum"])
+            assert (result.sum, result.variant, result.warnings) == (4.5, usual, [])
 
 
 def test_no_answer_is_better_than_a_wrong_one():
@@ -101,11 +148,11 @@ def test_a_hung_device_fails_its_jobs_and_the_daemon_exits(tmp_path):
         assert client.get("x").tolist() == X.tolist()
 
 
-def test_compare_catches_a_variant_that_is_wrong_only_past_its_probes():
-    wrong = {"FIND": "PUT(y < slab.rows &&", "REPLACE": "PUT(y < slab.rows && y != 40 &&"}
+def test_compare_catches_a_variant_that_is_wrong_only_past_its_self_test():
+    wrong = {"FIND": "PUT(y < slab.rows &&", "REPLACE": "PUT(y < slab.rows && index != 40 &&"}
     with shimmed(**wrong) as daemon, daemon.connect() as client:
         result = client.compare(
-            "reblock", input=np.ones((2, 64, 4), "f4"), block=(2, 64, 4), device="cpu", runs=1
+            "reblock", input=np.ones((64, 64, 68), "f4"), block=(2, 64, 4), device="cpu", runs=1
         )
     statuses = {variant["name"]: variant["status"] for variant in result.variants}
     assert (statuses["rows"], statuses["plain"], "rows" in result.fastest) == (

@@ -24,7 +24,8 @@ GRID = np.arange(4 * 5 * 6, dtype="f4").reshape(4, 5, 6)
 
 
 def survive(daemon):
-    """Each request gets the right answer or an error, and the daemon ends in good order."""
+    """Each request gets the right answer, at its second try if not at its first, unless the fault
+    ends the daemon with an error. Returns whether every first try did."""
     large = np.ones(1 << 18)
     requests = [
         lambda client: client.put("x", GRID, keep=True).shape == GRID.shape,
@@ -32,14 +33,23 @@ def survive(daemon):
         lambda client: client.reduce(large, ["sum"], timeout_ms=60_000).sum == large.size,
         lambda client: (client.get("x") == GRID).all(),
     ]
-    answered = 0
-    for request in requests:
+
+    def is_answered(request):
         with contextlib.suppress(gcompute.Error), daemon.connect() as client:
             assert request(client), daemon.log
-            answered += 1
+            return True
+        return False
+
+    failures = 0
+    for request in requests:
+        failures += (failed := not is_answered(request))
+        if failed and not is_answered(request):
+            assert daemon.process.wait(60) == 1, daemon.log
+            assert re.search("is lost|error", daemon.log) and failures == 1, daemon.log
+            return False
     daemon.process.terminate()
-    assert daemon.process.wait(60) in (0, 1), daemon.log
-    return answered == len(requests)
+    assert (daemon.process.wait(60), failures <= 1) == (0, True), daemon.log
+    return failures == 0
 
 
 @pytest.mark.parametrize(
@@ -57,17 +67,19 @@ def test_each_call_fails_in_turn(variable, options):
             re.search(rf"{'allocations' if options else 'shim'}: (\d+) calls", daemon.log)[1]
         )
     numbers = range(1, calls + 1) if LONG else random.Random(0).sample(range(1, calls + 1), 10)
-    harmless = 0
+    harmless = failed = 0
     for number in numbers:
         with Daemon(
             env=SHIM | {variable: str(number)}, queues=1, may_fail=True, **options
         ) as daemon:
             harmless += survive(daemon)
-            assert not re.search(r" [1-9]\d* objects left", daemon.log), daemon.log
+            failed += ": failing" in daemon.log
+            left = re.search(r"shim: \d+ calls, (-?\d+) objects left", daemon.log)
+            assert left[1] == "0" if left else "cpu0 is" not in daemon.log, daemon.log
     print(
         f"{len(numbers)} of {calls} calls failed in turn; {harmless} went unnoticed by the client"
     )
-    assert harmless < len(numbers)
+    assert failed >= 0.8 * len(numbers)  # the last few calls vary from run to run
 
 
 def test_kills_lose_no_acknowledged_array():
@@ -182,7 +194,7 @@ def test_a_million_jobs_from_a_crowd():
 
 def test_the_threads_do_not_race():
     if not (program := os.environ.get("GCOMPUTE_TEST_TSAN")):
-        pytest.skip("GCOMPUTE_TEST_TSAN does not name a daemon built with TSan")
+        pytest.skip("needs a daemon built with TSan, as ./dev test --all has")
     # Without address randomisation, of which newer kernels have more than TSan allows for.
     options = {
         "program": program,

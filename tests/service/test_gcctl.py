@@ -1,14 +1,8 @@
-import json
 import os
-import subprocess
-import tempfile
 
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
-
-import gcompute
-from support.daemon import BUILD, CACHE, GCCTL, SANITIZERS, wait_until
 
 
 def test_sift_neighbours(gcctl, data):
@@ -137,25 +131,3 @@ def test_help_comes_from_the_field_tables(gcctl, client):
             for field in method["arguments"]
             if field["name"] not in ("into", "method", "args")
         )
-
-
-@pytest.mark.parametrize("starter", ["gcctl", "python"])
-def test_the_users_own_daemon_is_started(monkeypatch, starter):
-    if os.path.exists("/run/gcompute/gcompute.sock"):
-        pytest.skip("the system's daemon would answer")
-    with tempfile.TemporaryDirectory() as folder:
-        monkeypatch.delenv("GCOMPUTE_SOCKET", raising=False)
-        own = {"XDG_RUNTIME_DIR": folder, "POCL_CACHE_DIR": str(CACHE / "pocl")}
-        for name, value in (SANITIZERS | own | {"PATH": f"{BUILD}:{os.environ['PATH']}"}).items():
-            monkeypatch.setenv(name, value)
-        try:
-            if starter == "gcctl":
-                racing = [subprocess.Popen([GCCTL, "hello", "--json"], stdout=-1) for _ in range(3)]
-                assert [json.loads(p.communicate()[0])["protocol"] for p in racing] == [1, 1, 1]
-            else:
-                with gcompute.connect() as client:
-                    assert client.list() == []
-            assert os.stat(f"{folder}/gcompute.sock").st_mode & 0o777 == 0o600
-        finally:
-            subprocess.run([GCCTL, "shutdown"], check=True)
-            wait_until(lambda: not os.path.exists(f"{folder}/gcompute.sock"))

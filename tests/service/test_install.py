@@ -5,6 +5,7 @@ import re
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 
 from support.daemon import GCCTL, ROOT
@@ -21,6 +22,7 @@ def output(*command, **options):
 def test_the_packages_run_a_job(daemon, tmp_path):
     if not os.environ.get("GCOMPUTE_TEST_PACKAGES"):
         pytest.skip("GCOMPUTE_TEST_PACKAGES is not set, as ./dev test sets it")
+    h5py = pytest.importorskip("h5py")
     output(ROOT / "dev", "package")
     (deb,), (wheel,) = ((ROOT / "build/dist").glob(pattern) for pattern in ("*.deb", "*.whl"))
     output("dpkg", "--extract", deb, tmp_path)
@@ -44,6 +46,11 @@ def test_the_packages_run_a_job(daemon, tmp_path):
         "sum",
         "3",
     ]
+    np.savez(tmp_path / "a.npz", [1, 2])
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        file["x"] = [1, 2]
+    for name in ("a.npz", "a.h5"):
+        assert output("gcctl", "reduce", name, "--ops", "sum", **outside).split() == ["sum", "3"]
     flags = output("pkg-config", "--cflags", "--libs", "gcompute", **outside).split()
     output("cc", ROOT / "examples/column_sums.c", *flags, "-o", "example", **outside)
     assert output("./example", **outside)

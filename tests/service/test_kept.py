@@ -1,8 +1,10 @@
 """Arrays that outlast the daemon."""
 
+import contextlib
 import os
 import resource
 import shutil
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -53,11 +55,39 @@ def test_only_put_and_drop_change_one(keeper):
         with pytest.raises(gcompute.DeniedError, match="'a' is kept, so only put replaces it"):
             client.reduce([2], ["sum"], into={"sum": "a"})
         jobs = [client.submit("put", name="a", array=[n], keep=True) for n in range(2, 9)]
-        jobs += [client.submit("put", name="b", array=[9]), client.submit("drop", name="c")]
+        jobs += [client.submit("put", name="b", array=[9], keep=False)]
+        jobs += [client.submit("drop", name="c")]
         for job in jobs:
             job.result()
         keeper.restart()
         assert [(array.name, client.get(array)[0]) for array in client.list()] == [("a", 8)]
+
+
+def test_put_over_a_kept_name_keeps_it_and_shares_nothing_unasked(keeper):
+    with keeper.connect() as client:
+        client.put("x", [1], keep=True, shared=True)
+        client.call("put", name="x", array=[2])
+        keeper.kill()
+        keeper.start()
+        (entry,) = client.call("list").arrays
+        assert (entry["keep"], entry["shared"], client.get("x").tolist()) == (True, False, [2])
+
+
+def test_a_temporary_array_never_costs_a_kept_one(keeper):
+    with keeper.connect() as client:
+        client.put("x", [1], keep=True)
+        with keeper.connect() as passing:
+            with pytest.raises(gcompute.InvalidError, match="both temporary and kept"):
+                passing.call("put", name="y", array=[2], keep=True, temporary=True)
+            for keep in (None, False):
+                with pytest.raises(gcompute.DeniedError, match="no temporary array replaces it"):
+                    passing.call("put", name="x", array=[2], keep=keep, temporary=True)
+            for name in "yz":
+                passing.call("put", name=name, array=[2], temporary=True)
+            client.put("y", [3], keep=True)
+        wait_until(lambda: [array.name for array in client.list()] == ["x", "y"])
+        keeper.restart()
+        assert [client.get(name).tolist() for name in "xy"] == [[1], [3]]
 
 
 def test_a_full_disk_leaves_the_old_array(keeper):
@@ -94,13 +124,128 @@ def test_a_damaged_file_is_reported_and_left_alone(keeper, damage, reason):
         assert (keeper.files / "bad.npy.damaged").read_bytes() == damaged
 
 
-def test_a_second_daemon_does_not_touch_the_folder(keeper):
-    with (
-        Daemon(state_dir=keeper.state) as second,
-        second.connect() as client,
-        pytest.raises(gcompute.UnsupportedError, match="another daemon's"),
-    ):
+def test_no_damaged_file_replaces_another(keeper):
+    keeper.files.mkdir()
+    with keeper.connect() as client:
+        for text in "abc":
+            (keeper.files / "x.npy").write_text(text)
+            client.put("x", [1], keep=True)
+            client.drop("x")
+    assert {file.name: file.read_text() for file in keeper.files.iterdir()} == {
+        "x.npy.damaged": "a",
+        "x.npy.damaged.2": "b",
+        "x.npy.damaged.3": "c",
+    }
+
+
+def flip_a_bit(path, offset):
+    with path.open("r+b") as file:
+        os.pwrite(file.fileno(), bytes([os.pread(file.fileno(), 1, offset)[0] ^ 1]), offset)
+
+
+LONG = np.arange(600_001.0)  # more than the daemon reads at once, and no whole number of blocks
+DAMAGE = {
+    "saved_shorter": lambda path: np.save(path, [1.0]),
+    "saved_alike": lambda path: np.save(path, -LONG),
+    "emptied": lambda path: os.truncate(path, 0),
+    "halved": lambda path: os.truncate(path, LONG.nbytes // 2),
+    "first_bit": lambda path: flip_a_bit(path, 128),
+    "last_bit": lambda path: flip_a_bit(path, 128 + LONG.nbytes - 1),
+}
+
+
+@pytest.mark.parametrize("how", ["restarted", "evicted"])
+def test_a_file_that_changes_under_the_daemon_fails_its_jobs_alone(how):
+    with Daemon(memory_budget="8MiB") as daemon, daemon.connect() as client:
+        files, device = daemon.state / "arrays" / str(os.geteuid()), client.devices()[0]["id"]
+        for name in (*DAMAGE, "removed", "whole"):
+            client.put(name, LONG, keep=True, device=device)
+        if how == "restarted":
+            daemon.restart()
+        for name, damage in DAMAGE.items():
+            damage(files / f"{name}.npy")
+            for method, args in [
+                ("reduce", {"input": name, "ops": ["sum"]}),
+                ("get", {"name": name}),
+                ("put", {"name": "copy", "array": name, "keep": True}),
+            ]:
+                with pytest.raises(gcompute.Error, match=f"cannot use the kept file {name}.npy"):
+                    client.call(method, **args, device=device)
+        (files / "removed.npy").unlink()
+        client.put("emptied", LONG, keep=True)
+        for name in ("removed", "emptied", "whole"):
+            np.testing.assert_array_equal(client.get(name), LONG)
+            assert client.reduce(name, ["sum"], device=device).sum == LONG.sum()
+
+
+def test_a_file_that_shrinks_while_it_is_read(keeper):
+    path = keeper.files / "x.npy"
+    with keeper.connect() as client, ThreadPoolExecutor() as pool:
+        client.put("x", LONG, keep=True)
+        keeper.restart()
+        whole, done = path.read_bytes(), threading.Event()
+
+        def rewrite():
+            while not done.is_set():
+                path.write_bytes(whole)
+
+        rewriting = pool.submit(rewrite)
+        try:
+            for _ in range(20):
+                with contextlib.suppress(gcompute.InternalError):
+                    np.testing.assert_array_equal(client.get("x"), LONG)
+            for _ in range(3):
+                keeper.restart()
+        finally:
+            done.set()
+        rewriting.result()
+
+
+def test_a_kept_name_depends_on_no_file_but_its_own(keeper):
+    with keeper.connect() as client:
+        client.put("x", LONG, keep=True)
+        client.put("y", "x", keep=True)
+        os.truncate(keeper.files / "x.npy", 0)
+        client.put("x", "x", keep=True)  # from the copy that is still on the device
+        for name in "xy":
+            np.testing.assert_array_equal(client.get(name), LONG)
+            np.testing.assert_array_equal(np.load(keeper.files / f"{name}.npy"), LONG)
+        os.truncate(keeper.files / "x.npy", 0)
+        np.testing.assert_array_equal(client.get("y"), LONG)
+
+
+def test_the_daemon_follows_a_state_folder_that_is_moved(keeper):
+    moved = keeper.folder / "moved"
+    with keeper.connect() as client:
         client.put("x", [1], keep=True)
+        keeper.state.rename(moved)
+        client.drop("x")
+        client.put("y", [2], keep=True)
+        assert [file.name for file in moved.rglob("*.npy")] == ["y.npy"]
+        shutil.rmtree(moved)
+        with pytest.raises(gcompute.UnsupportedError, match="has been deleted"):
+            client.put("z", [3], keep=True)
+        assert client.get("y").tolist() == [2]
+        client.drop("y")
+        assert not keeper.state.exists()
+
+
+def test_a_second_daemon_takes_the_folder_only_once_the_first_has_gone(keeper):
+    with keeper.connect() as client:
+        client.put("old", [1], keep=True)
+    with Daemon(state_dir=keeper.state) as second, second.connect() as client:
+        with pytest.raises(gcompute.UnsupportedError, match="another daemon's"):
+            client.put("new", [2], keep=True)
+        client.put("old", [9])
+        keeper.stop()
+        with pytest.raises(gcompute.UnsupportedError, match="an array named 'old' in both"):
+            client.put("new", [2], keep=True)
+        client.drop("old")
+        client.put("new", [2], keep=True)
+        assert [client.get(name).tolist() for name in ("old", "new")] == [[1], [2]]
+        assert (keeper.state / "arrays/owner").read_text().split()[1] == str(second.socket)
+        second.restart()
+        assert client.stats().kept_arrays == 2
 
 
 def test_format_1_still_opens(keeper):
@@ -133,3 +278,10 @@ def test_a_successor_waits_for_a_daemon_that_is_draining(keeper):
         client.close()
         started.result()
         assert (old.wait(60), client.get("x").tolist()) == (0, [7])
+
+
+def test_gcctl_stops_keeping_only_when_told_to(keeper):
+    for options, files in [(["--keep"], ["x.npy"]), ([], ["x.npy"]), (["--keep=false"], [])]:
+        keeper.gcctl("put", "x", "-", *options, stdin="1")
+        assert os.listdir(keeper.files) == files
+    assert "true or false" in keeper.gcctl("put", "x", "-", "--keep=no", status=2).stderr

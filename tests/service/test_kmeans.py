@@ -194,3 +194,42 @@ def test_means_that_overflow_end_the_job(client, rng):
     points = random_array(rng, (3000, 36))
     with pytest.raises(gcompute.InvalidError, match="too large or too small"):
         client.kmeans(points, init=points[:3], weights=np.full(3000, 1e308), max_iter=10**9, tol=0)
+
+
+@pytest.mark.parametrize("variant", ["auto", "band"])
+def test_rows_of_no_weight_change_nothing(client, rng, variant):
+    points, weights = rng.random((500, 2)), rng.integers(1, 4, 500).astype("f8")
+    places = [0] * 150 + [200, 500]
+    more = np.insert(points, places, -9999, axis=0), np.insert(weights, places, 0)
+    with_an_empty_cluster = np.vstack([points[:6], [[50, 50]]])
+    for start in ({"k": 7, "n_init": 2}, {"init": with_an_empty_cluster}):
+        got, want = (
+            client.kmeans(x, weights=w, variant=variant, **start)
+            for x, w in (more, (points, weights))
+        )
+        assert got.iterations == want.iterations > 2
+        assert_allclose(got.centroids, want.centroids, 1e-12)
+
+
+def test_a_row_of_no_weight_is_no_seed_even_with_none_left(client):
+    result = client.kmeans(column(1000, 1, 1, 5), 3, weights=[0, 1, 1, 1])
+    assert set(result.centroids.ravel()) == {1, 5}
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize("values", [[0.1], [0.1, 0.7, 1e9 / 3]])
+def test_equal_rows_converge(client, rng, values, weighted):
+    points = np.resize(values, (3000, 1)).repeat(2, 1)
+    args = {"weights": rng.random(3000) if weighted else None, "tol": 0 if values[1:] else 1e-4}
+    seeded = client.kmeans(points, 5, **args)
+    assert (seeded.converged, seeded.inertia) == (True, 0)
+    given = client.kmeans(points, init=rng.random((5, 2)), **args)
+    assert given.converged and given.iterations < 20
+    assert_allclose(given.centroids[given.labels], points, 1e-12)
+
+
+def test_thousands_of_empty_clusters_take_the_farthest_points_in_order(client, rng):
+    points = rng.integers(1, 4000, (9000, 1)).astype("f4")
+    result = client.kmeans(points, init=np.zeros((3000, 1), "f4"), max_iter=1)
+    assert_array_equal(result.centroids[1:, 0], np.sort(points[:, 0])[::-1][:2999])
+    assert "relabel" in [event["name"] for event in result.timing["events"]]

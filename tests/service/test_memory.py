@@ -1,5 +1,7 @@
 """Budgets, quotas, and arrays that move to make room."""
 
+import contextlib
+
 import msgpack
 import numpy as np
 import pytest
@@ -30,6 +32,15 @@ def test_idle_arrays_move_to_the_host_and_return():
         for array in client.list():
             client.drop(array)
         assert client.stats().spilled_bytes == 0
+
+
+def test_making_room_looks_at_no_array_that_has_left_the_device():
+    with Daemon(memory_budget="1MiB") as daemon, daemon.connect() as client:
+        options = {"array": np.zeros(4096), "device": client.devices()[0]["id"]}
+        for number in range(500):
+            client.put(f"x{number}", **options)
+        stats = client.stats()
+        assert 400 < stats.evictions <= stats.eviction_checks < 2 * stats.evictions
 
 
 def test_what_cannot_fit_is_refused_with_the_sizes_and_nothing_is_dropped():
@@ -104,7 +115,7 @@ def test_quotas():
         with pytest.raises(gcompute.TooLargeError, match="hold 4 MiB of the user_quota of 4 MiB"):
             client.reduce("x", ["sum"], into={"sum": "total"})
         with pytest.raises(gcompute.TooLargeError, match="region_quota of 16 MiB"):
-            client.reduce(filled(0, 12), ["sum"])
+            client.reduce(filled(0, 17), ["sum"])
         client.drop("x")
         assert client.put("y", filled(3, 4)).shape == (4 * MIB,)
 
@@ -115,13 +126,13 @@ def test_large_messages_past_the_limit_are_busy_and_small_ones_go_on():
         with pytest.raises(gcompute.BusyError, match="message_limit of 1 MiB"):
             client.submit("get", name="x").result()
         peer = Peer(daemon)
-        with peer.socket, pytest.raises(ConnectionError):
-            peer.send(
-                1,
-                "put",
-                name="y",
-                array={"dtype": "uint8", "shape": [9 * MIB], "data": bytes(9 * MIB)},
-            )
+        array = {"dtype": "uint8", "shape": [9 * MIB], "data": bytes(9 * MIB)}
+        with peer.socket:
+            with contextlib.suppress(ConnectionError):  # unless the socket's buffers take it all
+                peer.send(1, "put", name="y", array=array)
+            while peer.read():
+                pass
+        assert [entry["name"] for entry in client.call("list").arrays] == ["x"]
         assert client.reduce("x", ["sum"]).sum == 2 * MIB
 
 

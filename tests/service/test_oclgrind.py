@@ -135,3 +135,16 @@ def test_stencil_in_f_order(simulated, rng):
     field = random_array(rng, (3, 19, 3, 17), order="F")
     output = run(simulated, "stencil", "turned", input=field, op="divergence").output
     check_stencil(output, field, "divergence")
+
+
+@pytest.mark.parametrize("simulated", [[]], indirect=True)
+def test_values_that_overflow_on_the_way(simulated, rng):
+    """Several work-items may raise one flag."""
+    x = (rng.uniform(0.5, 1, (3, 4, 5)) * rng.choice([-3e38, 3e38], (3, 4, 5))).astype("f4")
+    check_stencil(simulated.stencil(x, "gradient", spacing=9).output, x, "gradient", spacing=9)
+    for metric in ("euclidean", "cosine"):
+        table = simulated.distance(x[0], x[1], metric=metric).distance
+        check_distances(table, x[0], x[1], metric)
+    wide = x.astype("f8")
+    result = simulated.reduce(wide * 1e200, ["std"], axis=1)
+    np.testing.assert_allclose(result.std, wide.std(1) * 1e200)

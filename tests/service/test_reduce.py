@@ -141,9 +141,11 @@ def test_a_copy_that_would_not_fit_is_refused_at_once():
             client.reduce(resident, ["argmax"], dry_run=True)
 
 
-def test_a_deviation_too_small_to_square_is_plus_zero(client):
-    for x in (np.arange(n) * 1e-170 for n in (2, 70, 5000)):
-        assert not np.signbit(agree(client, x, ["std"]).std)
+def test_a_deviation_too_small_to_square_is_kept(client):
+    for n in (2, 70, 5000):
+        result = client.reduce(np.arange(n) * 1e-170, ["var", "std"])
+        assert result.std == pytest.approx(np.arange(n).std() * 1e-170, 1e-9, 0)
+        assert result.var == 0 and not np.signbit(result.var)
 
 
 @pytest.mark.parametrize("variant", TUNED)

@@ -1,3 +1,4 @@
+import os
 import pickle
 
 import numpy as np
@@ -6,6 +7,7 @@ from sklearn import cluster, datasets, neighbors, pipeline, preprocessing
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from gcompute.sklearn import KMeans, NearestNeighbors
+from support.daemon import wait_until
 
 IRIS = datasets.load_iris().data
 
@@ -53,3 +55,18 @@ def test_neighbours(rng, options):
     np.testing.assert_array_equal(
         ours.kneighbors_graph().toarray(), theirs.kneighbors_graph().toarray()
     )
+
+
+def test_fitted_estimators_hold_no_descriptors_and_leave_nothing_behind(client, rng):
+    points = rng.random((1 << 13, 4))  # large enough for shared memory
+    NearestNeighbors().fit(points[:9])  # connects
+    files, attached = len(os.listdir("/proc/self/fd")), client.stats().region_bytes
+    fitted = [NearestNeighbors(n_neighbors=1).fit(points + i) for i in range(9)]
+    assert len(os.listdir("/proc/self/fd")) <= files
+    for i, estimator in enumerate(fitted):
+        assert estimator.kneighbors(points[[i]] + i)[1] == [[i]]
+    pickled = pickle.dumps(estimator)
+    del fitted, estimator
+    wait_until(lambda: client.stats().region_bytes <= attached, 10)
+    assert client.list() == []
+    assert pickle.loads(pickled).kneighbors(points[[5]] + 8)[1] == [[5]]

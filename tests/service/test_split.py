@@ -21,11 +21,13 @@ def agree(client, points, centroids, metric="sqeuclidean"):
 
 
 def kernels_of(result):
-    return {event["name"] for event in result.timing["events"]}
+    events = result.timing["events"]
+    assert len(events) < 256, "the list is cut there, so it cannot show that a kernel did not run"
+    return {event["name"] for event in events}
 
 
 @pytest.mark.parametrize("metric", ["sqeuclidean", "euclidean", "cosine", "dot"])
-def test_awkward_sizes_and_orders(stepping_client, rng, metric):
+def test_awkward_sizes_and_orders(client, stepping_client, rng, metric):
     for n, k, d, order in [
         (1, 1, 32, "C"),
         (1031, 129, 65, "F"),
@@ -34,7 +36,8 @@ def test_awkward_sizes_and_orders(stepping_client, rng, metric):
         (260, 131, 4099, "C"),
     ]:
         points, centroids = (random_array(rng, (rows, d), order=order) for rows in (n, k))
-        result = agree(stepping_client, points, centroids, metric)
+        result, cut = (agree(c, points, centroids, metric) for c in (client, stepping_client))
+        assert result.distance.tobytes() == cut.distance.tobytes()
         assert n == 1 or "distance_tensor" not in kernels_of(result)
 
 
@@ -65,6 +68,15 @@ def test_rows_of_any_size(client, rng, metric):
     agree(client, points, random_array(rng, (200, 64)), metric)
 
 
+@pytest.mark.parametrize("metric", ["euclidean", "cosine", "dot"])
+def test_rows_whose_squares_leave_float32(client, rng, metric):
+    points, centroids = (
+        random_array(rng, (rows, 64)) * np.logspace(-40, 36, rows, dtype="f4")[:, None]
+        for rows in (290, 200)
+    )
+    agree(client, points, centroids, metric)
+
+
 def test_nan_stays_in_its_row(client, rng):
     points, centroids = random_array(rng, (1000, 64)), random_array(rng, (200, 64))
     table = agree(client, points, centroids).distance
@@ -75,13 +87,15 @@ def test_nan_stays_in_its_row(client, rng):
         assert np.isnan(got[row]).all() and np.allclose(got[2:], table[2:], 2e-5)
 
 
-def test_tight_clouds_go_on_in_float64(client, rng):
+def test_tight_clouds_go_on_in_float64(client, stepping_client, rng):
     clouds = random_array(rng, (4, 64))
     points, centroids = (
         clouds[np.arange(n) % 4] + random_array(rng, (n, 64)) / 50 for n in (60000, 200)
     )
     points[:40000] = random_array(rng, (40000, 64))
-    assert {"distance_split", "distance_tensor"} <= kernels_of(agree(client, points, centroids))
+    result, cut = (agree(c, points, centroids) for c in (client, stepping_client))
+    assert {"distance_split", "distance_tensor"} <= kernels_of(result)
+    assert result.distance.tobytes() == cut.distance.tobytes()
 
 
 def test_sets_that_are_packed_in_pieces(rng):

@@ -42,17 +42,18 @@ def as_grid(client, output):
 @pytest.mark.parametrize(("variant", "block"), WAYS)
 def test_every_operator_order_and_boundary(stepping_client, rng, variant, block):
     for turn, (op, order) in enumerate(zip(OPS, [4, 2, 8, 8, 6], strict=True)):
-        field = random_array(rng, (3, 21, 11, 36))
-        agree(
-            stepping_client,
-            field[0] if op == "gradient" else field,
-            op,
-            variant,
-            block,
-            order=order,
-            spacing=(0.5, 2, 0.1),
-            boundary=np.roll(BOUNDARIES, turn).tolist(),
-        )
+        for offset in (0, 2**17):
+            field = random_array(rng, (3, 21, 11, 36)) + np.float32(offset)
+            agree(
+                stepping_client,
+                field[0] if op == "gradient" else field,
+                op,
+                variant,
+                block,
+                order=order,
+                spacing=(0.5, -2, 0.1),
+                boundary=np.roll(BOUNDARIES, turn).tolist(),
+            )
 
 
 @pytest.mark.parametrize("variant", ["brick", "rows"])
@@ -161,6 +162,22 @@ def test_bytes_do_not_wrap_and_short_axes_give_zero(client, block):
     assert gradient.reshape(3, 5).tolist() == [[-25.5, -74.5, -70, -25.5, 5.5], [0] * 5, [0] * 5]
 
 
+@pytest.mark.parametrize("order", "CF")
+def test_an_offset_changes_no_bit(client, order):
+    x, y, z = np.meshgrid(*[np.arange(32) * np.pi / 16] * 3, indexing="ij")
+    pressure = (101325 + np.sin(x) * np.cos(y) * np.cos(z)).astype("f4", order)
+    got, want = (
+        run(client, field, "laplacian", spacing=np.pi / 16)
+        for field in (pressure, pressure - np.float32(101325))
+    )
+    assert np.array_equal(got, want)
+
+
+def test_an_axis_may_run_backwards(client):
+    heights = np.array([60.0, 40, 20, 0]).reshape(4, 1, 1)
+    assert (run(client, heights, "gradient", spacing=-10)[0] == 2).all()
+
+
 def test_order_2_is_numpys_gradient(client, rng):
     field = random_array(rng, (3, 9, 50), "f8")
     expected = np.gradient(field, 0.5, 2, 3, edge_order=2)
@@ -191,8 +208,8 @@ def test_refusals(client):
         (scalar[0], "laplacian", {}, "third axis of length 1"),
         (scalar, "laplacian", {"order": 4}, "axis 1 has 5 points, .* needs 6"),
         (scalar, "gradient", {"order": 3}, "2, 4, 6 or 8"),
-        (scalar, "gradient", {"spacing": (1, 1, 0)}, "positive, but on axis 2"),
-        (scalar, "gradient", {"spacing": (1, -1, 1)}, "spacing: axis 1"),
+        (scalar, "gradient", {"spacing": (1, 1, 0)}, "not be 0, but it is on axis 2"),
+        (scalar, "gradient", {"spacing": -1e-40}, "out of range for float32"),
         (scalar, "gradient", {"spacing": np.nan}, "spacing: must be finite"),
         (scalar, "laplacian", {"spacing": 1e-30}, "out of range for float32"),
         (np.full((3, 3, 3, 3), -(2**53) - 1), "curl", {}, r"past 2\^53"),

@@ -23,8 +23,8 @@ def shared(client, array):
 
 
 def streamed(client, method, **args):
-    if method == "reduce":
-        args["input"] = shared(client, args["input"])
+    for name in args.keys() & {"input", "points", "queries", "centroids"}:
+        args[name] = shared(client, args[name])
     result = client.call(method, **args)
     assert result.counters["pieces"] > 2
     return result

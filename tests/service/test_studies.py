@@ -1,8 +1,12 @@
 """gcctl study and gcctl doctor."""
 
 import json
+import os
+import subprocess
 
 import pytest
+
+from support.daemon import GCCTL, SANITIZERS, wait_until
 
 
 @pytest.mark.parametrize(
@@ -43,6 +47,19 @@ def test_study(measured_daemon, measured_client, name, phrases):
         v for r in report["results"] for v in r.get("variants", []) if v["status"] == "failed"
     ] == []
     assert measured_client.list() == before
+
+
+def test_an_interrupted_study_leaves_no_array(measured_daemon, measured_client):
+    def is_resident():
+        return f"study.{study.pid}" in [array.name for array in measured_client.list()]
+
+    command = [GCCTL, "--socket", measured_daemon.socket, "study", "bricks", "--runs", "1"]
+    with subprocess.Popen(command, env=os.environ | SANITIZERS, stdout=subprocess.DEVNULL) as study:
+        try:
+            wait_until(is_resident, timeout_s=300)
+        finally:
+            study.kill()
+    wait_until(lambda: not is_resident())
 
 
 def test_a_study_must_be_named(gcctl):

@@ -1,5 +1,6 @@
 """What the daemon and a service manager tell each other, and the units."""
 
+import configparser
 import os
 import shutil
 import signal
@@ -36,6 +37,7 @@ def test_activation_readiness_and_watchdog(tmp_path_factory):
                 b"WATCHDOG=1",
             ]
             assert not daemon.socket.exists()
+            assert (daemon.state / "arrays/owner").read_text().split()[1] == str(folder / "s")
             daemon.process.terminate()
             wait_until(lambda: manager.recv(99) == b"STOPPING=1")
     assert (folder / "s").exists()
@@ -91,6 +93,16 @@ def test_the_units_are_valid_and_hardened(tmp_path):
     ):
         done = subprocess.run(["systemd-analyze", *arguments], capture_output=True, text=True)
         assert done.returncode == 0, done.stdout + done.stderr
+
+
+def test_failed_starts_never_fail_the_socket():
+    """systemd-analyze has checked the keys, but only a running manager could count starts."""
+    units = configparser.ConfigParser(interpolation=None, strict=False)
+    units.read([ROOT / "etc/gcomputed.service.in", ROOT / "etc/gcomputed.socket"])
+    assert (
+        units["Unit"]["StartLimitIntervalSec"] == units["Socket"]["TriggerLimitIntervalSec"] == "0"
+    )
+    assert units["Socket"].getboolean("FlushPending") and units["Service"].getint("RestartSec") > 0
 
 
 def test_stats(client, gcctl):

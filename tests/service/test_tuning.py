@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import gcompute
-from support.daemon import WARM_DRIVERS, Daemon, wait_until
+from support.daemon import WARM_DRIVERS, Daemon
 from support.oracle import random_array
 
 GRID = np.arange(9 * 10 * 11, dtype="f4").reshape(9, 10, 11)
@@ -22,17 +22,30 @@ def jobs(rng):
     }
 
 
+def share_of(variant, passes):
+    roofline, took_us = variant["roofline"], variant["median_us"]
+    least_us = {
+        "memory": roofline["bytes"] / roofline["peak_gbps"] / 1e3,
+        "compute": roofline["flops"] / roofline["peak_gflops"] / 1e3,
+        "launch": roofline["launch_us"] * passes,
+    }
+    bound = max(least_us, key=least_us.get)
+    assert roofline["bound"] == bound
+    return min(least_us[bound] / (took_us + least_us[bound] * (bound == "launch")), 1)
+
+
 @pytest.mark.parametrize("method", ["distance", "knn", "kmeans", "reduce", "reblock", "stencil"])
 def test_compare_runs_every_variant(measured_client, rng, method):
     result = measured_client.compare(method, jobs(rng)[method], runs=3)
     described = {m["name"]: m for m in measured_client.call("describe").methods}[method]
     assert [v["name"] for v in result.variants] == [v["name"] for v in described["variants"]]
     timed = [v for v in result.variants if v["status"] != "unsupported"]
+    passes = 3 if method == "kmeans" else 1
     for variant in timed:
         assert (variant["status"], variant["runs"]) == ("ok", 3)
         assert 0 < variant["min_us"] <= variant["median_us"] <= variant["max_us"]
         assert variant["max_error"] <= (0 if variant["name"] == "plain" else 1e-5)
-        assert 0 < variant["roofline"]["share"] <= 1
+        assert variant["roofline"]["share"] == pytest.approx(share_of(variant, passes))
     assert all(v["reason"] and v["median_us"] is None for v in result.variants if v not in timed)
     # Three runs can never show a gap to be more than noise.
     assert (result.winner, result.fastest) == (None, [v["name"] for v in timed])
@@ -119,7 +132,7 @@ def test_a_restarted_daemon_compiles_nothing_and_survives_a_damaged_cache(tmp_pa
     ):
         count, loaded = compiled_and_loaded()
         assert count > loaded == 0
-        wait_until(lambda: len(list((tmp_path / "programs").glob("*.bin"))) == count)
+        assert len(list((tmp_path / "programs").glob("*.bin"))) == count
         daemon.restart()
         assert compiled_and_loaded() == [0, count]
         daemon.stop()

@@ -17,7 +17,10 @@ __attribute__((destructor)) static void report(void)
 static bool must_fail(void)
 {
     const char *at = getenv("ALLOCATION_FAIL_AT");
-    return ++calls == (at ? strtol(at, NULL, 10) : 0);
+    if (++calls != (at ? strtol(at, NULL, 10) : 0))
+        return false;
+    fputs("allocations: failing\n", stderr);
+    return true;
 }
 
 #define WRAP(type, name, failure, parameters, ...)                                                 \

@@ -36,9 +36,9 @@ def to_bricks(grid, block, padding=0):
     return np.ascontiguousarray(padded.reshape(*lead, *cut).transpose(axes))
 
 
-def distances(a, b, metric="sqeuclidean"):
-    a, b = np.asarray(a, np.float64), np.asarray(b, np.float64)
-    table = np.empty((len(a), len(b)))
+def distances(a, b, metric="sqeuclidean", real=np.float64):
+    a, b = np.asarray(a, real), np.asarray(b, real)
+    table = np.empty((len(a), len(b)), real)
     lengths = np.linalg.norm(b, axis=1)
     for i, row in enumerate(a):
         if metric in ("dot", "cosine"):
@@ -53,12 +53,18 @@ def distances(a, b, metric="sqeuclidean"):
 
 
 def check_distances(got, a, b, metric="sqeuclidean"):
-    """Each of d terms, and the two roundings of a difference's square, may cost one epsilon."""
-    want = distances(a, b, metric)
-    lengths = [np.linalg.norm(np.asarray(rows, np.float64), axis=1) for rows in (a, b)]
+    """Each of d terms, and the two roundings of a difference's square, may cost one epsilon. A
+    subnormal has the epsilon of the least normal number, and past the largest comes infinity."""
+    real, limits = np.longdouble if got.dtype == "f8" else np.float64, np.finfo(got.dtype)
+    want = distances(a, b, metric, real)
+    lengths = [np.linalg.norm(np.asarray(rows, real), axis=1) for rows in (a, b)]
     scale = {"cosine": 2, "dot": np.outer(*lengths)}.get(metric, want)
+    bound = (
+        (a.shape[1] + 2) * real(limits.eps) * np.where(scale > 0, np.fmax(scale, limits.tiny), 0)
+    )
     assert got.shape == want.shape
-    assert np.all(abs(got - want) <= (a.shape[1] + 2) * np.finfo(got.dtype).eps * scale)
+    overflows = np.isinf(got) & (np.sign(got) * want + bound > limits.max)
+    assert np.all(overflows | (abs(got - want) <= bound))
 
 
 def _index_of(pick, x, axis, skip_nan):
@@ -148,26 +154,30 @@ def _weights(offsets, degree):
     return weights
 
 
-def _derivative_matrix(n, degree, order, boundary):
-    matrix, radius = np.zeros((n, n)), order // 2
+def _terms(n, degree, order, boundary):
+    """Each cell, a cell that its derivative weighs (None for a 0 outside), and the weight."""
+    radius = order // 2
     for i in range(n if n > 1 else 0):
         cells = range(i - radius, i + radius + 1)
         if boundary == "one_sided" and not radius <= i < n - radius:
             cells = range(order + degree) if i < radius else range(n - order - degree, n)
         for j, weight in zip(cells, _weights(tuple(j - i for j in cells), degree), strict=True):
-            if boundary == "periodic" or 0 <= j < n:
-                matrix[i, j % n] += weight
-    return matrix
+            yield i, j % n if boundary == "periodic" or 0 <= j < n else None, weight
 
 
-def stencil(field, op, order=2, spacing=1, boundary="one_sided"):
+def stencil(field, op, order=2, spacing=1, boundary="one_sided", sizes=False):
+    """With `sizes`, the sum of the sizes of the weighted differences, which bounds the error."""
     field, degree = np.asarray(field, np.float64), 2 if op == "laplacian" else 1
     spacing, boundary = np.broadcast_to(spacing, 3), np.broadcast_to(boundary, 3)
+    size = abs if sizes else np.asarray
 
-    def d(f, axis):
-        matrix = _derivative_matrix(f.shape[axis - 3], degree, order, boundary[axis])
-        along = np.moveaxis(f, axis - 3, -1) @ matrix.T
-        return np.moveaxis(along, -1, axis - 3) / spacing[axis] ** degree
+    def d(f, axis, sign=1):
+        f = np.moveaxis(f, axis - 3, -1)
+        total = np.zeros_like(f)
+        for i, j, weight in _terms(f.shape[-1], degree, order, boundary[axis]):
+            gap = (0 if j is None else f[..., j]) - f[..., i]
+            total[..., i] += size(sign * weight * gap / spacing[axis] ** degree)
+        return np.moveaxis(total, -1, axis - 3)
 
     return np.asarray(
         {
@@ -175,20 +185,21 @@ def stencil(field, op, order=2, spacing=1, boundary="one_sided"):
             "partials": lambda: [d(field[a], a) for a in range(3)],
             "divergence": lambda: sum(d(field[a], a) for a in range(3)),
             "laplacian": lambda: sum(d(field, a) for a in range(3)),
-            "curl": lambda: [d(field[b], a) - d(field[a], b) for a, b in [(1, 2), (2, 0), (0, 1)]],
+            "curl": lambda: [
+                d(field[b], a) + d(field[a], b, -1) for a, b in [(1, 2), (2, 0), (0, 1)]
+            ],
         }[op]()
     )
 
 
-def check_stencil(got, field, op, block=None, order=2, spacing=1, **options):
-    """The one-sided weights of order 8 add up to about 80, or 600 for a second derivative."""
-    want = stencil(field, op, order, spacing, **options)
+def check_stencil(got, field, op, block=None, **options):
+    """Holds it to the manual's bound, which no offset in the field changes."""
+    want, sizes = (stencil(field, op, sizes=sizes, **options) for sizes in (False, True))
     if block:
         assert got.grid == want.shape[-3:]
         padding = to_bricks(np.zeros_like(want, bool), block, True)
-        got, want = got.data, to_bricks(want, block)
+        got, want, sizes = got.data, to_bricks(want, block), to_bricks(sizes, block)
         assert not got[padding].any()
-    degree = 2 if op == "laplacian" else 1
-    size = abs(np.asarray(field, np.float64)).max() * 2.0**order * (4 / np.min(spacing)) ** degree
+    limits = np.finfo(got.dtype)
     assert got.shape == want.shape
-    assert np.all(abs(got - want) <= np.finfo(got.dtype).eps * size)
+    assert np.all(abs(got - want) <= 10 * float(limits.eps) * (sizes + float(limits.tiny)))

@@ -3,7 +3,7 @@
  * SHIM_FIND, SHIM_REPLACE  kernels are compiled with this text replaced, as a faulty driver would
  * SHIM_NO_FP64             the device's extensions lack cl_khr_fp64
  * SHIM_FAIL_AT             the call with this number, among those that can fail, does
- * SHIM_HANG_IF             clFinish never returns once this file exists
+ * SHIM_HANG_IF             clFinish does not return while this file exists
  *
  * At exit it prints how many calls it saw, and how many objects were never released. */
 #define CL_TARGET_OPENCL_VERSION 120
@@ -193,7 +193,7 @@ cl_int clFinish(cl_command_queue queue)
 {
     const char *trigger = getenv("SHIM_HANG_IF");
     while (trigger && access(trigger, F_OK) == 0)
-        pause();
+        usleep(1000);
     const cl_int status = REAL(clFinish)(queue);
     return must_fail("clFinish") ? CL_OUT_OF_RESOURCES : status;
 }

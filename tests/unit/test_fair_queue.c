@@ -21,9 +21,10 @@ static void priority_first_then_users_in_turn(void **state)
 
     static const int order[] = {5, 1, 4, 3, 0};
     for (size_t i = 0; i < COUNT_OF(order); i++)
-        assert_ptr_equal(fair_queue_pop(&queue, SHORT), &jobs[order[i]]);
-    assert_null(fair_queue_pop(&queue, SHORT));
-    assert_ptr_equal(fair_queue_pop(&queue, SHORT | LONG), &jobs[6]);
+        assert_ptr_equal(fair_queue_pop(&queue, ANY_PRIORITY(SHORT)), &jobs[order[i]]);
+    assert_null(fair_queue_pop(&queue, ANY_PRIORITY(SHORT)));
+    assert_null(fair_queue_pop(&queue, (unsigned[]){LONG, LONG, SHORT}));
+    assert_ptr_equal(fair_queue_pop(&queue, ANY_PRIORITY(SHORT | LONG)), &jobs[6]);
 }
 
 int main(void)

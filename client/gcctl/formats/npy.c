@@ -1,19 +1,12 @@
 /* NumPy's .npy, versions 1.0 to 3.0: a magic string, then a Python dict as text, then the data. */
-#include "client/gcctl/formats/formats.h"
+#include "client/gcctl/formats/reader.h"
 
 #include "proto/npy.h"
 
 #include <ctype.h>
-#include <inttypes.h>
-#include <string.h>
 
 #define MAGIC_BYTES 6
 #define MAX_HEADER_BYTES 4096
-
-bool npy_recognise(const char *bytes, size_t size)
-{
-    return size >= MAGIC_BYTES && memcmp(bytes, GC_NPY_MAGIC, MAGIC_BYTES) == 0;
-}
 
 /* What follows `key` and its colon, or "". */
 static const char *value_of(const char *header, const char *key)
@@ -62,18 +55,10 @@ static int parse_shape(const char *text, struct gc_layout *layout, struct gc_err
     return gc_layout_check(layout, err);
 }
 
-static void swap_bytes(char *data, uint64_t size_bytes, size_t element_bytes)
+READER(npy_read)
 {
-    for (char *element = data; element < data + size_bytes; element += element_bytes)
-        for (char *low = element, *high = element + element_bytes - 1; low < high; low++, high--) {
-            const char byte = *low;
-            *low = *high;
-            *high = byte;
-        }
-}
-
-int npy_parse(char *bytes, size_t size, struct file_array *out, struct gc_error *err)
-{
+    char *bytes = source->bytes;
+    const size_t size = source->size;
     if (size < MAGIC_BYTES + 6)
         return gc_fail(err, GC_ERR_INVALID, "it ends inside its header");
     const int version = (unsigned char)bytes[MAGIC_BYTES];
@@ -100,20 +85,13 @@ int npy_parse(char *bytes, size_t size, struct file_array *out, struct gc_error 
     const size_t magic_bytes = strlen(GC_KEPT_MAGIC);
     const bool is_kept =
         found > needed && memcmp(bytes + size - magic_bytes, GC_KEPT_MAGIC, magic_bytes) == 0;
-    if (found != needed && !is_kept)
-        return gc_fail(err, GC_ERR_INVALID,
-                       "%s %s takes %" PRIu64 " bytes but it has %" PRIu64 ": %s",
-                       gc_dtype_names[out->layout.dtype], gc_shape_text(&out->layout).text, needed,
-                       found, found < needed ? "it was cut short" : "something follows the array");
-    out->data = bytes + header_at + header_bytes;
-    if (big_endian)
-        swap_bytes(out->data, needed, gc_dtype_size(out->layout.dtype));
-    return 0;
+    return file_array_view(out, bytes + header_at + header_bytes, is_kept ? needed : found,
+                           big_endian, err);
 }
 
-void npy_write(FILE *file, const struct gc_layout *layout, const void *data)
+WRITER(npy_write)
 {
-    const struct gc_npy_header header = gc_npy_header(layout);
+    const struct gc_npy_header header = gc_npy_header(&array->layout);
     fwrite(header.bytes, 1, header.size, file);
-    fwrite(data, 1, gc_layout_bytes(layout), file);
+    raw_write(file, format, array);
 }

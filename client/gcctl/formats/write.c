@@ -1,9 +1,8 @@
-#include "client/gcctl/formats/formats.h"
+#include "client/gcctl/formats/reader.h"
 
 #include <errno.h>
 #include <limits.h>
 #include <math.h>
-#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -22,12 +21,12 @@ struct number_text exact_text(enum gc_dtype dtype, long double value)
     return out;
 }
 
-static void csv_write_array(FILE *file, const struct gc_layout *layout, const void *data)
+WRITER(text_write)
 {
-    const uint64_t columns = layout->ndim == 2 ? layout->shape[1] : 1;
+    const struct gc_layout *layout = &array->layout;
     for (uint64_t i = 0; i < gc_layout_count(layout); i++) {
-        fputs(exact_text(layout->dtype, gc_dtype_read(layout->dtype, data, i)).text, file);
-        fputc((i + 1) % columns ? ',' : '\n', file);
+        fputs(exact_text(layout->dtype, gc_dtype_read(layout->dtype, array->data, i)).text, file);
+        fputc((i + 1) % columns_of(layout) ? format->delimiter : '\n', file);
     }
 }
 
@@ -68,26 +67,39 @@ int file_replace(const char *path, void (*write)(FILE *file, const void *content
 }
 
 struct array_to_write {
-    void (*format)(FILE *file, const struct gc_layout *layout, const void *data);
-    const struct gc_layout *layout;
-    const void *data;
+    const struct format *format;
+    struct file_array array;
 };
 
 static void write_array(FILE *file, const void *content)
 {
-    const struct array_to_write *array = content;
-    array->format(file, array->layout, array->data);
+    const struct array_to_write *job = content;
+    job->format->write(file, job->format, &job->array);
+}
+
+int file_check_writable(const char *path, struct gc_error *err)
+{
+    if (format_named(path)->write)
+        return 0;
+    return gc_fail(err, GC_ERR_INVALID,
+                   "%s files cannot be written; use .npy, .csv, .tsv, .txt, .fvecs, .fbin or .raw",
+                   strrchr(path, '.'));
 }
 
 int file_array_write(const char *path, const struct gc_layout *layout, const void *data,
                      struct gc_error *err)
 {
-    const char *extension = strrchr(path, '.');
-    const bool is_csv = extension && strcasecmp(extension, ".csv") == 0;
-    if (is_csv && layout->ndim > 2)
-        return gc_fail(err, GC_ERR_INVALID, "%s: CSV holds two axes, and this is %s; write .npy",
-                       path, gc_shape_text(layout).text);
-    return file_replace(
-        path, write_array,
-        &(struct array_to_write){is_csv ? csv_write_array : npy_write, layout, data}, err);
+    const struct format *format = format_named(path);
+    if (file_check_writable(path, err) < 0)
+        return err->code;
+    const bool overflows = format->dtype && (rows_of(layout) | columns_of(layout)) > INT32_MAX;
+    if (overflows || (format->has_rows && layout->ndim > 2))
+        return gc_fail(err, GC_ERR_INVALID, "%s: it holds two axes%s, and this is %s; write .npy",
+                       path, overflows ? " below 2^31" : "", gc_shape_text(layout).text);
+    struct array_to_write job = {format, {*layout, (char *)data}};
+    const int rc = format->dtype && file_array_convert(&job.array, format->dtype, err) < 0
+                       ? gc_error_prefix(err, "%s", path)
+                       : file_replace(path, write_array, &job, err);
+    file_array_fini(&job.array);
+    return rc;
 }

@@ -54,7 +54,7 @@ static double reblock_us(struct report *report, const float *field, const int64_
     gc_request *request = report_request(report, "reblock");
     gc_set_array(request, "input", "float32", 4, (int64_t[]){3, SIDE, SIDE, SIDE}, field);
     gc_set_ints(request, "block", block, 3);
-    gc_set_into(request, "output", study_array_name().text);
+    study_set_into(request, "output");
     double best_us = INFINITY;
     for (int run = 0; run < 3; run++)
         best_us = fmin(best_us, gc_real(gc_get(report_call(report, request), "timing.kernel_us")));

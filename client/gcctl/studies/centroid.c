@@ -25,7 +25,7 @@ static void try_many(struct report *report, const float *points, int64_t count)
     gc_request *request = report_request(report, "distance");
     set_rows(request, "points", POINTS, points);
     set_rows(request, "centroids", count, points);
-    gc_set_into(request, "distance", study_array_name().text);
+    study_set_into(request, "distance");
     report_call(report, request);
     const gc_value *result = report_call(report, request);
     study_drop_array(report);

@@ -34,6 +34,12 @@ struct gc_text study_array_name(void)
     return name;
 }
 
+void study_set_into(gc_request *request, const char *output)
+{
+    gc_set_into(request, output, study_array_name().text);
+    gc_set_bool(request, "temporary", true);
+}
+
 void study_drop_array(struct report *report)
 {
     gc_request *request = report_request(report, "drop");

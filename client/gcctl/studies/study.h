@@ -15,8 +15,10 @@ void study_collectives(struct report *report);
  * has failed. */
 float *study_values(struct report *report, size_t count);
 
-/* A study has one resident array, for an output that should stay on the device. */
+/* A study has one resident array, for an output that should stay on the device. It is temporary,
+ * so a study that is interrupted leaves nothing behind. */
 struct gc_text study_array_name(void);
+void study_set_into(gc_request *request, const char *output);
 void study_drop_array(struct report *report);
 
 /* A request for `compare` of a job, whose arguments are then set as args.NAME. */

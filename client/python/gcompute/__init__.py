@@ -23,7 +23,7 @@ from .errors import (
     UnreachableError,
     UnsupportedError,
 )
-from .session import Future
+from .future import Future
 
 __all__ = [
     "Bricks",

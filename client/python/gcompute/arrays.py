@@ -7,8 +7,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .errors import InvalidError
-
 
 @dataclass(frozen=True)
 class Resident:
@@ -54,17 +52,6 @@ class Result(Mapping[str, Any]):
         return f"Result({', '.join(shown)})"
 
 
-def as_numbers(value: ArrayLike, argument: str) -> NDArray[Any]:
-    if np.ma.is_masked(value):
-        raise InvalidError(f"{argument} has masked values; fill them first, as with .filled(nan)")
-    array = np.asarray(value)
-    if array.dtype.kind not in "biuf" or array.dtype.itemsize > 8:
-        raise InvalidError(
-            f"{argument} has dtype {array.dtype}; use bool, an integer, or float16, 32 or 64"
-        )
-    return array
-
-
 def as_plain(value: Any) -> Any:
     """What stands for a handle or a NumPy value in a message."""
     if isinstance(value, Resident):
@@ -84,7 +71,7 @@ def is_description(value: Any) -> bool:
 
 
 def from_description(described: dict[str, Any], data: NDArray[Any] | None = None) -> Any:
-    """The array that a reply describes. `data` is the shared memory it was sent to, if any."""
+    """The array that a reply describes. `data` has its values, if they went to a region."""
     dtype, shape = np.dtype(described["dtype"]), tuple(described["shape"])
     grid = tuple(described["grid"]) if "grid" in described else None
     if "name" in described:

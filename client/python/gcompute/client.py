@@ -1,7 +1,7 @@
 """The daemon's methods, as Python methods.
 
-Every job also takes `into`, `device`, `variant`, `priority`, `timeout_ms`, and `progress`, which
-is a function of (done, total).
+Every job also takes `into`, `device`, `variant`, `priority`, `timeout_ms`, `temporary`, and
+`progress`, which is a function of (done, total).
 """
 
 import builtins
@@ -118,7 +118,7 @@ class Client(Session):
         **more: Any,
     ) -> Comparison:
         """Times and checks every variant of a job, whose arguments come as a map or as keywords."""
-        return self._trial("compare", method, {**(args or {}), **more}, runs=runs)
+        return self._benchmark("compare", method, {**(args or {}), **more}, runs=runs)
 
     def tune(
         self,
@@ -130,18 +130,31 @@ class Client(Session):
         **more: Any,
     ) -> Comparison:
         """The same, and then `tuned`: the launch parameters that jobs of this shape now get."""
-        return self._trial("tune", method, {**(args or {}), **more}, runs=runs, budget_ms=budget_ms)
+        return self._benchmark(
+            "tune", method, {**(args or {}), **more}, runs=runs, budget_ms=budget_ms
+        )
 
-    def _trial(self, trial: str, method: str, args: dict[str, Any], **options: Any) -> Comparison:
+    def _benchmark(
+        self, benchmark: str, method: str, args: dict[str, Any], **options: Any
+    ) -> Comparison:
         options |= {name: args.pop(name, None) for name in ("progress", "priority", "dry_run")}
-        return Comparison(dict(self.call(trial, method=method, args=args, **options)))
+        return Comparison(dict(self.call(benchmark, method=method, args=args, **options)))
 
     def put(
-        self, name: str, array: Array, *, keep: bool = False, shared: bool = False, **options: Any
+        self,
+        name: str,
+        array: Array,
+        *,
+        keep: bool | None = None,
+        shared: bool | None = None,
+        temporary: bool | None = None,
+        **options: Any,
     ) -> Resident:
         """Copies an array to a device, where jobs find it by name. With `keep` it outlasts the
-        daemon, and with `shared` other users can read it as "user:name"."""
-        reply = self.call("put", name=name, array=array, keep=keep, shared=shared, **options)
+        daemon, and with `shared` other users can read it as "user:name". A kept name stays kept
+        unless `keep` is False. With `temporary` the array ends with this client's connection."""
+        options |= {"keep": keep, "shared": shared, "temporary": temporary}
+        reply = self.call("put", name=name, array=array, **options)
         handle: Resident = from_description(dict(reply))
         return handle
 

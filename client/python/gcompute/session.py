@@ -1,190 +1,223 @@
 """Calls by method name: arrays go inline or by shared memory, and replies come back as futures."""
 
 import math
+import operator
 import os
 import threading
-from collections.abc import Mapping
+import weakref
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from .arrays import (
-    Bricks,
-    Resident,
-    Result,
-    as_numbers,
-    as_plain,
-    from_description,
-    is_description,
-    order_of,
-)
-from .errors import Error, InvalidError, TooLargeError
+from .arrays import Bricks, Resident, Result, as_plain, is_description, order_of
+from .deadline import copy_within, deadline_of
+from .errors import InvalidError, TooLargeError
+from .future import Future
+from .inputs import as_numbers
+from .private import PrivateMemory
+from .region import Region
 from .shared import SharedMemory
-from .wire import Call, Progress, Wire
+from .wire import Call, Wire
 
 SHARED_FROM_BYTES = 1 << 18
 UNKNOWN: dict[str, Any] = {"arguments": [], "outputs": []}
 
 
-class Future:
-    """A request under way."""
-
-    def __init__(
-        self, wire: Wire, lock: threading.RLock, call: Call, outputs: dict[str, NDArray[Any]]
-    ) -> None:
-        self._wire, self._lock, self._call, self._outputs = wire, lock, call, outputs
-
-    def result(self) -> Result:
-        """Waits for the reply. Ctrl-C cancels the request."""
-        with self._lock:
-            try:
-                self._wire.wait(self._call)
-            except KeyboardInterrupt:
-                self.cancel()
-                raise
-        if isinstance(self._call.outcome, Error):
-            raise self._call.outcome
-        return Result(
-            {
-                key: from_description(value, self._outputs.get(key))
-                if is_description(value)
-                else value
-                for key, value in (self._call.outcome or {}).items()
-            }
-        )
-
-    def cancel(self) -> None:
-        """Asks the daemon to stop. Unless it is too late, result() then raises CancelledError."""
-        with self._lock:
-            if self._call.outcome is None:
-                self._wire.send("cancel", {"id": self._call.id})
-
-
 class Session:
-    """One connection, made again whenever it is found broken. Threads take turns on it."""
+    """One connection, made again when it is found closed or broken, and in a forked child.
+    Threads take turns to send on it, and wait side by side."""
 
     def __init__(self, socket: str | os.PathLike[str] | None = None) -> None:
         self._path = socket
-        self._lock = threading.RLock()
-        self._shared = SharedMemory()
+        self._lock = threading.RLock()  # held to put a request together, never to wait for a job
+        self._handed_out: list[weakref.ref[Region]] = []  # by empty(); they outlast a connection
         self._wire = Wire(socket)
-        self._methods = {m["name"]: m for m in self._wire.ask("describe", {})["methods"]}
+        self._shared = SharedMemory(self._wire)
+        self._private = PrivateMemory()
+        _sessions.add(self)
+        self._methods = {m["name"]: m for m in self._wire.ask(Call(), "describe", {})["methods"]}
 
     def close(self) -> None:
-        with self._lock:
-            self._wire.close()
-            self._shared.forget_connection()
+        """Cancels the requests under way, and ends the temporary arrays. It does not wait."""
+        shared = self._shared
+        self._wire.close()
+        shared.release()
+        self._private = PrivateMemory()
 
-    def empty(self, shape: int | tuple[int, ...], dtype: DTypeLike = np.float64) -> NDArray[Any]:
+    def empty(self, shape: int | Sequence[int], dtype: DTypeLike = np.float64) -> NDArray[Any]:
         """An array in shared memory: it is not copied on its way to a job, and can take `into`."""
+        sizes = [operator.index(size) for size in np.atleast_1d(shape)]
+        if min(sizes, default=0) < 0 or np.dtype(dtype).hasobject:
+            raise InvalidError(f"there is no shared array of {np.dtype(dtype)} {sizes}")
         with self._lock:
-            return self._shared.empty((shape,) if isinstance(shape, int) else shape, dtype)
+            self._connect()
+            region = self._shared.allocate(max(_size_bytes(sizes, dtype), 1))
+            self._handed_out = [weakref.ref(each) for each in (*self._regions(), region)]
+        return _view(np.asarray(region), sizes, dtype)
 
     def submit(self, method: str, /, **args: Any) -> Future:
         """Sends a request without waiting for it. An argument of None is left out."""
-        return self._submit(method, args, size_outputs=False)
+        return self._submit(Call(), method, args, size_outputs=False)
 
     def call(self, method: str, /, **args: Any) -> Result:
         try:
-            return self._submit(method, args, size_outputs=False).result()
+            return self._call(method, args, size_outputs=False)
         except TooLargeError:  # perhaps only for a message, which shared memory mends
             if not self._methods.get(method, UNKNOWN)["outputs"]:
                 raise
-        return self._submit(method, args, size_outputs=True).result()
+        return self._call(method, args, size_outputs=True)
 
-    def _submit(self, method: str, given: dict[str, Any], size_outputs: bool) -> Future:
-        with self._lock:
-            if not self._wire.usable():
-                self.close()
-                self._wire = Wire(self._path)
-            known = self._methods.get(method, UNKNOWN)
-            arrays = _array_names(known)
-            borrowed: list[object] = []
-            args = self._encode_all(method, given, borrowed)
-            on_progress: Progress | None = None
-            if callable(args.get("progress")):
-                on_progress, args["progress"] = args["progress"], True
+    def _constant(self, array: NDArray[Any]) -> NDArray[Any]:
+        """A read-only copy that holds no descriptor. While this connection lasts, and has room for
+        it, it is not copied again on its way to a job."""
+        if array.nbytes < SHARED_FROM_BYTES:
+            copy = array.copy()
+        else:
+            with self._lock:
+                self._connect()
+                region = self._shared.allocate(array.nbytes)
+            region.close_descriptor()
+            copy = _view(np.asarray(region), array.shape, array.dtype)
+            copy[...] = array
+        copy.flags.writeable = False
+        return copy
 
-            into = args.pop("into", None) or {}
-            if not isinstance(into, Mapping):
-                raise InvalidError('into says where each output goes, as in {"output": "name"}')
-            into = dict(into)
-            # Asking for the shapes costs a round trip, which only large inputs make negligible.
-            large = borrowed and not any(isinstance(args.get(name), str) for name in arrays)
-            if known["outputs"] and (size_outputs or large) and not args.get("dry_run"):
-                self._share_large_outputs(method, args, into)
-            if into:
-                args["into"] = {name: self._destination(name, to) for name, to in into.items()}
-            outputs = {name: to for name, to in into.items() if isinstance(to, np.ndarray)}
-            if outputs and given.get("into"):
-                self._check_outputs(method, args, outputs)
+    def _connect(self) -> None:
+        if not self._wire.usable():
+            self._wire.close()
+            wire = Wire(self._path)
+            self._wire, self._shared = wire, SharedMemory(wire)
+        self._shared.tidy()
 
-            call = self._wire.send(method, args, on_progress=on_progress)
-            if call.outcome is None:
-                call.borrowed += [*borrowed, *outputs.values()]
-            return Future(self._wire, self._lock, call, outputs)
+    def _regions(self) -> Iterator[Region]:
+        return (region for ref in self._handed_out if (region := ref()))
 
-    def _encode_all(
-        self, method: str, given: dict[str, Any], borrowed: list[object]
-    ) -> dict[str, Any]:
+    def _call(self, method: str, args: dict[str, Any], size_outputs: bool) -> Result:
+        call = Call()
+        try:
+            return self._submit(call, method, args, size_outputs).result()
+        except BaseException:  # nobody is left to want the reply
+            call.cancel()
+            raise
+
+    def _submit(self, call: Call, method: str, given: dict[str, Any], size_outputs: bool) -> Future:
+        call.deadline = deadline_of(given)
+        try:
+            with self._lock:
+                self._connect()
+                wire = self._wire
+                args, outputs, staged = self._prepare(call, method, given, size_outputs)
+                if call.deadline and call.borrowed:
+                    args["timeout_ms"] = call.deadline.check()
+                wire.post(call, method, args)
+            wire.flush(call)
+            return Future(wire, call, outputs, staged, self._private)
+        except BaseException:
+            call.cancel()
+            raise
+
+    def _prepare(
+        self, call: Call, method: str, given: dict[str, Any], size_outputs: bool
+    ) -> tuple[dict[str, Any], dict[str, NDArray[Any]], dict[str, NDArray[np.uint8]]]:
+        """The arguments as they are sent, and the caller's and the staging memory for outputs."""
+        known = self._methods.get(method, UNKNOWN)
+        args = self._encode_all(call, method, given)
+        if callable(args.get("progress")):
+            call.on_progress, args["progress"] = args["progress"], True
+        into = args.pop("into", None) or {}
+        if not isinstance(into, Mapping):
+            raise InvalidError('into says where each output goes, as in {"output": "name"}')
+
+        # Asking for the shapes costs a round trip, which only large inputs make negligible.
+        large = call.borrowed and not any(isinstance(args.get(n), str) for n in _array_names(known))
+        stages = known["outputs"] and (size_outputs or large) and not args.get("dry_run")
+        places = {name: self._destination(call, name, to) for name, to in into.items()}
+        outputs = {name: to for name, to in into.items() if isinstance(to, np.ndarray)}
+        staged = {}
+        for name, output in (self._shapes(method, args) if stages or outputs else {}).items():
+            size = _size_bytes(output["shape"], output["dtype"])
+            if name in outputs:
+                _check_output(name, output, outputs[name])
+            elif stages and name not in into and size >= SHARED_FROM_BYTES:
+                staged[name] = self._shared.borrow(size, call)
+                places[name] = self._shared.place(staged[name], call, ())
+        return args | {"into": places} if places else args, outputs, staged
+
+    def _encode_all(self, call: Call, method: str, given: dict[str, Any]) -> dict[str, Any]:
         arrays = _array_names(self._methods.get(method, UNKNOWN))
         args = {
-            name: self._encode(name, value, borrowed) if name in arrays else value
+            name: self._encode(call, name, value) if name in arrays else value
             for name, value in given.items()
             if value is not None
         }
         if isinstance(args.get("args"), dict):  # those of the job that compare or tune runs
-            args["args"] = self._encode_all(str(args.get("method")), args["args"], borrowed)
+            args["args"] = self._encode_all(call, str(args.get("method")), args["args"])
         return args
 
-    def _encode(self, name: str, value: Any, borrowed: list[object]) -> Any:
+    def _encode(self, call: Call, name: str, value: Any) -> Any:
         if isinstance(value, str | Resident):
             return as_plain(value)
         array = as_numbers(value.data if isinstance(value, Bricks) else value, name)
         dtype, order = array.dtype.newbyteorder("="), order_of(array)
-        place = self._shared.place(self._wire, array) if order else None
+        place = self._shared.place(array, call, self._regions()) if order else None
         if not place and array.nbytes >= SHARED_FROM_BYTES:
-            copy = self._shared.empty(array.shape, dtype, "F" if order == "F" else "C")
-            copy[...] = array
-            array, place = copy, self._shared.place(self._wire, copy)
+            copy = _view(self._shared.borrow(array.nbytes, call), array.shape, dtype, order)
+            copy_within(call.deadline, copy, array)
+            place = self._shared.place(copy, call, ())
         encoded = {"dtype": dtype.name, "shape": array.shape, "order": order or "C"}
         if isinstance(value, Bricks):
             encoded["grid"] = value.grid
         if place:
-            borrowed.append(array)
             return encoded | place
         data = array.astype(dtype, copy=False).tobytes("F" if order == "F" else "C")
         return encoded | {"data": data}
 
-    def _destination(self, name: str, to: Any) -> Any:
+    def _destination(self, call: Call, name: str, to: Any) -> Any:
         if not isinstance(to, np.ndarray):
             return to
-        if order_of(to) == "C" and (place := self._shared.place(self._wire, to)):
+        if order_of(to) == "C" and (place := self._shared.place(to, call, self._regions())):
             return place
         raise InvalidError(f"into: {name} must be a name, or a contiguous array from empty()")
 
     def _shapes(self, method: str, args: dict[str, Any]) -> dict[str, dict[str, Any]]:
-        reply = self._wire.ask(method, args | {"dry_run": True, "into": None})
+        reply = self._wire.ask(Call(), method, args | {"dry_run": True})
         return {name: value for name, value in reply.items() if is_description(value)}
 
-    def _share_large_outputs(self, method: str, args: dict[str, Any], into: dict[str, Any]) -> None:
-        for name, output in self._shapes(method, args).items():
-            size = math.prod(output["shape"]) * np.dtype(output["dtype"]).itemsize
-            if name not in into and size >= SHARED_FROM_BYTES:
-                into[name] = self._shared.empty(output["shape"], output["dtype"])
-
-    def _check_outputs(
-        self, method: str, args: dict[str, Any], outputs: dict[str, NDArray[Any]]
-    ) -> None:
-        for name, output in self._shapes(method, args).items():
-            to = outputs.get(name)
-            if to is not None and (to.dtype, list(to.shape)) != (output["dtype"], output["shape"]):
-                raise InvalidError(
-                    f"into: {name} is {output['dtype']} {output['shape']}, "
-                    f"but the array given is {to.dtype} {list(to.shape)}"
-                )
+    def _leave_to_parent(self) -> None:
+        """A child that kept the socket open would keep its parent's jobs and arrays alive."""
+        self._lock = threading.RLock()
+        self.close()
 
 
 def _array_names(described: dict[str, Any]) -> set[str]:
     return {field["name"] for field in described["arguments"] if field["type"] == "array"}
+
+
+def _size_bytes(shape: Sequence[int], dtype: DTypeLike) -> int:
+    return math.prod(shape) * np.dtype(dtype).itemsize
+
+
+def _view(
+    memory: NDArray[np.uint8], shape: Sequence[int], dtype: DTypeLike, order: str | None = None
+) -> NDArray[Any]:
+    values = memory[: _size_bytes(shape, dtype)].view(dtype)
+    return values.reshape(shape, order="F" if order == "F" else "C")
+
+
+def _check_output(name: str, output: dict[str, Any], to: NDArray[Any]) -> None:
+    if (to.dtype, list(to.shape)) != (output["dtype"], output["shape"]):
+        raise InvalidError(
+            f"into: {name} is {output['dtype']} {output['shape']}, "
+            f"but the array given is {to.dtype} {list(to.shape)}"
+        )
+
+
+def _after_fork() -> None:
+    for session in _sessions:
+        session._leave_to_parent()
+
+
+_sessions: weakref.WeakSet[Session] = weakref.WeakSet()
+os.register_at_fork(after_in_child=_after_fork)

@@ -1,78 +1,158 @@
-"""Memory shared with the daemon. Regions are reused, since making and pinning one is slow."""
+"""The memory that one connection shares with the daemon.
 
-import collections
-import fcntl
-import math
-import mmap
-import os
+Large inputs and outputs pass through staging regions, which are reused, since making and pinning
+one is slow. The caller never sees those, and they end with the connection, as a job that was cut
+off may go on writing. A region that the caller does see is never reused, as a forked child may
+still have it.
+"""
+
 import weakref
-from collections.abc import Sequence
-from typing import Any, Literal
+from collections.abc import Callable, Iterable
+from typing import Any
 
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import NDArray
 
-from .wire import Wire
+from .errors import TooLargeError
+from .region import Region
+from .wire import Call, Wire
 
 MOST_IDLE = 8
 MOST_ATTACHED = 128  # half of the daemon's limit for a connection
 
 
-class Region:
-    def __init__(self, size: int) -> None:
-        self.fd = os.memfd_create("gcompute", os.MFD_CLOEXEC | os.MFD_ALLOW_SEALING)
-        weakref.finalize(self, os.close, self.fd)
-        os.ftruncate(self.fd, size)
-        fcntl.fcntl(self.fd, fcntl.F_ADD_SEALS, fcntl.F_SEAL_SHRINK)
-        self.memory = mmap.mmap(self.fd, size, flags=mmap.MAP_SHARED | mmap.MAP_POPULATE)
-        self.size = size
-        self.address: int = np.frombuffer(self.memory, np.uint8).ctypes.data
+class _Attachment:
+    def __init__(self, region: Region, user: Call) -> None:
+        self.region: Callable[[], Region | None] = weakref.ref(region)
+        self.user = weakref.ref(user)  # the last request to use it
+        self.attach = Call(region.fd)
+        self.attach.borrowed.append(region)
+        self.staging: Region | None = None  # keeps it for reuse
+        self.loan: weakref.ref[NDArray[np.uint8]] | None = None
+        self._detach: Call | None = None
+
+    @property
+    def number(self) -> int | None:
+        outcome = self.attach.outcome
+        return outcome["region"] if isinstance(outcome, dict) else None
+
+    @property
+    def is_idle(self) -> bool:
+        return self.staging is not None and (self.loan is None or self.loan() is None)
+
+    @property
+    def is_needed(self) -> bool:
+        user = self.user()
+        return user is not None and user.outcome is None and not user.cancelled
+
+    def detach(self) -> Call | None:
+        """The daemon waits with it until the requests that use the region have ended."""
+        self.staging, self.region = None, lambda: None
+        wire = self.attach.wire() if self.attach.wire else None
+        if wire and self.number is not None and not self._detach:
+            self._detach = wire.post(Call(), "detach", {"region": self.number})
+        return self._detach
 
 
 class SharedMemory:
-    def __init__(self) -> None:
-        self._regions: weakref.WeakSet[Region] = weakref.WeakSet()
-        self._idle: collections.deque[Region] = collections.deque()
-        self._attached: dict[Region, int] = {}  # least recently used first
-        self._pid = os.getpid()
+    """For one thread at a time. `user` is the request that is being put together."""
 
-    def empty(
-        self, shape: Sequence[int], dtype: DTypeLike, order: Literal["C", "F"] = "C"
-    ) -> NDArray[Any]:
-        """An array whose region is reused once it and all its views are gone."""
-        if self._pid != os.getpid():  # the parent goes on using the same pages
-            self._idle, self._pid = collections.deque(), os.getpid()
-        size = math.prod(shape) * np.dtype(dtype).itemsize
-        region = next((r for r in list(self._idle) if size <= r.size <= 2 * size), None)
-        if region:
-            self._idle.remove(region)
+    def __init__(self, wire: Wire) -> None:
+        self._wire = wire
+        self._attachments: list[_Attachment] = []  # least recently used first
+        self._detaching: list[Call] = []
+
+    def borrow(self, size: int, user: Call) -> NDArray[np.uint8]:
+        """At least `size` bytes of staging, which are reused once they and all views are gone."""
+        for attachment in reversed(self._attachments):
+            if (
+                attachment.is_idle
+                and (region := attachment.staging)
+                and size <= region.size <= 2 * size
+            ):
+                break
         else:
-            region = Region(max(size, 1))
-            self._regions.add(region)
-        whole = np.frombuffer(region.memory, np.uint8, size)
-        weakref.finalize(whole, self._idle.appendleft, region)
-        return whole.view(dtype).reshape(shape, order=order)
+            region = Region(size)
+            attachment = self._attach(region, user)
+            region.map(user.deadline)
+            region.close_descriptor()
+        memory = np.asarray(region)
+        attachment.loan = weakref.ref(memory)
+        attachment.user = weakref.ref(user)
+        attachment.staging = region
+        return memory
 
-    def place(self, wire: Wire, array: NDArray[Any]) -> dict[str, int] | None:
-        """The region and offset of a contiguous array, if it lies in shared memory."""
+    def allocate(self, size: int) -> Region:
+        """A new region, which the daemon lets go of as soon as this process does."""
+        region = Region(size)
+        self._attach_until_gone(region, Call())
+        region.map()
+        return region
+
+    def place(
+        self, array: NDArray[Any], user: Call, others: Iterable[Region]
+    ) -> dict[str, int] | None:
+        """The region and offset of a contiguous array, if it lies in an attached region or in one
+        of `others`. The array is then kept until the request has its reply."""
         address = array.ctypes.data
-        region = next((r for r in self._regions if 0 <= address - r.address < r.size), None)
-        if region is None:
-            return None
-        number = self._attached.pop(region, None)
-        if number is None:
-            self._make_room(wire)
-            number = wire.ask("attach", {}, region.fd)["region"]
-        self._attached[region] = number
-        return {"region": number, "offset": address - region.address}
+        for attachment in reversed(self._attachments):
+            region = attachment.region()
+            if region and region.holds(address) and attachment.number is not None:
+                break
+        else:
+            if not (region := next((each for each in others if each.holds(address)), None)):
+                return None
+            attachment = self._attach_until_gone(region, user)
+        self._attachments = sorted(self._attachments, key=lambda each: each is attachment)
+        attachment.user = weakref.ref(user)
+        user.borrowed.append(array)
+        return {"region": attachment.attach.result()["region"], "offset": address - region.address}
 
-    def forget_connection(self) -> None:
-        self._attached.clear()
-        self._idle.clear()
+    def tidy(self) -> None:
+        """Detaches what is past the limits, or was left by a request that was interrupted."""
+        if not self._attachments:
+            return
+        self._detaching = [call for call in self._detaching if call.outcome is None]
+        idle = [each for each in self._attachments if each.is_idle]
+        gone = [each for each in self._attachments if not each.region() or not each.attach.wire]
+        self._detach({*gone, *idle[:-MOST_IDLE], *self._attachments[:-MOST_ATTACHED]})
 
-    def _make_room(self, wire: Wire) -> None:
-        unwanted = [self._idle.pop() for _ in range(len(self._idle) - MOST_IDLE)]
-        unwanted += list(self._attached)[:-MOST_ATTACHED]
-        for region in unwanted:
-            if region in self._attached:
-                wire.send("detach", {"region": self._attached.pop(region)})
+    def release(self) -> None:
+        """Frees the staging memory of a closed connection. Any thread may call it."""
+        for attachment in list(self._attachments):
+            attachment.staging = None
+
+    def _attach_until_gone(self, region: Region, user: Call) -> _Attachment:
+        attachment = self._attach(region, user)
+        weakref.finalize(region, _detach_if_there, weakref.ref(attachment))
+        return attachment
+
+    def _attach(self, region: Region, user: Call) -> _Attachment:
+        try:
+            return self._try_attach(region, user)
+        except TooLargeError:  # perhaps for the room that this connection's other regions take
+            self._detach([each for each in self._attachments if not each.is_needed])
+            if not self._detaching:
+                raise
+        for call in self._detaching:
+            self._wire.wait(call, user.deadline)
+        return self._try_attach(region, user)
+
+    def _try_attach(self, region: Region, user: Call) -> _Attachment:
+        attachment = _Attachment(region, user)
+        self._attachments.append(attachment)  # first, so that tidy() finds it after an interrupt
+        self._wire.ask(attachment.attach, "attach", {}, user.deadline)
+        return attachment
+
+    def _detach(self, attachments: Iterable[_Attachment]) -> None:
+        for attachment in attachments:
+            if attachment.attach.outcome is None and attachment.attach.wire:
+                continue  # its number is not known yet
+            if call := attachment.detach():
+                self._detaching.append(call)
+            self._attachments.remove(attachment)
+
+
+def _detach_if_there(attachment: "weakref.ref[_Attachment]") -> None:
+    if found := attachment():
+        found.detach()

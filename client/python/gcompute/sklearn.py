@@ -76,10 +76,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, _E
         )
         for warning in result.warnings:
             warnings.warn(warning, stacklevel=2)
-        self.cluster_centers_, self.labels_ = (
-            np.array(result.centroids),
-            result.labels.astype(np.int32),
-        )
+        self.cluster_centers_, self.labels_ = result.centroids, result.labels.astype(np.int32)
         self.inertia_, self.n_iter_ = result.inertia, result.iterations
         self._n_features_out = self.n_clusters
         return self
@@ -135,8 +132,7 @@ class NearestNeighbors(_Estimator):
         named = METRIC_NAMES.get(self.metric, self.metric)
         self.effective_metric_ = MINKOWSKI[self.p] if self.metric == "minkowski" else named
         self.n_samples_fit_ = len(rows)
-        self._points = self._client.empty(rows.shape, rows.dtype)  # so that no query copies them
-        self._points[...] = rows
+        self._points = self._client._constant(rows)  # so that no query copies them
         return self
 
     def kneighbors(

@@ -1,127 +1,295 @@
-"""MessagePack-RPC over one connection."""
+"""MessagePack-RPC over one connection, for any number of threads.
+
+No thread owns the socket: whichever is waiting moves the bytes of all, and none waits while it
+holds the lock. A signal handler, such as Ctrl-C's, can raise between any two calls in this file.
+So each step either happens whole (see atomic.py) or is harmless to repeat.
+"""
 
 import array
+import contextlib
+import io
 import itertools
 import os
 import select
 import socket
+import threading
+import weakref
+from collections import deque
 from collections.abc import Callable
 from typing import Any
 
 import msgpack
 
+from . import atomic
 from .arrays import as_plain
+from .deadline import Deadline
 from .discovery import last_words, open_socket
-from .errors import Error, UnreachableError, error_for
+from .errors import CancelledError, Error, TimedOutError, UnreachableError, error_for
 
 REQUEST, RESPONSE, NOTIFICATION = range(3)
 # The daemon hangs up after it refuses a message for its size, which it does with these codes.
 PARTING_CODES = ("too_large", "busy")
+READ_BYTES = 1 << 17
+SEND_FLAGS = int(socket.MSG_DONTWAIT | socket.MSG_NOSIGNAL)
+MOST_REPORTS = 1024  # of progress, kept for a thread that is not waiting
+FORKED = "the request belongs to the process that this one was forked from"
 
 Progress = Callable[[int, int], None]
 
 
 class Call:
-    """A request that has been sent. `outcome` is its result or its error, once either has come."""
+    """One request. `outcome` is its result or its error, once either has come."""
 
-    def __init__(self, number: int, on_progress: Progress | None) -> None:
-        self.id = number
-        self.on_progress = on_progress
+    def __init__(self, fd: int = -1) -> None:
+        self.wire: weakref.ref[Wire] | None = None  # once it is posted
+        self.id = 0
+        self.fd = fd  # sent with the first byte
+        self.message = b""  # until all of it is sent
+        self.sent: list[int] = []  # the size of each piece so far
         self.outcome: dict[str, Any] | Error | None = None
+        self.cancelled = False
+        self.deadline: Deadline | None = None
         self.borrowed: list[object] = []  # memory that the daemon may use until it replies
+        self.on_progress: Progress | None = None
+        self.reports: deque[tuple[int, int]] = deque(maxlen=MOST_REPORTS)
+        self.thread = threading.get_ident()  # where on_progress runs
+
+    def cancel(self) -> None:
+        """Withdraws the request, or asks the daemon to stop it. It never waits."""
+        self.cancelled = True
+        if self.wire and (wire := self.wire()):
+            wire.cancel(self)
+        else:
+            self.borrowed.clear()
+
+    def result(self) -> dict[str, Any]:
+        if self.deadline and isinstance(self.outcome, TimedOutError):
+            raise self.deadline.error()  # the daemon knows only the time that was left
+        if isinstance(self.outcome, Error):  # a copy, or its traceback would live as long as this
+            raise type(self.outcome)(*self.outcome.args)
+        assert self.outcome is not None
+        return self.outcome
 
 
 class Wire:
     def __init__(self, path: str | os.PathLike[str] | None) -> None:
         self._socket, self._log = open_socket(path)
-        self._unpacker = msgpack.Unpacker()
+        self._pid = os.getpid()
+        self._lock = threading.RLock()  # finalizers and signal handlers may post, cancel or close
         self._ids = itertools.count(1)
         self._waiting: dict[int, Call] = {}
-        self._pid = os.getpid()
+        self._reporting: dict[int, Call] = {}  # those of _waiting that have on_progress
+        self._outbox: deque[Call] = deque()
+        self._writing = False
+        self._received: list[bytes] = []  # the last read until it is fed; empty bytes at the end
+        self._unpacker = msgpack.Unpacker()
+        self._inbox: deque[Any] = deque()
+        self._wakeups: set[io.FileIO] = set()  # an eventfd for each waiting thread
         self._in_doubt = False
         self._hang_up = "the daemon hung up"
+        self._closed_because: str | None = None
+
+    @property
+    def inherited(self) -> bool:
+        """Whether this process is a forked child of the one that connected."""
+        return self._pid != os.getpid()
 
     def usable(self) -> bool:
         """False once it is closed, the daemon has gone, or this is a forked child."""
-        if self._socket.fileno() < 0 or self._pid != os.getpid():
+        if self.inherited or self._closed_because:
             return False
+        with self._lock:
+            if not self._closed_because and self._poller(select.POLLIN).poll(0):
+                self._read()
+            self._dispatch()
         if self._in_doubt:
+            self.wait(self.post(Call(), "hello", {}))
             self._in_doubt = False
-            self.wait(self.send("hello", {}))
-        elif not self._waiting and self._poll(select.POLLIN, 0):
-            self.receive()
-        return self._socket.fileno() >= 0
+        return not self._closed_because
 
     def close(self, reason: str = "the connection was closed") -> None:
-        self._socket.close()
-        while self._waiting:
-            self._settle(self._waiting.popitem()[1], UnreachableError(reason))
+        if self.inherited:
+            self._lock, self._wakeups, reason = threading.RLock(), set(), FORKED
+        with self._lock:
+            self._wake_others()
+            self._closed_because = self._closed_because or reason
+            if not self.inherited:  # ends it even if a child has a copy of the descriptor
+                with contextlib.suppress(OSError):
+                    self._socket.shutdown(socket.SHUT_RDWR)
+            self._socket.close()
+            for call in list(self._waiting.values()):
+                self._settle(call, UnreachableError(self._closed_because))
 
-    def send(
-        self, method: str, args: dict[str, Any], fd: int = -1, on_progress: Progress | None = None
-    ) -> Call:
-        call = Call(next(self._ids), on_progress)
-        data = memoryview(msgpack.packb([REQUEST, call.id, method, [args]], default=as_plain))
-        rights = [(socket.SOL_SOCKET, socket.SCM_RIGHTS, array.array("i", [fd]))] if fd >= 0 else []
-        self._waiting[call.id] = call
-        try:
-            while data and call.outcome is None:
-                try:
-                    flags = socket.MSG_DONTWAIT | socket.MSG_NOSIGNAL
-                    data, rights = data[self._socket.sendmsg([data], rights, flags) :], []
-                except BlockingIOError:
-                    # The daemon stops reading from a client that leaves its replies unread.
-                    if self._poll(select.POLLIN | select.POLLOUT, None) & select.POLLIN:
-                        self.receive()
-                except ConnectionError:
-                    self.wait(call)
-                except OSError as error:
-                    self.close(f"cannot send to the daemon: {error}")
-        finally:
-            if data:  # nothing can follow half a message
-                self.close()
+    def post(self, call: Call, method: str, args: dict[str, Any]) -> Call:
+        """Queues a request, and sends what the socket takes at once."""
+        call.wire, call.id = weakref.ref(self), next(self._ids)
+        call.message = msgpack.packb([REQUEST, call.id, method, [args]], default=as_plain)
+        if self.inherited:
+            self.close()
+        with self._lock:
+            if self._closed_because:
+                self._settle(call, UnreachableError(self._closed_because))
+                return call
+            self._waiting[call.id] = call
+            if call.on_progress:
+                self._reporting[call.id] = call
+            self._outbox.append(call)
+            self._write()
+            if self._outbox:
+                self._wake_others()
         return call
 
-    def wait(self, call: Call) -> None:
-        while call.outcome is None:
-            self.receive()
+    def flush(self, call: Call) -> None:
+        """Waits until all of a request is sent."""
+        self._serve_until(lambda: not call.message or call.outcome is not None)
 
-    def ask(self, method: str, args: dict[str, Any], fd: int = -1) -> dict[str, Any]:
-        call = self.send(method, args, fd)
-        self.wait(call)
-        if isinstance(call.outcome, dict):
-            return call.outcome
-        raise call.outcome or UnreachableError()
+    def wait(self, call: Call, deadline: Deadline | None = None) -> None:
+        self._serve_until(lambda: call.outcome is not None, deadline)
 
-    def receive(self) -> None:
-        """Waits for some bytes, and settles the calls that they answer."""
+    def wait_reporting(self, call: Call) -> None:
+        """Waits, and meanwhile passes on the progress of this thread's requests."""
+        thread = call.thread = threading.get_ident()
+
+        def with_news() -> list[Call]:
+            calls = [call, *self._reporting.values()]
+            return [
+                each for each in calls if each.reports and (each is call or each.thread == thread)
+            ]
+
+        while call.outcome is None or call.reports:
+            self._serve_until(lambda: call.outcome is not None or bool(with_news()))
+            for each in with_news():
+                with self._lock:
+                    report = each.reports.popleft() if each.reports else None
+                if report and each.on_progress:
+                    each.on_progress(*report)
+
+    def ask(
+        self, call: Call, method: str, args: dict[str, Any], deadline: Deadline | None = None
+    ) -> dict[str, Any]:
         try:
-            data = self._socket.recv(1 << 17)
-        except OSError:
-            data = b""
-        if not data:
-            self.close(f"{self._hang_up}. {last_words(self._log) if self._log else ''}".strip())
+            self.wait(self.post(call, method, args), deadline)
+        except BaseException:
+            call.cancel()
+            raise
+        return call.result()
+
+    def cancel(self, call: Call) -> None:
+        if self.inherited:
             return
-        self._unpacker.feed(data)
-        reports = []
-        for message in self._unpacker:
-            if message[0] == RESPONSE and (call := self._waiting.pop(message[1], None)):
-                self._settle(call, error_for(*message[2]) if message[2] else message[3])
+        with self._lock:
+            if call.outcome is not None:
+                return
+            if call.sent or self._writing:
+                self.post(Call(), "cancel", {"id": call.id})
+            else:
+                self._wake_others()
+                self._settle(call, CancelledError("the request was cancelled before it was sent"))
+
+    def _serve_until(self, done: Callable[[], bool], deadline: Deadline | None = None) -> None:
+        if self.inherited:
+            self.close()
+        if done():
+            return
+        with atomic.open_file(os.eventfd, 0, os.EFD_CLOEXEC | os.EFD_NONBLOCK) as wakeup:
+            try:
+                self._wakeups.add(wakeup)
+                ready: dict[int, int] = {}
+                while True:
+                    with self._lock:
+                        if ready.pop(wakeup.fileno(), 0):
+                            wakeup.read(8)
+                        if any(events & ~select.POLLOUT for events in ready.values()):
+                            self._read(wakeup)
+                        self._dispatch()
+                        self._write()
+                        if done():
+                            return
+                        # The daemon stops reading from a client that leaves its replies unread.
+                        poller = self._poller(select.POLLIN | select.POLLOUT * bool(self._outbox))
+                    poller.register(wakeup, select.POLLIN)
+                    ready = dict(poller.poll(deadline.check() if deadline else None))
+            finally:
+                with self._lock:
+                    self._wakeups.discard(wakeup)
+
+    def _poller(self, events: int) -> "select.poll":
+        poller = select.poll()
+        if (fd := self._socket.fileno()) >= 0:
+            poller.register(fd, events)
+        return poller
+
+    def _wake_others(self, own: io.FileIO | None = None) -> None:
+        """Comes before the change that they are to see, so that they finish an interrupted one."""
+        for wakeup in list(self._wakeups):
+            if wakeup is not own and not wakeup.closed:
+                os.eventfd_write(wakeup.fileno(), 1)
+
+    def _write(self) -> None:
+        if self._writing:  # further up this thread's stack, and it will go on to the new request
+            return
+        try:
+            self._writing = True
+            while self._outbox:
+                call = self._outbox[0]
+                rest = memoryview(call.message)[sum(call.sent) :]
+                if not rest or self._closed_because or (call.outcome is not None and not call.sent):
+                    call.message = b""
+                    self._outbox.popleft()
+                    continue
+                rights = []
+                if call.fd >= 0 and not call.sent:
+                    rights = [(socket.SOL_SOCKET, socket.SCM_RIGHTS, array.array("i", [call.fd]))]
+                atomic.record(call.sent, self._socket.sendmsg, [rest], rights, SEND_FLAGS)
+        except (BlockingIOError, ConnectionError):
+            pass  # after a hang-up the reason may still be there to read
+        except OSError as error:
+            if error.errno is None:  # a signal handler's, such as TimeoutError
+                raise
+            self.close(f"cannot send to the daemon: {error}")
+        finally:
+            self._writing = False
+
+    def _read(self, own_wakeup: io.FileIO | None = None) -> None:
+        self._wake_others(own_wakeup)
+        self._dispatch()
+        if self._closed_because:
+            return
+        try:
+            atomic.record(self._received, self._socket.recv, READ_BYTES, socket.MSG_DONTWAIT)
+        except BlockingIOError:  # another thread was first
+            pass
+        except OSError as error:
+            if error.errno is None:  # a signal handler's, such as TimeoutError
+                raise
+            self._received.append(b"")
+
+    def _dispatch(self) -> None:
+        """Settles the calls that the bytes so far answer."""
+        if self._received == [b""]:
+            self.close(f"{self._hang_up}. {last_words(self._log) if self._log else ''}".strip())
+            self._received.clear()
+        elif self._received:
+            atomic.pass_on(self._received, self._unpacker.feed)
+        self._inbox.extend(self._unpacker)
+        while self._inbox:
+            message = self._inbox[0]
+            if message[0] == RESPONSE and (call := self._waiting.get(message[1])):
                 self._in_doubt |= bool(message[2]) and message[2][0] in PARTING_CODES
+                self._settle(call, error_for(*message[2]) if message[2] else message[3])
             elif message[:2] == [RESPONSE, 0]:  # why it hangs up, when no request is to blame
                 self._hang_up = f"the daemon hung up: {message[2][1]}"
             elif message[:2] == [NOTIFICATION, "progress"]:
-                reports.append((self._waiting.get(message[2][0]["id"]), message[2][0]))
-        for call, report in reports:  # last, so that a callback that raises loses no reply
-            if call and call.on_progress:
-                call.on_progress(report["done"], report["total"])
+                report = message[2][0]
+                if call := self._reporting.get(report["id"]):
+                    call.reports.append((report["done"], report["total"]))
+            self._inbox.popleft()
+        if self._closed_because and self._waiting:  # close() was interrupted
+            self.close()
 
-    def _poll(self, events: int, timeout_ms: int | None) -> int:
-        poller = select.poll()
-        poller.register(self._socket, events)
-        return sum(ready for _, ready in poller.poll(timeout_ms))
-
-    @staticmethod
-    def _settle(call: Call, outcome: dict[str, Any] | Error) -> None:
-        call.outcome = outcome
+    def _settle(self, call: Call, outcome: dict[str, Any] | Error) -> None:
+        if call.outcome is None:
+            call.outcome = outcome
         call.borrowed.clear()
+        self._reporting.pop(call.id, None)
+        self._waiting.pop(call.id, None)

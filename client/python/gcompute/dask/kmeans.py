@@ -1,7 +1,5 @@
 """Lloyd's algorithm over chunks that stay on their devices. Only centroids and sums travel."""
 
-import contextlib
-import uuid
 from collections.abc import Callable
 from typing import Any
 
@@ -11,10 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..arrays import Result
-from ..client import client_of_thread
-from ..errors import Error, InvalidError, NotFoundError
+from ..errors import InvalidError
+from ..inputs import as_numbers
+from .chunks import Chunks, Store
 from .reduction import reduce
-from .worker import as_array, as_rows, real_type, run
+from .worker import as_array, as_rows, counting_rows, real_type, run
 
 SEEDING_ROWS = 1 << 17
 
@@ -39,14 +38,14 @@ def kmeans(
         if weights.shape != rows.shape[:1]:
             raise InvalidError(f"weights must be [{len(rows)}], not {list(weights.shape)}")
         weights = weights.rechunk(rows.chunks[:1]).persist()
-    first = _seed(rows, weights, k, n_init, seed) if init is None else np.asarray(init)
+    first = _seed(rows, weights, k, n_init, seed) if init is None else as_numbers(init, "init")
     if first.ndim != 2 or k not in (None, len(first)) or not 1 <= len(first) <= len(rows):
         raise InvalidError(
             f"init is {list(first.shape)}, k is {k}, and points has n = {len(rows)} rows"
         )
     centroids = first.astype(real_type(rows.dtype, first.dtype))
     tolerance = tol * reduce(rows, ["var"], axis=0).var.mean() if tol > 0 else 0
-    chunks = _Chunks(rows, weights)
+    chunks = Chunks(rows, weights)
     try:
         iterations, converged = 0, False
         while iterations < max_iter and not converged:
@@ -57,35 +56,11 @@ def kmeans(
                 progress(iterations, max_iter)
         inertia = sum(part[2] for part in chunks.compute(_sums, centroids))
     finally:
-        chunks.drop()
+        chunks.close()
     labels = rows.map_blocks(_labels, centroids, drop_axis=1, meta=np.empty(0, np.int64)).persist()
     counts = da.bincount(labels, minlength=len(centroids)).compute()
     outputs = {"centroids": centroids, "labels": labels, "counts": counts, "inertia": inertia}
     return Result(outputs | {"iterations": iterations, "converged": converged})
-
-
-class _Chunks:
-    """The points, each chunk under a name on whichever daemon has been given it."""
-
-    def __init__(self, rows: Any, weights: Any) -> None:
-        self.prefix = f"dask.{uuid.uuid4().hex}."
-        self.points = rows.to_delayed().ravel()
-        self.weights = [None] * len(self.points) if weights is None else weights.to_delayed()
-
-    def compute(self, task: Callable[..., Any], *args: Any) -> list[Any]:
-        pairs = enumerate(zip(self.points, self.weights, strict=True))
-        return list(
-            dask.compute(
-                *(dask.delayed(task)(f"{self.prefix}{i}", *pair, *args) for i, pair in pairs)
-            )
-        )
-
-    def drop(self) -> None:
-        cluster: Any = getattr(dask.base.get_scheduler(), "__self__", None)
-        if hasattr(cluster, "run"):
-            cluster.run(_drop_all, self.prefix, on_error="ignore")
-        else:
-            _drop_all(self.prefix)
 
 
 def _seed(rows: Any, weights: Any, k: int | None, n_init: int | None, seed: int) -> NDArray[Any]:
@@ -93,10 +68,11 @@ def _seed(rows: Any, weights: Any, k: int | None, n_init: int | None, seed: int)
     chosen = np.sort(np.random.default_rng(seed).choice(len(rows), count, replace=False))
     sample = {"points": rows[chosen], "weights": None if weights is None else weights[chosen]}
     task = dask.delayed(run)("kmeans", k=k, n_init=n_init, seed=seed, **sample)
-    return np.array(task["centroids"].compute())
+    with counting_rows(points=chosen, weights=chosen):
+        return np.asarray(task["centroids"].compute())
 
 
-def _move(chunks: _Chunks, centroids: NDArray[Any]) -> NDArray[Any]:
+def _move(chunks: Chunks, centroids: NDArray[Any]) -> NDArray[Any]:
     sums, weights, _ = (sum(side) for side in zip(*chunks.compute(_sums, centroids), strict=True))
     if len(empty := np.flatnonzero(weights == 0)):
         far = [point for some in chunks.compute(_farthest, centroids, len(empty)) for point in some]
@@ -110,22 +86,20 @@ def _move(chunks: _Chunks, centroids: NDArray[Any]) -> NDArray[Any]:
     return moved
 
 
-def _on_resident(method: str, name: str, chunk: Any, **args: Any) -> Result:
-    try:
-        return run(method, points=name, **args)
-    except NotFoundError:  # its first use, or it has moved to another worker
-        run("put", name=name, array=chunk)
-        return run(method, points=name, **args)
+def _sums(
+    store: Store, first: int, chunk: Any, weights: Any, centroids: Any
+) -> tuple[Any, Any, float]:
+    with counting_rows(points=first, weights=first):
+        result = store.run("cluster_sums", first, chunk, centroids=centroids, weights=weights)
+    return result.sums, result.weights, result.inertia
 
 
-def _sums(name: str, chunk: Any, weights: Any, centroids: Any) -> tuple[Any, Any, float]:
-    result = _on_resident("cluster_sums", name, chunk, centroids=centroids, weights=weights)
-    return np.array(result.sums), np.array(result.weights), result.inertia
-
-
-def _farthest(name: str, chunk: Any, weights: Any, centroids: Any, count: int) -> list[Any]:
+def _farthest(
+    store: Store, first: int, chunk: Any, weights: Any, centroids: Any, count: int
+) -> list[Any]:
     """(distance, label, weight, row) of the points that are farthest from their centroids."""
-    result = _on_resident("nearest", name, chunk, centroids=centroids.astype(np.float64))
+    with counting_rows(points=first):
+        result = store.run("nearest", first, chunk, centroids=centroids.astype(np.float64))
     weights = np.ones(len(chunk)) if weights is None else weights
     distance = np.where(weights > 0, result.distance, 0)
     rows = [i for i in np.argsort(-distance, kind="stable")[:count] if distance[i] > 0]
@@ -133,12 +107,4 @@ def _farthest(name: str, chunk: Any, weights: Any, centroids: Any, count: int) -
 
 
 def _labels(chunk: Any, centroids: Any) -> Any:
-    return np.array(run("nearest", points=chunk, centroids=centroids).index)
-
-
-def _drop_all(prefix: str) -> None:
-    with contextlib.suppress(Error):
-        for array in client_of_thread().list():
-            if array.name.startswith(prefix):
-                with contextlib.suppress(NotFoundError):  # workers may share a daemon
-                    client_of_thread().drop(array)
+    return run("nearest", points=chunk, centroids=centroids).index

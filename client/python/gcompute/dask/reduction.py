@@ -1,5 +1,6 @@
 """Each chunk is reduced by a daemon, and the chunks' summaries are merged here."""
 
+import itertools
 import math
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 
 from ..arrays import Result
 from ..errors import InvalidError
-from .worker import as_array, run, starts
+from .worker import as_array, in_one_layer, run, starts
 
 Parts = dict[str, NDArray[Any]]  # for each op, one row for each chunk
 
@@ -36,15 +37,15 @@ def reduce(
     asked = sorted({"count", *ops, *(need for op in ops for need in NEEDS.get(op, []))})
     blocks = array.to_delayed()
     summaries = np.empty(blocks.shape, object)
-    for place in np.ndindex(blocks.shape):
-        corner = [starts(sizes)[i] for sizes, i in zip(array.chunks, place, strict=True)]
+    corners = itertools.product(*map(starts, array.chunks))
+    for place, corner in zip(np.ndindex(blocks.shape), corners, strict=True):
         summaries[place] = dask.delayed(_summarise_chunk)(
             blocks[place], corner, array.shape, asked, axis, skip_nan
         )
     lines = summaries.reshape(1, -1) if axis is None else np.moveaxis(summaries, axis, -1)
     places = list(np.ndindex(lines.shape[:-1]))
     merged = dask.compute(
-        *(dask.delayed(_merge)(list(lines[place]), ops, ddof, skip_nan) for place in places)
+        *in_one_layer(dask.delayed(_merge)(ops, ddof, skip_nan, *lines[place]) for place in places)
     )
     if axis is None or array.ndim == 1:
         return Result({op: merged[0][op].item() for op in ops})
@@ -66,7 +67,7 @@ def _summarise(
 
 def _summarise_chunk(
     chunk: Any,
-    corner: list[int],
+    corner: tuple[int, ...],
     shape: tuple[int, ...],
     ops: list[str],
     axis: int | None,
@@ -94,7 +95,7 @@ def _summarise_chunk(
     return summary
 
 
-def _merge(summaries: list[dict[str, Any]], ops: list[str], ddof: int, skip_nan: bool) -> Parts:
+def _merge(ops: list[str], ddof: int, skip_nan: bool, *summaries: dict[str, Any]) -> Parts:
     parts = {op: np.array([summary[op] for summary in summaries]) for op in summaries[0]}
     count = parts["count"]
     lowest, highest = (np.fmin, np.fmax) if skip_nan else (np.minimum, np.maximum)

@@ -1,0 +1,66 @@
+"""A request under way, and the result that it becomes."""
+
+import math
+import threading
+import weakref
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .arrays import Result, from_description, is_description
+from .errors import UnreachableError
+from .private import PrivateMemory
+from .wire import FORKED, Call, Wire
+
+
+class Future:
+    """Any thread may wait for it or cancel it."""
+
+    def __init__(
+        self,
+        wire: Wire,
+        call: Call,
+        given: dict[str, NDArray[Any]],
+        staged: dict[str, NDArray[np.uint8]],
+        private: PrivateMemory,
+    ) -> None:
+        """Outputs go to the caller's arrays in `given`, or through `staged` to `private`."""
+        self._wire, self._call, self._given, self._staged = wire, call, given, staged
+        self._private = weakref.ref(private)  # so that closing the client frees it
+        self._lock = threading.Lock()
+        self._result: Result | None = None
+
+    def result(self) -> Result:
+        """Waits for the reply. Ctrl-C cancels the request."""
+        if self._result is not None:
+            return self._result
+        if self._wire.inherited and self._staged:  # the parent will reuse that memory
+            raise UnreachableError(FORKED)
+        try:
+            self._wire.wait_reporting(self._call)
+        except KeyboardInterrupt:
+            self.cancel()
+            raise
+        with self._lock:
+            if not isinstance(self._call.outcome, dict):
+                self._staged.clear()
+            if self._result is None:
+                members = self._call.result().items()
+                self._result = Result({key: self._member(key, value) for key, value in members})
+                self._staged.clear()
+                self._call.outcome = {}  # its inline bytes have been copied
+            return self._result
+
+    def cancel(self) -> None:
+        """Asks the daemon to stop. Unless it is too late, result() then raises CancelledError."""
+        self._call.cancel()
+
+    def _member(self, key: str, value: Any) -> Any:
+        if not is_description(value):
+            return value
+        if key not in self._staged:
+            return from_description(value, self._given.get(key))
+        output = np.frombuffer(self._staged[key], value["dtype"], math.prod(value["shape"]))
+        private = self._private() or PrivateMemory()
+        return from_description(value, private.copy(output.reshape(value["shape"])))

@@ -1,0 +1,65 @@
+"""Turns what the caller gives into a NumPy array of numbers, or refuses it."""
+
+import itertools
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from .errors import InvalidError
+
+MOST_AXES = 16
+
+
+def as_numbers(value: ArrayLike, argument: str) -> NDArray[Any]:
+    array: Any = _from_pandas(value, argument) if is_pandas(value) else value
+    if _holds_masked(array) or np.ma.is_masked(array := np.asanyarray(array)):
+        raise InvalidError(f"{argument} has masked values; fill them first, as with .filled(nan)")
+    if array.dtype.kind not in "biuf" or array.dtype.itemsize > 8:
+        raise InvalidError(
+            f"{argument} has dtype {array.dtype}; use bool, an integer, or float16, 32 or 64"
+        )
+    return np.asarray(array)
+
+
+def is_pandas(value: object) -> bool:
+    pandas = sys.modules.get("pandas")  # not imported means that no value is of its types
+    return pandas is not None and isinstance(
+        value,
+        pandas.DataFrame | pandas.Series | pandas.Index | pandas.api.extensions.ExtensionArray,
+    )
+
+
+def _holds_masked(value: object) -> bool:
+    """Whether there is a masked value in nested lists, of which NumPy would drop the masks."""
+    level = [value]
+    for _ in range(MOST_AXES + 1):
+        kinds = set(map(type, level))
+        if any(issubclass(kind, np.ma.MaskedArray) for kind in kinds) and any(
+            map(np.ma.is_masked, level)
+        ):
+            return True
+        nested = {kind for kind in kinds if issubclass(kind, Sequence)} - {str, bytes, memoryview}
+        if not nested:
+            break
+        lists: list[Any] = [item for item in level if type(item) in nested]
+        level = list(itertools.chain.from_iterable(lists))
+    return False
+
+
+def _from_pandas(value: Any, argument: str) -> NDArray[Any]:
+    """pandas itself gives objects for its nullable types, and for bool beside other columns."""
+    if value.ndim == 2:
+        dtypes = set(value.dtypes)
+        if all(isinstance(dtype, np.dtype) and dtype.kind in "iuf" for dtype in dtypes):
+            return np.asarray(value)
+        columns = [as_numbers(column, f"{argument}[{name!r}]") for name, column in value.items()]
+        return np.array(columns).T
+    dtype = getattr(value.dtype, "numpy_dtype", None)
+    if dtype is None or dtype.kind not in "biuf":
+        return np.asarray(value)
+    if value.isna().any():
+        return np.asarray(value.to_numpy(dtype if dtype.kind == "f" else "f8", na_value=np.nan))
+    return np.asarray(value.to_numpy(dtype))

@@ -1,9 +1,0 @@
-/* compare and tune. Queue threads only. */
-#pragma once
-
-#include "daemon/jobs/profile.h"
-#include "daemon/jobs/result.h"
-
-/* The run comes with the variant and knobs that the job would have had. Adds the trial's own
- * members to the job's reply, and has the account speak of that variant. */
-void trial_run(struct job *job, struct run *run, struct profile *profile, struct account *account);

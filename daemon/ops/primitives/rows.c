@@ -1,0 +1,208 @@
+#include "daemon/ops/primitives/rows.h"
+
+#include "daemon/ops/primitives/addressing.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+#define GROUP 64
+#define SLICE_COLUMNS 16384 /* the most of a row that a work-item inspects */
+
+_Static_assert(GC_SQEUCLIDEAN == SQEUCLIDEAN && GC_EUCLIDEAN == EUCLIDEAN && GC_COSINE == COSINE &&
+                   GC_DOT == DOT && GC_MANHATTAN == MANHATTAN && GC_CHEBYSHEV == CHEBYSHEV,
+               "kernels number the metrics as the protocol does");
+
+static int check_one(const char *name, const struct gc_layout *layout, struct gc_error *err)
+{
+    if (layout->bricks)
+        return gc_fail(err, GC_ERR_INVALID, "%s holds bricks, not rows", name);
+    if (layout->ndim != 2)
+        return gc_fail(err, GC_ERR_INVALID,
+                       "%s must be [rows, columns], but its shape is %s; a single row is [1, d]",
+                       name, gc_shape_text(layout).text);
+    if (layout->shape[1] == 0)
+        return gc_fail(err, GC_ERR_INVALID, "%s has no columns", name);
+    if (layout->shape[1] > MAX_COLUMNS)
+        return gc_fail(err, GC_ERR_TOO_LARGE, "%s has %" PRIu64 " columns; the limit is 2^30", name,
+                       layout->shape[1]);
+    return 0;
+}
+
+int rows_check(const char *a_name, const struct gc_layout *a, const char *b_name,
+               const struct gc_layout *b, struct gc_error *err)
+{
+    if (check_one(a_name, a, err) < 0 || check_one(b_name, b, err) < 0)
+        return err->code;
+    if (a->shape[1] != b->shape[1])
+        return gc_fail(err, GC_ERR_INVALID, "%s has %" PRIu64 " columns but %s has %" PRIu64,
+                       a_name, a->shape[1], b_name, b->shape[1]);
+    return 0;
+}
+
+enum gc_dtype rows_real_type(const struct gc_layout *a, const struct gc_layout *b)
+{
+    return real_type_for(a->dtype) == GC_FLOAT64 ? GC_FLOAT64 : real_type_for(b->dtype);
+}
+
+double metric_flops(enum gc_metric metric)
+{
+    return metric == GC_SQEUCLIDEAN || metric == GC_EUCLIDEAN ? 3 : 2;
+}
+
+struct row_set row_set_of(const char *name, struct view view)
+{
+    const struct gc_layout *layout = view.layout;
+    const uint64_t count = layout->shape[0], columns = layout->shape[1];
+    return (struct row_set){
+        .name = name,
+        .layout = layout,
+        .rows = layout->column_major ? (struct rows){count, 1, count}
+                                     : (struct rows){count, columns, 1},
+        .columns = columns,
+        .buffer = view.buffer,
+        .stream = view.stream,
+    };
+}
+
+struct stream_piece rows_in_pieces(const struct run *run, const struct row_set *set,
+                                   uint64_t granule)
+{
+    const uint64_t planes = set->layout->column_major ? set->columns : 1;
+    return (struct stream_piece){
+        set->stream,     set->buffer,
+        set->rows.count, set->columns / planes * gc_dtype_size(set->layout->dtype),
+        planes,          granule ? granule : run->device->alignment_bytes / sizeof(float)};
+}
+
+struct row_set rows_of_piece(const struct row_set *set, const struct stream_piece *piece)
+{
+    struct row_set part = *set;
+    part.rows.count = piece->count;
+    part.rows.column_stride = set->layout->column_major ? piece->count : 1;
+    part.first_row = piece->first;
+    part.buffer = piece->buffer;
+    part.stream = NULL;
+    return part;
+}
+
+struct program rows_program(const struct kernel_source *source, struct measure measure,
+                            const struct row_set *a, const struct row_set *b)
+{
+    struct program program = {.source = source};
+    program_define(&program, OPTION_METRIC, measure.metric);
+    define_dtype(&program, OPTION_COMPUTE, measure.real);
+    define_dtype(&program, OPTION_A, a->layout->dtype);
+    define_dtype(&program, OPTION_B, b->layout->dtype);
+    return program;
+}
+
+void define_centring(struct program *program, const struct device *device,
+                     const struct row_set *set)
+{
+    program_define(program, OPTION_IN_FOURS,
+                   device->is_gpu && set->rows.column_stride == 1 && set->columns % 4 == 0);
+}
+
+static uint64_t inspectors(const struct run *run, const struct row_set *set)
+{
+    return run->device->ptx_level && !set->layout->column_major && set->columns >= 32 ? 16 : 1;
+}
+
+static struct program prepare_program(const struct run *run, struct measure measure,
+                                      const struct row_set *set)
+{
+    if (measure.metric != GC_COSINE) /* the others are prepared alike, so they share a program */
+        measure.metric = GC_SQEUCLIDEAN;
+    struct program program = rows_program(&source_primitives_rows, measure, set, set);
+    program_define(&program, OPTION_SUBGROUP, inspectors(run, set));
+    program_define(&program, OPTION_FINITE_ONLY, measure.finite_only);
+    program_define(&program, OPTION_SLICE, SLICE_COLUMNS);
+    return program;
+}
+
+static void refuse_zeros(struct run *run, const struct row_set *set, uint64_t row)
+{
+    run_fail(run, GC_ERR_INVALID, "%s row %" PRIu64 " is all zeros, so it has no cosine", set->name,
+             set->first_row + row);
+}
+
+static void refuse_slice(struct run *run, const struct program *program, const struct row_set *set,
+                         uint64_t slice, struct buffer *found)
+{
+    const uint64_t slices = ceil_div(set->columns, SLICE_COLUMNS), row = slice / slices;
+    const uint64_t start = slice % slices * SLICE_COLUMNS,
+                   end = min_u64(start + SLICE_COLUMNS, set->columns);
+    uint64_t column, bits = 0;
+    RUN_LAUNCH(run, program, &kernel_inspect_cells, 1, 1, .a = set->buffer, .rows = set->rows,
+               .i = row, .k = start, .end = end, .column = found);
+    run_read(run, &column, found, 0, sizeof column);
+    if (column == end) {
+        refuse_zeros(run, set, row);
+        return;
+    }
+    const size_t size = gc_dtype_size(set->layout->dtype);
+    run_read(run, &bits, set->buffer,
+             (row * set->rows.row_stride + column * set->rows.column_stride) * size, size);
+    const long double value = gc_dtype_read(set->layout->dtype, &bits, 0);
+    if (isfinite(value))
+        run_fail(run, GC_ERR_INVALID,
+                 "%s has %.0Lf at row %" PRIu64 ", column %" PRIu64
+                 ", and float64 is exact only up to 2^53",
+                 set->name, value, set->first_row + row, column);
+    else
+        run_fail(run, GC_ERR_INVALID, "%s has %s at row %" PRIu64 ", column %" PRIu64, set->name,
+                 isnan(value) ? "NaN" : "infinity", set->first_row + row, column);
+}
+
+void rows_inspect(struct run *run, struct measure measure, struct row_set *set)
+{
+    const enum gc_dtype dtype = set->layout->dtype;
+    const bool cosine = measure.metric == GC_COSINE;
+    if (!cosine && !(gc_dtype_kind(dtype) == 'f' ? measure.finite_only : gc_dtype_size(dtype) == 8))
+        return;
+    if (cosine)
+        set->scales = run_scratch(run, set->rows.count * gc_dtype_size(measure.real));
+    const struct program program = prepare_program(run, measure, set);
+    struct buffer *found = run_scratch(run, sizeof(uint64_t));
+    run_fill(run, found, 0, 0xff, sizeof(uint64_t));
+    const uint64_t slices = ceil_div(set->columns, SLICE_COLUMNS);
+    struct buffer *lengths =
+        cosine && slices > 1
+            ? run_scratch(run, set->rows.count * slices * 2 * gc_dtype_size(measure.real))
+            : NULL;
+    uint32_t refused;
+    FOR_STEPS (step, run, .total = set->rows.count * slices, .granule = GROUP,
+               .bytes = 16.0 * (double)min_u64(set->columns, SLICE_COLUMNS)) {
+        RUN_LAUNCH(run, &program, &kernel_inspect_rows,
+                   ceil_div(step.count * inspectors(run, set), GROUP), GROUP, .a = set->buffer,
+                   .rows = set->rows, .columns = set->columns, STEP_ARGS(step),
+                   .scales = set->scales, .lengths = lengths, .refused = found);
+        run_read(run, &refused, found, 0, sizeof refused);
+        if (refused != UINT32_MAX)
+            refuse_slice(run, &program, set, step.first + refused, found);
+    }
+    FOR_STEPS (step, run, .total = lengths ? set->rows.count : 0, .granule = GROUP,
+               .bytes = 64.0 * (double)slices) {
+        RUN_LAUNCH(run, &program, &kernel_join_lengths, ceil_div(step.count, GROUP), GROUP,
+                   .lengths = lengths, .slices = slices, STEP_ARGS(step), .scales = set->scales,
+                   .refused = found);
+        run_read(run, &refused, found, 0, sizeof refused);
+        if (refused != UINT32_MAX)
+            refuse_zeros(run, set, step.first + refused);
+    }
+}
+
+struct buffer *rows_packed(struct run *run, struct measure measure, const struct row_set *set)
+{
+    if (set->layout->dtype == measure.real && measure.metric != GC_COSINE &&
+        (!set->layout->column_major || set->rows.count == 1))
+        return set->buffer;
+    const uint64_t cells = set->rows.count * set->columns;
+    const struct program program = prepare_program(run, measure, set);
+    struct buffer *packed = run_scratch(run, cells * gc_dtype_size(measure.real));
+    FOR_STEPS (step, run, .total = cells, .granule = GROUP, .bytes = 32)
+        RUN_LAUNCH(run, &program, &kernel_convert_rows, ceil_div(step.count, GROUP), GROUP,
+                   .a = set->buffer, .rows = set->rows, .columns = set->columns,
+                   .scales = set->scales, STEP_ARGS(step), .packed = packed);
+    return packed;
+}

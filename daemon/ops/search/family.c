@@ -1,0 +1,82 @@
+/* The variants of search, and which searches each kind of screen can take. */
+#include "daemon/ops/primitives/main_loop.h"
+#include "daemon/ops/search/variant.h"
+
+#define MOST_SCREENED_K 512
+#define MOST_FEW_VALUES (1 << 21) /* which bounds what one work-item does in a launch */
+
+bool search_can_assign(uint64_t k, uint64_t columns, uint64_t base_rows)
+{
+    return k == 1 && columns <= MOST_HELD_COLUMNS && base_rows <= MOST_SEGMENT_ROWS;
+}
+
+void search_plan(struct plan *plan)
+{
+    const struct search_shape shape = search_shape_of(plan);
+    const uint64_t columns = shape.queries->shape[1];
+    snprintf(plan->flavour, sizeof plan->flavour, "%s",
+             search_can_assign(shape.k, columns, shape.base_rows) ? "assign"
+             : shape.k == 1  ? (columns > MOST_HELD_COLUMNS ? "wide" : "k1")
+             : shape.k <= 32 ? "k32"
+                             : "k512");
+    plan->needs_fp64 = true;
+    plan->flops = plan->product_flops =
+        2 * (double)gc_layout_count(shape.queries) * (double)shape.base_rows;
+}
+
+bool search_is_for_gpus(const struct variant *variant)
+{
+    return ((const struct search_variant *)variant)->is_for_gpus;
+}
+
+static const char *screen_unsupported(struct search_shape shape)
+{
+    return shape.k > MOST_SCREENED_K                ? "k is above 512"
+           : shape.queries->shape[1] > SLAB_COLUMNS ? "rows have over 2^18 columns"
+                                                    : NULL;
+}
+
+const char *search_product_unsupported(const struct plan *plan, const struct device *device)
+{
+    const struct search_shape shape = search_shape_of(plan);
+    return shape.metric == GC_MANHATTAN || shape.metric == GC_CHEBYSHEV
+               ? "the metric is not a product"
+               : screen_unsupported(shape);
+}
+
+const char *search_direct_unsupported(const struct plan *plan, const struct device *device)
+{
+    const struct search_shape shape = search_shape_of(plan);
+    return shape.metric == GC_COSINE || shape.metric == GC_DOT ? "the metric is a product"
+                                                               : screen_unsupported(shape);
+}
+
+const char *search_few_unsupported(const struct plan *plan, const struct device *device)
+{
+    const struct search_shape shape = search_shape_of(plan);
+    return shape.base_rows * shape.queries->shape[1] > MOST_FEW_VALUES
+               ? "the centroids have over 2^21 values"
+               : search_direct_unsupported(plan, device);
+}
+
+static struct features search_features(const struct plan *plan)
+{
+    const struct search_shape shape = search_shape_of(plan);
+    return (struct features){
+        {{"queries", (double)shape.queries->shape[0]},
+         {"rows", (double)shape.base_rows},
+         {"columns", (double)shape.queries->shape[1]},
+         {"k", (double)shape.k},
+         {"real_bytes", (double)gc_dtype_size(rows_real_type(shape.queries, shape.queries))}}};
+}
+
+#define FOR_ANY_K                                                                                  \
+    &search_warpgroups.variant, &search_tensor.variant, &search_product.variant,                   \
+        &search_direct.variant, &search_plain.variant
+
+static const struct variant *const knn_variants[] = {FOR_ANY_K, NULL};
+static const struct variant *const nearest_variants[] = {&search_lanes.variant,
+                                                         &search_band.variant, FOR_ANY_K, NULL};
+
+const struct family knn_family = {"search", knn_variants, search_features};
+const struct family nearest_family = {"search", nearest_variants, search_features};

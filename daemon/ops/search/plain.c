@@ -1,0 +1,43 @@
+/* No screen: every pair is judged. */
+#include "daemon/ops/search/settle.h"
+
+struct plain {
+    struct settler settler;
+    uint64_t chunk_queries;
+};
+
+static void plain_prepare(struct run *run, struct searcher *s)
+{
+    struct plain *p = s->state;
+    const struct search *search = &s->search;
+    p->settler = settler_new(run, s, &source_search_plain, search->base.rows.count, 0);
+    program_define(&p->settler.judging.program, OPTION_SLAB,
+                   search->queries.columns > SLAB_COLUMNS ? SLAB_COLUMNS : 0);
+    p->chunk_queries =
+        search_chunk_queries(run, search, 1, settler_query_bytes(&p->settler, search),
+                             search_cached_queries(run->device));
+    settler_take_room(run, &p->settler, search, p->chunk_queries);
+}
+
+static void plain_search(struct run *run, struct searcher *s, struct buffer *index,
+                         struct buffer *distance)
+{
+    const struct plain *p = s->state;
+    const uint64_t queries = s->search.queries.rows.count;
+    for (uint64_t first = 0; first < queries && run_ok(run); first += p->chunk_queries)
+        settler_run(run, s, &p->settler, (struct screened){0},
+                    (struct chunk){first, min_u64(p->chunk_queries, queries - first)}, index,
+                    distance);
+}
+
+const struct search_variant search_plain = {
+    .variant =
+        {
+            .name = "plain",
+            .help = "judges every pair in float64",
+        },
+    .screen = SCREEN_NONE,
+    .state_bytes = sizeof(struct plain),
+    .prepare = plain_prepare,
+    .search = plain_search,
+};

@@ -1,0 +1,141 @@
+/* A searcher's life, and the sizes and costs that every variant reckons alike. */
+#include "daemon/ops/primitives/addressing.h"
+#include "daemon/ops/primitives/exact.h"
+#include "daemon/ops/primitives/main_loop.h"
+#include "daemon/ops/search/variant.h"
+
+#define TENSOR_SPEEDUP 8 /* over estimate_ns's arithmetic */
+#define CHUNK_BYTES (136 * MIB)
+#define CORE_CHUNK_QUERIES 4096
+
+static void inspect(struct run *run, struct searcher *s, bool finite_only)
+{
+    struct measure measure = s->measure;
+    measure.finite_only = finite_only;
+    rows_inspect(run, measure, &s->search.queries);
+    if (!s->search.base_moves)
+        rows_inspect(run, measure, &s->search.base);
+}
+
+void searcher_prepare(struct run *run, struct searcher *s, const struct variant *variant,
+                      const uint64_t *knobs, struct search search)
+{
+    const bool is_cosine = search.metric == GC_COSINE;
+    *s = (struct searcher){
+        search, (const struct search_variant *)variant, knobs,
+        .measure = {search.metric,
+                    is_cosine ? GC_FLOAT64
+                              : rows_real_type(search.queries.layout, search.base.layout)}};
+    /* Packing notices what is not finite at no cost, but a cosine's scales come before it. */
+    inspect(run, s, s->variant->screen == SCREEN_NONE || is_cosine);
+    s->status = run_scratch(run, sizeof s->last_status);
+    if (s->variant->screen <= SCREEN_DIRECT) /* otherwise find_centre clears it */
+        run_fill(run, s->status, 0, 0, sizeof s->last_status);
+    if ((s->state = run_state(run, s->variant->state_bytes)))
+        s->variant->prepare(run, s);
+}
+
+void searcher_move_base(struct searcher *s, struct buffer *base)
+{
+    s->search.base.buffer = base;
+}
+
+void searcher_search(struct run *run, struct searcher *s, struct buffer *index,
+                     struct buffer *distance)
+{
+    s->knows_status = false;
+    if (s->search.base_moves)
+        run_fill(run, s->status, STATUS_LENGTH * sizeof(uint32_t), 0,
+                 (STATUS_COUNT - STATUS_LENGTH) * sizeof(uint32_t));
+    if (run_ok(run))
+        s->variant->search(run, s, index, distance);
+}
+
+void searcher_read_status(struct run *run, struct searcher *s)
+{
+    run_read(run, s->last_status, s->status, 0, sizeof s->last_status);
+    s->knows_status = true;
+}
+
+void searcher_clear_status(struct run *run, const struct searcher *s, int word)
+{
+    run_fill(run, s->status, word * sizeof(uint32_t), 0, sizeof(uint32_t));
+}
+
+void searcher_finish(struct run *run, struct searcher *s)
+{
+    if (!s->knows_status)
+        searcher_read_status(run, s);
+    run_count(run, "settled", s->last_status[STATUS_SETTLED]);
+    if (s->search.base_moves)
+        searcher_clear_status(run, s, STATUS_SETTLED);
+    if (s->last_status[STATUS_NOT_FINITE]) {
+        inspect(run, s, true);
+        run_fail(run, GC_ERR_INVALID,
+                 "the values are too large or too small for float64 arithmetic");
+    }
+}
+
+void search_once(struct run *run, const struct variant *variant, const uint64_t *knobs,
+                 struct search search, struct buffer *index, struct buffer *distance)
+{
+    struct searcher searcher;
+    searcher_prepare(run, &searcher, variant, knobs, search);
+    searcher_search(run, &searcher, index, distance);
+    searcher_finish(run, &searcher);
+}
+
+double searcher_screening_flops(const struct searcher *s, uint64_t pairs)
+{
+    const int screen = s->variant->screen;
+    const double flops =
+        (screen == SCREEN_DIRECT ? 4.0 : 2.0) * (double)s->search.queries.columns + 8;
+    return (double)pairs * (screen == SCREEN_TENSOR ? flops / TENSOR_SPEEDUP : flops);
+}
+
+/* Loading, converting and ranking cost far more than the arithmetic. */
+double searcher_judging_flops(const struct searcher *s, uint64_t pairs)
+{
+    return (double)pairs * (16.0 * (double)min_u64(s->search.queries.columns, SLAB_COLUMNS) + 200);
+}
+
+struct judging searcher_judging(const struct run *run, const struct searcher *s,
+                                const struct kernel_source *source, uint64_t segments)
+{
+    const struct search *search = &s->search;
+    const int screen = s->variant->screen;
+    const uint64_t columns = search->queries.columns;
+    const bool has_few_scores = screen != SCREEN_NONE && segments <= 8 && search->k == 1 &&
+                                !search->is_partial && columns <= MOST_HELD_COLUMNS;
+    struct judging j = {.group_size = screen == SCREEN_TENSOR ? s->knobs[KNOB_SETTLE_GROUP]
+                                      : run->device->is_gpu   ? 64
+                                                              : 1};
+    j.subgroup = exact_program(run->device, source, search->metric, &search->queries, &search->base,
+                               has_few_scores ? (columns > 8 ? 8 : 1) : WARP, &j.program);
+    define_dtype(&j.program, OPTION_OUT, search->distance_dtype);
+    program_define(&j.program, OPTION_SCREEN, screen);
+    program_define(&j.program, OPTION_GROUP, j.group_size);
+    return j;
+}
+
+uint64_t search_chunk_queries(const struct run *run, const struct search *search, uint64_t block,
+                              uint64_t query_bytes, uint64_t most)
+{
+    const uint64_t queries = round_up(search->queries.rows.count, block);
+    most = min_u64(most, min_u64(CHUNK_BYTES, run->device->budget_bytes / 8) / query_bytes);
+    most = max_u64(most / block, 1) * block;
+    return round_up(ceil_div(queries, ceil_div(queries, most)), block);
+}
+
+uint64_t search_cached_queries(const struct device *device)
+{
+    return device->is_gpu ? UINT64_MAX : CORE_CHUNK_QUERIES * device->compute_units;
+}
+
+/* Progress is counted in thousandths of a query, since one may take long. */
+void search_report(struct run *run, const struct search *search, struct chunk chunk, double share)
+{
+    if (!search->repeats)
+        run_report(run, 1000 * chunk.first + (uint64_t)(1000 * share * (double)chunk.count),
+                   1000 * search->queries.rows.count);
+}

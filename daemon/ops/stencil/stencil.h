@@ -1,0 +1,37 @@
+/* A stencil as its kernels see it. Their half is kernels/stencil/stencil.h. */
+#pragma once
+
+#include "daemon/ops/primitives/addressing.h"
+#include "daemon/ops/primitives/range.h"
+#include "daemon/runtime/call.h"
+
+/* Axes that are stored with a length of 1 come first here, so that a 2D grid has long rows. */
+struct stencil_work {
+    const struct call *call;
+    struct program program;
+    struct stencil arg;
+    uint64_t block[3];
+    struct buffer *in;
+    struct buffer *not_finite; /* gets the stamp if any answer is not finite */
+    struct range safe;         /* of input values: above it a step may overflow, below it flush */
+    uint64_t fields, inputs, outputs, radius, real_bytes;
+    bool in_bricks;
+    enum gc_boundary boundary[3];
+    bool uses[3][3]; /* whether a component is differentiated along an axis */
+};
+
+/* All but the tile and the vector's width, which are the variant's to choose. An input in F order
+ * is copied to row-major order, unless the kernel takes it as it lies. */
+struct stencil_work stencil_describe(struct run *run, const struct call *call,
+                                     const struct kernel_source *source, bool as_it_lies);
+
+struct stencil_variant {
+    struct variant variant;
+    void (*run)(struct run *run, const struct call *call);
+};
+extern const struct stencil_variant stencil_turned, stencil_pencil, stencil_brick, stencil_rows,
+    stencil_plain;
+
+/* The weight of cell j, of `count` at unit spacing, in the derivative at cell `at`: that derivative
+ * of the polynomial which is 1 at j and 0 at the others. */
+double stencil_weight(uint64_t degree, uint64_t count, uint64_t at, uint64_t j);

@@ -1,0 +1,72 @@
+# Where `auto` uses each variant, embedded at build time. Of the variants that can run a job, it takes
+# the first in its op's list whose condition holds. A variant with no line runs only when it is named.
+#
+# A key is `any`, `cpu`, `gpu` or an NVIDIA compute capability such as `sm_90`, then a family and a
+# variant. Later lines win. A condition has `or`, `and`, `not`, `<`, `<=`, `>`, `>=`, `+`, `*`, `/`,
+# `floor`, `ceil`, parentheses, numbers and `always`. It may name the family's features, which are
+# listed below; the device's compute `units` and memory `budget`; whether the job `repeats`; and
+# another variant, which is true if that can run the job and its own condition holds.
+#
+# The lines for GPUs are fitted to an H100, and those for CPUs to a core with AVX-512.
+
+# distance: the rows of `points` and of `centroids`, the `few` and the `many` of those two, their
+# `columns`, and whether the points are `column_major`.
+gpu distance band: few > 2 and few <= 48 and many >= 256 * units
+# With so few rows on one side, reading the other side is what takes the time.
+gpu distance stream: few <= 16 or few <= 32 and not (tensor and points > centroids and not column_major)
+# With fewer columns too many cells cancel, and with less work the packing is not repaid.
+gpu distance split: columns >= 48 and few >= 128 and few * many * columns >= 2e9
+# With fewer columns, writing the table is what takes the time.
+gpu distance tensor: columns >= 16
+gpu distance tiled: always
+cpu distance lanes: always
+any distance plain: always
+
+# search, which is also kmeans and cluster_sums: `queries`, base `rows`, `columns`, `k`, and the
+# `real_bytes` of the queries' float type.
+# The two sides are a query's costs. The other screens take less arithmetic, and a product's is always
+# float32; but their tiles are of 64 rows, and they pack and settle queries.
+cpu search lanes: >-
+  queries >= 16 and rows * (floor (1.5 * columns) + 4) * real_bytes / 4
+  <= 64 * ceil (rows / 64) * (columns + 5) + 20 * columns + 3500
+# A band has the whole base to get through, so either there are enough to fill the device, or that is
+# quick. Tensor cores cost about the same for any few rows, but a search that repeats gives them the
+# queries in half the bytes.
+gpu search band: >-
+  (queries >= 128 * units or columns <= 32 and rows <= 1024) and (
+  not tensor and (columns > 3 or rows <= 512 or queries < 128 * units)
+  or tensor and columns <= 32 and rows * (columns + 5) <= 1100
+  or tensor and columns > 32 and rows <= 16 and not (repeats and columns <= 256))
+# In few dimensions neighbours are so near that a half's rounding would hide them.
+gpu search warpgroups: columns >= 8
+gpu search tensor: columns >= 8
+# With fewer columns the product saves little and settles more. On a CPU, with fewer queries, packing
+# the base costs more than judging it.
+gpu search product: columns >= 5 or not direct
+cpu search product: queries >= 4 and (columns >= 5 or not direct)
+gpu search direct: always
+cpu search direct: queries >= 4
+any search plain: always
+
+# reduce: the axis's `length`, how many rows are `folded` into one of whole vectors, and whether the
+# input is many `small_slabs`.
+gpu reduce wide: always
+# With only a few values to each lane, merging the lanes costs more than the lanes save.
+cpu reduce lanes: small_slabs or folded <= 1 or length >= 4 * folded
+any reduce plain: always
+
+any reblock turned: always
+gpu reblock slabs: always
+cpu reblock rows: always
+any reblock plain: always
+
+# stencil: its `order`, and the input's `components` and `bytes`.
+cpu stencil turned: always
+# A wide stencil over alternating components costs more than a copy, if there is room for one.
+gpu stencil turned: order <= 2 or components <= 1 or bytes > budget / 4
+gpu stencil pencil: always
+gpu stencil brick: always
+cpu stencil rows: always
+any stencil plain: always
+
+any transfer plain: always

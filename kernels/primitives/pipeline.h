@@ -1,0 +1,120 @@
+/* The base on its way through local memory. The copy engine fills STAGES stages in turn, each with
+ * a slab: SLICES slices of a tile of rows. Every warp of the group goes through every stage, at its
+ * own pace, and the last to leave one orders its next slab.
+ *
+ * A group takes many work tiles, each of a block of queries and a segment. They are dealt round the
+ * groups so that those which run together share what there is most of, and find it in the cache. */
+#include "kernels/primitives/tile_scheduler.h"
+#include "kernels/primitives/wgmma.h"
+
+#pragma options GROUP SLICES STAGES
+
+#define GROUP_QUERIES (GROUP / WARP * WARP_QUERIES)
+
+struct stage {
+    uint4 slices[SLICES][SLICE_VECTORS];
+    float row_biases[TILE_ROWS];
+};
+
+struct stages {
+    struct stage stage[STAGES];
+    ulong landed[STAGES]; /* barriers, which count bytes */
+    uint leavers[STAGES];
+};
+
+struct pipeline {
+    local struct stages *memory;
+    global const uint4 *base;
+    global const float *row_biases;
+    uint blocks, segments, tiles, slabs; /* tiles in a segment, and slabs in a tile */
+    uint work_tiles;                     /* this group's */
+    uint position;                       /* counted in slabs */
+};
+
+/* The block and the segment of this group's work tile number `n`. */
+INLINE uint2 pipeline_work_tile(const struct pipeline *r, uint n)
+{
+    const uint work_tile = get_group_id(0) + n * get_num_groups(0);
+    return r->segments == 1          ? (uint2)(work_tile, 0)
+           : r->blocks < r->segments ? (uint2)(work_tile % r->blocks, work_tile / r->blocks)
+                                     : (uint2)(work_tile / r->segments, work_tile % r->segments);
+}
+
+INLINE void copy_in(local void *to, global const void *from, uint size, uint barrier)
+{
+    asm volatile("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes"
+                 " [%0], [%1], %2, [%3];"
+                 :
+                 : "r"(LOCAL_ADDRESS(to)), "l"(from), "r"(size), "r"(barrier)
+                 : "memory");
+}
+
+INLINE void pipeline_order(const struct pipeline *r, uint position)
+{
+    const uint each = r->tiles * r->slabs;
+    if (position >= r->work_tiles * each)
+        return;
+    local struct stage *stage = r->memory->stage + position % STAGES;
+    const uint landed = LOCAL_ADDRESS(r->memory->landed + position % STAGES);
+    const uint slab = pipeline_work_tile(r, position / each).y * each + position % each;
+    asm volatile("mbarrier.arrive.expect_tx.shared.b64 _, [%0], %1;"
+                 :
+                 : "r"(landed), "r"((uint)(r->row_biases ? sizeof *stage : sizeof stage->slices))
+                 : "memory");
+    copy_in(stage->slices, r->base + (ulong)slab * SLICES * SLICE_VECTORS, sizeof stage->slices,
+            landed);
+    if (r->row_biases)
+        copy_in(stage->row_biases, r->row_biases + (ulong)(slab / r->slabs) * TILE_ROWS,
+                sizeof stage->row_biases, landed);
+}
+
+INLINE void pipeline_start(struct pipeline *r)
+{
+    const uint id = get_local_id(0), groups = get_num_groups(0);
+    r->work_tiles = (r->blocks * r->segments + groups - 1 - (uint)get_group_id(0)) / groups;
+    if (id < STAGES) {
+        r->memory->leavers[id] = 0;
+        asm volatile("mbarrier.init.shared.b64 [%0], 1; fence.proxy.async;"
+                     :
+                     : "r"(LOCAL_ADDRESS(r->memory->landed + id))
+                     : "memory");
+    }
+    barrier(CLK_LOCAL_MEM_FENCE);
+    for (uint position = 0; id == 0 && position < STAGES; position++)
+        pipeline_order(r, position);
+}
+
+INLINE local const struct stage *pipeline_await(const struct pipeline *r)
+{
+    asm volatile("{ .reg .pred done; again: mbarrier.try_wait.parity.shared.b64 done, [%0], %1;"
+                 "  @!done bra again; bar.warp.sync 0xffffffff; }"
+                 :
+                 : "r"(LOCAL_ADDRESS(r->memory->landed + r->position % STAGES)),
+                   "r"(r->position / STAGES % 2)
+                 : "memory");
+    return r->memory->stage + r->position % STAGES;
+}
+
+INLINE void pipeline_leave(struct pipeline *r)
+{
+    if (WARP_LANE == 0) {
+        uint earlier;
+        asm volatile("atom.shared.inc.u32 %0, [%1], %2;"
+                     : "=r"(earlier)
+                     : "r"(LOCAL_ADDRESS(r->memory->leavers + r->position % STAGES)),
+                       "n"(GROUP / WARP - 1)
+                     : "memory");
+        if (earlier == GROUP / WARP - 1)
+            pipeline_order(r, r->position + STAGES);
+    }
+    r->position++;
+}
+
+INLINE void pipeline_pass(struct pipeline *r)
+{
+#pragma unroll 1
+    for (uint slab = 0; slab < r->tiles * r->slabs; slab++) {
+        pipeline_await(r);
+        pipeline_leave(r);
+    }
+}

@@ -1,0 +1,98 @@
+"""Clang compiles every kernel, with warnings as errors, as the daemon would have it for an H100 and
+for a CPU. So the kernels for NVIDIA alone are checked where there is no GPU."""
+
+import contextlib
+import re
+import shutil
+import subprocess
+
+import numpy as np
+import pytest
+
+import gcompute
+from support.daemon import BUILD, ROOT, Daemon, wait_until
+
+WARNINGS = ["-Wall", "-Wextra", "-Wshadow", "-Wundef", "-Werror"]
+# An option makes many a thing unused or constant, and kernels count in the narrowest type.
+WARNINGS += [
+    f"-Wno-{name}"
+    for name in [
+        *("unused-parameter", "unused-function", "unused-variable", "unused-but-set-variable"),
+        *("constant-logical-operand", "tautological-compare", "sign-compare", "pass-failed"),
+        *("missing-field-initializers", "missing-braces"),
+    ]
+]
+DIALECT = ["-cl-std=CL1.2", "-Dasm=__asm__", "-Xclang", "-cl-ext=+cl_khr_fp16"]
+TARGETS = {
+    # As far as PTX, since only then are the operands of inline assembly checked.
+    "h100": ["-target", "nvptx64-nvidia-nvcl", "-march=sm_80", "-O1", "-S", "-o", "/dev/null"],
+    "cpu": ["-fsyntax-only", "-Wno-psabi"],
+}
+# These are for CPUs, or need answers that a device which runs nothing does not give.
+BUILT_BY_OTHER_TESTS = {
+    f"kernels/{name}"
+    for name in [
+        *("distance/lanes.cl", "search/lanes.cl", "reduce/lanes.cl", "reduce/lanes_slabs.cl"),
+        *("stencil/rows.cl", "primitives/columns.h"),
+        *("stencil/unbounded.cl", "search/combine.cl", "tuning/difference.cl"),
+    ]
+}
+
+
+def ones(*shape, dtype="f4", order="C"):
+    return np.ones(shape, dtype, order)
+
+
+def requests():
+    """Between them they reach nearly every kernel file, and each side of the larger options."""
+    for points, centroids, metric in [
+        (ones(300, 64), ones(130, 64), "sqeuclidean"),
+        (ones(300, 300, order="F"), ones(5, 300, dtype="f2"), "cosine"),
+    ]:
+        yield "distance", {"points": points, "centroids": centroids, "metric": metric}
+        yield "nearest", {"points": points, "centroids": centroids, "metric": metric}
+    wide = ones(1, 2**18 + 1)
+    yield "distance", {"points": wide, "centroids": wide, "metric": "euclidean"}
+    yield "knn", {"queries": ones(9, 64, dtype="f8"), "points": ones(300, 64), "k": 3}
+    yield "kmeans", {"points": ones(300, 40), "k": 5, "n_init": 1, "max_iter": 2}
+    for array, axis in [(ones(9000, 4), 0), (ones(9000, 3, dtype="i8"), 1)]:
+        yield "reduce", {"input": array, "ops": ["sum", "argmin", "var", "rms"], "axis": axis}
+    bricks = gcompute.Bricks(ones(2, 2, 2, 8, 8, 8), (15, 16, 16))
+    for field, order in [(ones(16, 32, 128), 8), (ones(12, 12, 12, order="F"), 2), (bricks, 4)]:
+        yield "stencil", {"input": field, "op": "laplacian", "order": order}
+        yield "reblock", {"input": field, "block": None if field is bricks else 4}
+
+
+def record(folder, device):
+    env = {"LD_PRELOAD": str(BUILD / "tests/librecorder.so"), "RECORDER_FOLDER": str(folder)}
+    env |= {"RECORDER_H100": "1"} if device == "h100" else {}
+    config = {"cache_dir": folder / "cache", "measure_ceilings": device == "h100", "pool_size": 0}
+    with Daemon(env=env, **config) as daemon, daemon.connect() as client:
+        variants = {m["name"]: m["variants"] for m in client.call("describe").methods}
+        for method, args in requests():
+            for variant in variants[method]:
+                with contextlib.suppress(gcompute.Error):
+                    client.call(
+                        method, **args, variant=variant["name"], device=client.devices()[0]["id"]
+                    )
+        if config["measure_ceilings"]:
+            wait_until(lambda: any("ceilings.cl" in p.read_text() for p in folder.glob("*.cl")))
+    return sorted(folder.glob("*.cl"))
+
+
+@pytest.mark.skipif(not shutil.which("clang"), reason="needs clang")
+@pytest.mark.parametrize("device", TARGETS)
+def test_kernels_compile_without_warnings(tmp_path, device):
+    sources = set()
+    for program in record(tmp_path, device):
+        first_line, text = program.read_text().split("\n", 1)
+        options = [
+            word for word in first_line.replace("CL3.0", "CL2.0").split()[1:] if word != "-w"
+        ]
+        command = ["clang", *DIALECT, *TARGETS[device], *WARNINGS, *options, program]
+        done = subprocess.run(command, capture_output=True, text=True)
+        assert done.returncode == 0, first_line + "\n" + done.stderr
+        sources |= set(re.findall(r'^#line 1 "(.+)"', text, re.MULTILINE))
+    if device == "h100":
+        files = {str(path.relative_to(ROOT)) for path in (ROOT / "kernels").rglob("*.[ch]*")}
+        assert files - sources == BUILT_BY_OTHER_TESTS
