@@ -137,6 +137,15 @@ static int create_unfinished(const struct folder *folder, struct path *name)
     }
 }
 
+static bool write_at(int fd, struct iovec piece, uint64_t offset)
+{
+    ssize_t written = 0;
+    for (size_t at = 0; at < piece.iov_len && written >= 0; at += (size_t)written)
+        written =
+            pwrite(fd, (const char *)piece.iov_base + at, piece.iov_len - at, (off_t)(offset + at));
+    return written >= 0;
+}
+
 int disk_replace_in(const struct folder *folder, const char *name, const struct iovec *pieces,
                     int count, bool durable, struct gc_error *err)
 {
@@ -145,12 +154,11 @@ int disk_replace_in(const struct folder *folder, const char *name, const struct 
     const int fd = create_unfinished(folder, &temporary);
     if (fd < 0)
         return fail_errno("write", target.text, err);
-    ssize_t written = 0;
-    for (const struct iovec *piece = pieces; piece < pieces + count; piece++)
-        for (size_t at = 0; at < piece->iov_len && written >= 0; at += (size_t)written)
-            written = write(fd, (const char *)piece->iov_base + at, piece->iov_len - at);
+    bool is_written = true;
+    for (uint64_t i = 0, at = 0; i < (uint64_t)count && is_written; at += pieces[i++].iov_len)
+        is_written = write_at(fd, pieces[i], at);
     int rc = 0;
-    if (written < 0 || (durable && fsync(fd) < 0) ||
+    if (!is_written || (durable && fsync(fd) < 0) ||
         renameat(folder->fd, temporary.text, folder->fd, name) < 0) {
         rc = fail_errno("write", target.text, err);
         unlinkat(folder->fd, temporary.text, 0);
@@ -176,6 +184,42 @@ int disk_remove(const struct folder *folder, const char *name, struct gc_error *
     if (unlinkat(folder->fd, name, 0) < 0)
         return errno == ENOENT ? 0 : fail_errno("remove", path.text, err);
     return sync_folder(folder, err);
+}
+
+int disk_grow(const struct folder *folder, const char *name, struct disk_growth growth,
+              struct gc_error *err)
+{
+    const struct path path = path_in(folder, name);
+    const int fd = openat(folder->fd, name, O_WRONLY | O_CLOEXEC);
+    if (fd < 0)
+        return fail_errno("write", path.text, err);
+    int rc = 0;
+    if (!write_at(fd, growth.tail, growth.offset) ||
+        ftruncate(fd, (off_t)(growth.offset + growth.tail.iov_len)) < 0 || fdatasync(fd) < 0 ||
+        !write_at(fd, growth.new_head, 0) || fdatasync(fd) < 0) {
+        rc = fail_errno("write", path.text, err);
+        if (!write_at(fd, growth.old_head, 0) || fdatasync(fd) < 0 ||
+            ftruncate(fd, (off_t)growth.offset) < 0)
+            log_warning("%s may keep rows that were refused: %s", path.text, strerror(errno));
+    }
+    close(fd);
+    return rc;
+}
+
+struct disk_stamp disk_stamp_of(const struct folder *folder, const char *name)
+{
+    struct stat file;
+    if (fstatat(folder->fd, name, &file, 0) < 0)
+        return (struct disk_stamp){0};
+    /* Another link, as a backup makes, must not change with this one. */
+    return (struct disk_stamp){file.st_dev, file.st_nlink == 1 ? file.st_ino : 0,
+                               (uint64_t)file.st_size,
+                               file.st_ctim.tv_sec * UINT64_C(1000000000) + file.st_ctim.tv_nsec};
+}
+
+bool disk_stamps_match(struct disk_stamp a, struct disk_stamp b)
+{
+    return a.inode && memcmp(&a, &b, sizeof a) == 0;
 }
 
 int disk_set_aside(const struct folder *folder, const char *name, struct gc_error *err)

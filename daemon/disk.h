@@ -48,6 +48,23 @@ int disk_replace_in(const struct folder *folder, const char *name, const struct 
                     int count, bool durable, struct gc_error *err);
 int disk_remove(const struct folder *folder, const char *name, struct gc_error *err); /* durable */
 
+/* Adds to a file in place, durably. The new head goes last, and is at most a sector; so after any
+ * failure the file has the old head, or else the new one and all of the tail. */
+struct disk_growth {
+    uint64_t offset; /* of the tail */
+    struct iovec tail, old_head, new_head;
+};
+int disk_grow(const struct folder *folder, const char *name, struct disk_growth growth,
+              struct gc_error *err);
+
+/* Differs once a file has been written to or replaced. That of a missing file matches none, nor
+ * does that of one with several names. */
+struct disk_stamp {
+    uint64_t device, inode, size_bytes, changed_ns;
+};
+struct disk_stamp disk_stamp_of(const struct folder *folder, const char *name);
+bool disk_stamps_match(struct disk_stamp a, struct disk_stamp b);
+
 /* Renames the file, if there is one, to the first free one of NAME.damaged, NAME.damaged.2, ... */
 int disk_set_aside(const struct folder *folder, const char *name, struct gc_error *err);
 

@@ -4,8 +4,9 @@
 # A key is `any`, `cpu`, `gpu` or an NVIDIA compute capability such as `sm_90`, then a family and a
 # variant. Later lines win. A condition has `or`, `and`, `not`, `<`, `<=`, `>`, `>=`, `+`, `*`, `/`,
 # `floor`, `ceil`, parentheses, numbers and `always`. It may name the family's features, which are
-# listed below; the device's compute `units` and memory `budget`; whether the job `repeats`; and
-# another variant, which is true if that can run the job and its own condition holds.
+# listed below; the device's compute `units` and memory `budget`, and whether it has a `byte_dot`
+# instruction; whether the job `repeats`; and another variant, which is true if that can run the job and
+# its own condition holds.
 #
 # The lines for GPUs are fitted to an H100, and those for CPUs to a core with AVX-512.
 
@@ -22,8 +23,8 @@ gpu distance tiled: always
 cpu distance lanes: always
 any distance plain: always
 
-# search, which is also kmeans and cluster_sums: `queries`, base `rows`, `columns`, `k`, and the
-# `real_bytes` of the queries' float type.
+# search, which is also kmeans and cluster_sums: `queries`, base `rows`, `columns`, `k` (0 by
+# radius), the `real_bytes` of the queries' float type, and whether the base is `resident`.
 # The two sides are a query's costs. The other screens take less arithmetic, and a product's is always
 # float32; but their tiles are of 64 rows, and they pack and settle queries.
 cpu search lanes: >-
@@ -37,15 +38,23 @@ gpu search band: >-
   not tensor and (columns > 3 or rows <= 512 or queries < 128 * units)
   or tensor and columns <= 32 and rows * (columns + 5) <= 1100
   or tensor and columns > 32 and rows <= 16 and not (repeats and columns <= 256))
+# Bytes are a half or a quarter of what the other screens read, which repays packing them only if they
+# stay. With more queries arithmetic binds, and then they need an instruction of their own.
+gpu search quantised: >-
+  not repeats and columns >= 32 and rows * columns >= 2e7
+  and (resident and queries <= 8 or byte_dot and not tensor and queries >= 4)
+cpu search quantised_lanes: >-
+  not repeats and columns >= 32 and rows >= 8192
+  and (resident and queries <= 4 or byte_dot and queries >= 4)
 # In few dimensions neighbours are so near that a half's rounding would hide them.
 gpu search warpgroups: columns >= 8
 gpu search tensor: columns >= 8
 # With fewer columns the product saves little and settles more. On a CPU, with fewer queries, packing
-# the base costs more than judging it.
+# the base costs more than judging it, unless it stays packed.
 gpu search product: columns >= 5 or not direct
-cpu search product: queries >= 4 and (columns >= 5 or not direct)
+cpu search product: (queries >= 4 or resident and rows >= 8192) and (columns >= 5 or not direct)
 gpu search direct: always
-cpu search direct: queries >= 4
+cpu search direct: queries >= 4 or resident and rows >= 8192
 any search plain: always
 
 # reduce: the axis's `length`, how many rows are `folded` into one of whole vectors, and whether the

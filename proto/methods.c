@@ -33,14 +33,14 @@ const struct gc_field gc_job_fields[] = {
     {0},
 };
 
-#define METRIC_FIELD(args)                                                                         \
-    GC_FIELD(CHOICE, args, metric, .names = gc_metric_names, .initial = "sqeuclidean",             \
+#define METRIC_FIELD(args, usual)                                                                  \
+    GC_FIELD(CHOICE, args, metric, .names = gc_metric_names, .initial = (usual),                   \
              .help = "how two rows are compared")
 
 static const struct gc_field distance_fields[] = {
     GC_FIELD(ARRAY, gc_distance_args, points, .required = true, .help = "rows, [n, d]"),
     GC_FIELD(ARRAY, gc_distance_args, centroids, .required = true, .help = "rows, [k, d]"),
-    METRIC_FIELD(gc_distance_args),
+    METRIC_FIELD(gc_distance_args, "sqeuclidean"),
     {0},
 };
 
@@ -60,17 +60,39 @@ const struct gc_method gc_method_nearest = {
     .is_job = true,
 };
 
+#define SET_FIELDS                                                                                 \
+    GC_FIELD(ARRAY, gc_knn_args, queries, .required = true, .help = "rows, [q, d]"),               \
+        GC_FIELD(ARRAY, gc_knn_args, points, .required = true, .help = "rows to search, [n, d]")
+
+#define FILTER_FIELDS                                                                              \
+    GC_FIELD(BOOL, gc_knn_args, exclude_self, .help = "query i does not get point i"),             \
+        GC_FIELD(INT, gc_knn_args, self_offset, .max = GC_MAX_ELEMENTS, .initial = "0",            \
+                 .help = "under exclude_self, query i is this point plus i"),                      \
+        GC_FIELD(ARRAY, gc_knn_args, mask, .help = "[n], true for the points that may be found"),  \
+        GC_FIELD(ARRAY, gc_knn_args, exclude,                                                      \
+                 .help = "the numbers of points that may not be found")
+
 const struct gc_method gc_method_knn = {
     .name = "knn",
     .help = "each query's k nearest points, exactly",
-    .fields = FIELDS(
-        GC_FIELD(ARRAY, gc_knn_args, queries, .required = true, .help = "rows, [q, d]"),
-        GC_FIELD(ARRAY, gc_knn_args, points, .required = true, .help = "rows to search, [n, d]"),
-        GC_FIELD(INT, gc_knn_args, k, .required = true, .min = 1, .max = INT64_MAX,
-                 .help = "how many neighbours"),
-        METRIC_FIELD(gc_knn_args),
-        GC_FIELD(BOOL, gc_knn_args, exclude_self, .help = "query i does not get point i")),
+    .fields = FIELDS(SET_FIELDS,
+                     GC_FIELD(INT, gc_knn_args, k, .required = true, .min = 1, .max = INT64_MAX,
+                              .help = "how many neighbours"),
+                     METRIC_FIELD(gc_knn_args, "sqeuclidean"), FILTER_FIELDS),
     .outputs = NAMES("index", "distance"),
+    .is_job = true,
+};
+
+const struct gc_method gc_method_radius = {
+    .name = "radius",
+    .help = "every point within a distance of each query, exactly",
+    .fields = FIELDS(SET_FIELDS,
+                     GC_FIELD(REAL, gc_knn_args, radius, .required = true, .any_sign = true,
+                              .help = "the greatest distance; under dot, the least product"),
+                     METRIC_FIELD(gc_knn_args, "euclidean"),
+                     GC_FIELD(BOOL, gc_knn_args, count_only, .help = "give the offsets alone"),
+                     FILTER_FIELDS),
+    .outputs = NAMES("offsets", "index", "distance"),
     .is_job = true,
 };
 
@@ -198,6 +220,17 @@ const struct gc_method gc_method_put = {
     .is_job = true,
 };
 
+const struct gc_method gc_method_append = {
+    .name = "append",
+    .help = "add rows to a resident array",
+    .fields =
+        FIELDS(GC_FIELD(ARRAY, gc_append_args, name, .required = true, .help = "the array's name"),
+               GC_FIELD(ARRAY, gc_append_args, array, .required = true,
+                        .help = "the rows to add, of its dtype and trailing shape")),
+    .outputs = no_outputs,
+    .is_job = true,
+};
+
 const struct gc_method gc_method_get = {
     .name = "get",
     .help = "fetch a resident array",
@@ -253,12 +286,19 @@ BARE_METHOD(stats, "queues, memory, caches and latencies");
 BARE_METHOD(shutdown, "finish the jobs under way, then exit", .for_operators = true);
 
 const struct gc_method *const gc_methods[] = {
-    &gc_method_distance,     &gc_method_nearest, &gc_method_knn,      &gc_method_kmeans,
-    &gc_method_cluster_sums, &gc_method_reduce,  &gc_method_reblock,  &gc_method_stencil,
-    &gc_method_compare,      &gc_method_tune,    &gc_method_check,    &gc_method_put,
-    &gc_method_get,          &gc_method_drop,    &gc_method_list,     &gc_method_attach,
-    &gc_method_detach,       &gc_method_cancel,  &gc_method_hello,    &gc_method_describe,
-    &gc_method_devices,      &gc_method_stats,   &gc_method_shutdown, NULL,
+    &gc_method_distance, &gc_method_nearest,
+    &gc_method_knn,      &gc_method_radius,
+    &gc_method_kmeans,   &gc_method_cluster_sums,
+    &gc_method_reduce,   &gc_method_reblock,
+    &gc_method_stencil,  &gc_method_compare,
+    &gc_method_tune,     &gc_method_check,
+    &gc_method_put,      &gc_method_append,
+    &gc_method_get,      &gc_method_drop,
+    &gc_method_list,     &gc_method_attach,
+    &gc_method_detach,   &gc_method_cancel,
+    &gc_method_hello,    &gc_method_describe,
+    &gc_method_devices,  &gc_method_stats,
+    &gc_method_shutdown, NULL,
 };
 _Static_assert(COUNT_OF(gc_methods) == GC_METHOD_COUNT + 1, "GC_METHOD_COUNT is out of date");
 

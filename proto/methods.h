@@ -3,7 +3,7 @@
 
 #include "proto/field.h"
 
-#define GC_MAX_INPUTS 3
+#define GC_MAX_INPUTS 4
 #define GC_MAX_OUTPUTS 11
 #define GC_MAX_RUNS 1000
 
@@ -25,9 +25,10 @@ struct gc_distance_args {
 };
 
 struct gc_knn_args {
-    struct gc_array queries, points;
-    int64_t k, metric;
-    bool exclude_self;
+    struct gc_array queries, points, mask, exclude;
+    int64_t k, metric, self_offset;
+    double radius;
+    bool exclude_self, count_only;
 };
 
 struct gc_kmeans_args {
@@ -83,6 +84,10 @@ struct gc_put_args {
     bool shared;
 };
 
+struct gc_append_args {
+    struct gc_array name, array;
+};
+
 /* For compare and tune. */
 struct gc_benchmark_args {
     char method[GC_WORD_SIZE];
@@ -108,13 +113,14 @@ struct gc_cancel_args {
 
 union gc_args {
     struct gc_distance_args distance; /* and nearest */
-    struct gc_knn_args knn;
+    struct gc_knn_args knn;           /* and radius */
     struct gc_kmeans_args kmeans;
     struct gc_cluster_sums_args cluster_sums;
     struct gc_reduce_args reduce;
     struct gc_reblock_args reblock;
     struct gc_stencil_args stencil;
     struct gc_put_args put;
+    struct gc_append_args append;
     struct gc_benchmark_args benchmark;
     struct gc_get_args get;
     struct gc_drop_args drop;
@@ -133,13 +139,13 @@ struct gc_method {
 };
 
 extern const struct gc_method gc_method_distance, gc_method_nearest, gc_method_knn,
-    gc_method_kmeans, gc_method_cluster_sums, gc_method_reduce, gc_method_reblock,
-    gc_method_stencil, gc_method_put, gc_method_get, gc_method_drop, gc_method_list,
-    gc_method_attach, gc_method_detach, gc_method_cancel, gc_method_hello, gc_method_describe,
-    gc_method_devices, gc_method_shutdown, gc_method_compare, gc_method_tune, gc_method_check,
-    gc_method_stats;
+    gc_method_radius, gc_method_kmeans, gc_method_cluster_sums, gc_method_reduce, gc_method_reblock,
+    gc_method_stencil, gc_method_put, gc_method_append, gc_method_get, gc_method_drop,
+    gc_method_list, gc_method_attach, gc_method_detach, gc_method_cancel, gc_method_hello,
+    gc_method_describe, gc_method_devices, gc_method_shutdown, gc_method_compare, gc_method_tune,
+    gc_method_check, gc_method_stats;
 
-#define GC_METHOD_COUNT 23
+#define GC_METHOD_COUNT 25
 extern const struct gc_method *const gc_methods[]; /* ends with NULL */
 extern const struct gc_field gc_job_fields[];
 extern const char *const gc_metric_names[], *const gc_operator_names[];

@@ -4,8 +4,6 @@
 #include <stdio.h>
 #include <string.h>
 
-#define PREFIX_BYTES 10
-
 struct gc_npy_header gc_npy_header(const struct gc_layout *layout)
 {
     struct gc_npy_header header;
@@ -17,8 +15,8 @@ struct gc_npy_header gc_npy_header(const struct gc_layout *layout)
     for (int axis = 0; axis < layout->ndim; axis++)
         gc_append(text, sizeof text, "%" PRIu64 ", ", layout->shape[axis]);
     gc_append(text, sizeof text, "), }");
-    header.size = round_up(PREFIX_BYTES + strlen(text) + 1, 64);
-    const int padded = (int)header.size - PREFIX_BYTES;
+    header.size = round_up(GC_NPY_PREFIX_BYTES + strlen(text) + 1, 64);
+    const int padded = (int)header.size - GC_NPY_PREFIX_BYTES;
     snprintf(header.bytes, sizeof header.bytes, GC_NPY_MAGIC "%c%c%c%c%-*s\n", 1, 0, padded & 255,
              padded >> 8, padded - 1, text);
     return header;

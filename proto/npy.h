@@ -4,8 +4,11 @@
 #include "proto/layout.h"
 
 #define GC_NPY_MAGIC "\x93NUMPY"
+#define GC_NPY_PREFIX_BYTES 10 /* before the dict, in version 1.0 */
 
-/* The end of a kept array's file. docs/operations.md gives the format. */
+/* A kept array's file has this after the dict, or in format 1 the ending below. docs/operations.md
+ * gives the formats. */
+#define GC_KEPT_COMMENT " # gcompute "
 #define GC_KEPT_MAGIC "gcompute"
 struct gc_kept_ending {
     uint64_t description_bytes, checksum;

@@ -72,6 +72,9 @@ struct gc_request {
     struct gc_error err;
     msgpack_zone *zone; /* holds the result */
     struct gc_value result;
+    int fetch_count;
+    gc_request
+        *fetches[GC_MAX_OUTPUTS]; /* of the outputs that spilled, which the result refers to */
 };
 
 /* Finds or adds a setting, emptied. NULL if the request has failed. */

@@ -28,6 +28,8 @@ static bool is_shared_output(const struct setting *setting)
 
 static void forget_result(gc_request *request)
 {
+    while (request->fetch_count > 0)
+        gc_request_free(request->fetches[--request->fetch_count]);
     if (request->zone)
         msgpack_zone_free(MOVE(request->zone));
 }
@@ -144,11 +146,34 @@ int gc_send(gc_request *request)
     return request && send_request(request, false) == 0 ? 0 : -1;
 }
 
+/* An output that was too large for the reply has stayed in the daemon, for this to get and drop. */
+static void fetch_spilled(gc_request *request, gc_value *output)
+{
+    gc_request *get = gc_request_new(request->client, "get"),
+               *drop = gc_request_new(request->client, "drop");
+    gc_set_text(get, "name", gc_text(gc_get(output, "name")));
+    gc_set_text(drop, "name", gc_text(gc_get(output, "name")));
+    const gc_value *array = request->err.code ? NULL : gc_get(gc_call(get), "array");
+    if (array) {
+        output->items = array->items;
+        output->length = array->length;
+    } else if (!request->err.code) {
+        request->err = request->client->err;
+    }
+    request->fetches[request->fetch_count++] = get;
+    gc_call(drop);
+    gc_request_free(drop);
+}
+
 const gc_value *gc_wait(gc_request *request)
 {
     if (!request)
         return NULL;
     client_await(request);
+    const size_t members = request->err.code ? 0 : gc_length(&request->result);
+    for (size_t i = 0; i < members && request->fetch_count < GC_MAX_OUTPUTS; i++)
+        if (gc_int(gc_get(gc_at(&request->result, i), "spilled")))
+            fetch_spilled(request, &request->result.items[i]);
     if (request->err.code) {
         request->client->err = request->err;
         return NULL;

@@ -5,7 +5,7 @@
 #include <sys/mman.h>
 
 #define HUGE_PAGE_BYTES (2 * MIB)
-#define CL_MEM_LOCATION_HOST_NV 1 /* which Khronos's headers reason */
+#define CL_MEM_LOCATION_HOST_NV 1 /* which Khronos's headers lack */
 #define MAX_IDLE_BUFFERS 512      /* bounds the search for one that fits */
 
 struct pool {
@@ -297,6 +297,11 @@ void buffer_unref(struct buffer *buffer)
 struct device *buffer_device(const struct buffer *buffer)
 {
     return buffer->device;
+}
+
+uint64_t buffer_capacity(const struct buffer *buffer)
+{
+    return buffer->capacity_bytes;
 }
 
 bool buffer_has_one_holder(const struct buffer *buffer)

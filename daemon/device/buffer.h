@@ -28,6 +28,7 @@ struct buffer *buffer_ref(struct buffer *buffer);
 void buffer_unref(struct buffer *buffer);
 
 struct device *buffer_device(const struct buffer *buffer);
+uint64_t buffer_capacity(const struct buffer *buffer); /* 0 unless it is from the pool */
 bool buffer_has_one_holder(const struct buffer *buffer);
 
 /* When the budget is spent, buffer_new calls `reclaim` until there is room or it returns false. */

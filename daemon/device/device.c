@@ -25,6 +25,16 @@ static void query_text(cl_device_id id, cl_device_info property, char *text, siz
     gc_make_printable(text);
 }
 
+/* No driver tells this of a CPU, and PoCL 3.1 compiles for one without it. */
+static bool host_has_byte_dot(void)
+{
+#ifdef __x86_64__
+    return __builtin_cpu_supports("avx512vnni");
+#else
+    return false;
+#endif
+}
+
 static void describe(struct device *device, cl_platform_id platform, const struct config *config)
 {
     cl_device_id id = device->driver_state->id;
@@ -48,6 +58,7 @@ static void describe(struct device *device, cl_platform_id platform, const struc
     if (strstr(extensions, "cl_nv_create_buffer"))
         device->driver_state->create_buffer_nv =
             clGetExtensionFunctionAddressForPlatform(platform, "clCreateBufferNV");
+    device->has_byte_dot = device->is_gpu ? device->ptx_level >= 61 : host_has_byte_dot();
     device->compute_units = max_u64(query_number(id, CL_DEVICE_MAX_COMPUTE_UNITS), 1);
     device->max_group_size = query_number(id, CL_DEVICE_MAX_WORK_GROUP_SIZE);
     device->local_bytes = query_number(id, CL_DEVICE_LOCAL_MEM_SIZE);

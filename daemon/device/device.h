@@ -18,6 +18,7 @@ struct device {
     bool shares_host_memory; /* kernels can work on host memory in place */
     bool has_fp64;
     bool has_sub_groups;
+    bool has_byte_dot;  /* one instruction adds four products of bytes */
     unsigned ptx_level; /* NVIDIA's compute capability, as 90; 0 where inline PTX does not run */
     uint64_t compute_units, max_group_size, local_bytes;
     uint64_t memory_bytes, max_buffer_bytes, alignment_bytes;

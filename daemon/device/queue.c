@@ -373,12 +373,13 @@ int queue_read(struct queue *queue, void *to, const struct buffer *from, uint64_
     return track(queue, "clEnqueueReadBuffer", status, pending, err);
 }
 
-int queue_copy(struct queue *queue, struct buffer *to, const struct buffer *from, uint64_t offset,
-               uint64_t size_bytes, struct gc_error *err)
+int queue_copy(struct queue *queue, struct buffer *to, uint64_t to_offset,
+               const struct buffer *from, uint64_t from_offset, uint64_t size_bytes,
+               struct gc_error *err)
 {
     struct pending pending = {.name = "copy", .phase = PHASE_KERNEL};
-    const cl_int status = clEnqueueCopyBuffer(queue->commands, from->mem, to->mem, offset, offset,
-                                              size_bytes, 0, NULL, &pending.event);
+    const cl_int status = clEnqueueCopyBuffer(queue->commands, from->mem, to->mem, from_offset,
+                                              to_offset, size_bytes, 0, NULL, &pending.event);
     return track(queue, "clEnqueueCopyBuffer", status, pending, err);
 }
 
@@ -396,11 +397,12 @@ int queue_fill(struct queue *queue, struct buffer *to, uint64_t offset, uint8_t 
     return track(queue, "clEnqueueFillBuffer", status, pending, err);
 }
 
-int buffer_fetch(const struct buffer *from, void *to, uint64_t size_bytes, struct gc_error *err)
+int buffer_fetch(const struct buffer *from, uint64_t offset, void *to, uint64_t size_bytes,
+                 struct gc_error *err)
 {
     if (size_bytes == 0)
         return 0;
     const cl_int status = clEnqueueReadBuffer(from->device->driver_state->housekeeping, from->mem,
-                                              CL_TRUE, 0, size_bytes, to, 0, NULL, NULL);
+                                              CL_TRUE, offset, size_bytes, to, 0, NULL, NULL);
     return status == CL_SUCCESS ? 0 : driver_fail("clEnqueueReadBuffer", status, err);
 }

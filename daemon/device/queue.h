@@ -45,9 +45,9 @@ int queue_write(struct queue *queue, struct buffer *to, uint64_t offset, const v
 int queue_read(struct queue *queue, void *to, const struct buffer *from, uint64_t offset,
                uint64_t size_bytes, struct gc_error *err);
 
-/* `offset` is the same in both. */
-int queue_copy(struct queue *queue, struct buffer *to, const struct buffer *from, uint64_t offset,
-               uint64_t size_bytes, struct gc_error *err);
+int queue_copy(struct queue *queue, struct buffer *to, uint64_t to_offset,
+               const struct buffer *from, uint64_t from_offset, uint64_t size_bytes,
+               struct gc_error *err);
 
 /* Sets every byte from `offset` on, for `size_bytes`, to `byte`. */
 int queue_fill(struct queue *queue, struct buffer *to, uint64_t offset, uint8_t byte,
@@ -81,4 +81,5 @@ uint64_t queue_stalled_ns(const struct queue *queue);
 int queue_wait(struct queue *queue, struct gc_error *err);
 
 /* A read that needs no queue of the buffer's device, for moving an array to another. It waits. */
-int buffer_fetch(const struct buffer *from, void *to, uint64_t size_bytes, struct gc_error *err);
+int buffer_fetch(const struct buffer *from, uint64_t offset, void *to, uint64_t size_bytes,
+                 struct gc_error *err);

@@ -8,6 +8,20 @@
 
 #include <math.h>
 
+/* An append has no kernels of its own. It transposes what is in F order, as a get would. */
+static struct check test_append(struct run *run, const struct job *job)
+{
+    struct check check = {job->call.variant, CHECK_OK};
+    for (int i = 0; i < 2 && check.status == CHECK_OK; i++) {
+        union gc_args args = {.get.name = job->inputs[i].wire};
+        struct job get;
+        job_init(&get, &op_get, &args);
+        if (args.get.name.layout.column_major)
+            check = self_test_job(run, &get, job->call.variant, job->call.knobs);
+    }
+    return check;
+}
+
 /* The run has its inputs, unless it is a benchmark. */
 static struct check run_and_test(struct job *job, struct run *run)
 {
@@ -16,6 +30,8 @@ static struct check run_and_test(struct job *job, struct run *run)
     if (job->method->is_benchmark)
         return self_test_job(run, job, job->call.variant, job->call.knobs);
     stage_run(job, run);
+    if (job->op == &op_append)
+        return test_append(run, job);
     if (job->err.code == GC_ERR_UNSUPPORTED) {
         check = self_test_unbuilt(job->device, job->call.variant, &job->err);
         job->err.code = 0;
@@ -51,11 +67,19 @@ static bool try_variant(struct job *job, struct run *run, struct profile *profil
     if (variant_knobs(variant, variant == job->named_variant ? job->options.knobs : NULL,
                       job->call.knobs, &job->err) < 0)
         return true;
+    job->call.may_decline = variant != job->named_variant && !job->method->is_benchmark;
     const struct check check = run_and_test(job, run);
+    if (job->err.code == RUN_DECLINED) {
+        job->err.code = 0;
+        run_release(run, scratch_count);
+        *run->remarks = before;
+        run_count(run, "declined", 1);
+        return false;
+    }
     if (job->err.code == GC_ERR_DEVICE && !device_is_lost(job->device)) {
         *why_not = job->err;
         job->err.code = 0;
-    } else if (run_ok(run) && !job->plan.passes_through) {
+    } else if (run_ok(run) && !job->plan.passes_through && job->op->test) {
         checks_add(&profile->checks, job->device, job->op, &check);
     }
     if (!run_ok(run) || (check.status == CHECK_OK && !why_not->code))
@@ -150,12 +174,12 @@ static void run_once(struct job *job, struct run *run, struct profile *profile,
         1e3;
 }
 
-void execute_job(struct job *job, struct run *run, struct profile *profile)
+void execute_job(struct job *job, struct run *run, struct profile *profile, struct account *account)
 {
     struct timing *timing = queue_timing(run->queue);
-    struct account account = {.started_ns = now_ns(), .timing = timing, .took_us = NAN};
+    *account = (struct account){.started_ns = now_ns(), .timing = timing, .took_us = NAN};
     run->device = job->device;
-    run->remarks = &account.remarks;
+    run->remarks = &account->remarks;
     run->err = &job->err;
     run->tuning = &profile->tuning;
     job->call = call_of(&job->plan);
@@ -163,24 +187,24 @@ void execute_job(struct job *job, struct run *run, struct profile *profile)
     run->float64_gflops = profile->ceilings.known ? profile->ceilings.values[CEILING_FLOAT64] : 0;
     queue_set_test_level(run->queue, self_test_level(job));
     gc_pack_reply(&job->reply, job->id);
-    if (!job->plan.passes_through)
+    if (!job->plan.passes_through && !job->plan.extends)
         range_probe_denormals(run);
     run->most_scratch_bytes = 0;
     timing_clear(timing);
     timing_clear(queue_timing(run->stream_queue));
-    timing->phase_ns[PHASE_BUILD] = now_ns() - account.started_ns;
+    timing->phase_ns[PHASE_BUILD] = now_ns() - account->started_ns;
     run_pause(run);
     if (run_ok(run) && job->op == &op_check)
         check_variants(job, run, &profile->checks);
     else if (run_ok(run) && job->method->is_benchmark)
         run_best_variant(job, run, profile);
     else if (run_ok(run))
-        run_once(job, run, profile, &account);
-    account.variant = job->call.variant;
+        run_once(job, run, profile, account);
+    account->variant = job->call.variant;
     if (run_ok(run) && job->method->is_benchmark)
-        benchmark_run(job, run, profile, &account);
+        benchmark_run(job, run, profile, account);
     job->workspace_bytes = run->most_scratch_bytes;
-    if (run_ok(run))
-        result_pack(&job->reply, job, &profile->ceilings, &account);
+    if (run_ok(run) && job->owner)
+        result_pack(&job->reply, job, &profile->ceilings, account);
     gc_pack_reply_end(&job->reply);
 }

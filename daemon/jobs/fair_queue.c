@@ -44,6 +44,20 @@ void fair_queue_remove(struct fair_queue *queue, struct job *job)
     }
 }
 
+void fair_queue_offer(struct fair_queue *queue, enum gc_priority priority,
+                      bool (*take)(void *context, struct job *job), void *context)
+{
+    for (struct turn *turn = TAILQ_FIRST(&queue->turns), *next_turn; turn; turn = next_turn) {
+        next_turn = TAILQ_NEXT(turn, link);
+        for (struct job *job = TAILQ_FIRST(&turn->jobs), *next;
+             job && job->options.priority == priority; job = next) {
+            next = TAILQ_NEXT(job, link);
+            if (take(context, job))
+                fair_queue_remove(queue, job);
+        }
+    }
+}
+
 struct job *fair_queue_pop(struct fair_queue *queue, const unsigned weights[GC_HIGH + 1])
 {
     struct job *best = NULL;

@@ -12,7 +12,9 @@ struct operand {
     struct gc_array wire;
     struct array *array;   /* for a name */
     struct region *region; /* for a place in a region */
-    void *bytes;           /* for an inline output */
+    bool is_spilled; /* an output for the reply that was too large, and has become a temporary array
+                      */
+    void *bytes;     /* for an inline output */
 };
 
 /* Whether two operands share bytes of a region. */
@@ -27,7 +29,7 @@ struct job {
     /* Fixed at admission. */
     uint64_t id;
     uid_t user;
-    void *owner;
+    void *owner; /* NULL for one that answers no request itself */
     uint64_t received_ns;
     const struct gc_method *method; /* the op's, unless this is a benchmark of it */
     const struct op *op;
@@ -45,7 +47,9 @@ struct job {
 
     /* The scheduler's, under its lock. */
     TAILQ_ENTRY(job) link, progress_link;
-    struct turn *turn; /* while it waits */
+    struct turn *turn;   /* while it waits */
+    struct batch *batch; /* while that does its work */
+    bool runs_alone;     /* since a batch with it has failed */
     enum weight weight;
     int crowded_out; /* times that it found no room beside other jobs */
     bool progress_pending;

@@ -56,7 +56,7 @@ static void add_up(struct footprint *f)
     const struct stream stream = {.piece_bytes = f->piece_bytes};
     struct call call = f->call;
     f->operand_bytes = f->stream_bytes = 0;
-    for (int i = 0; i < GC_MAX_INPUTS; i++)
+    for (int i = job->plan.extends; i < GC_MAX_INPUTS; i++)
         if (f->streamed >> i & 1) {
             call.in[i].stream = &stream;
             f->stream_bytes += COUNT_OF(stream.buffers) * f->piece_bytes;
@@ -95,6 +95,8 @@ static struct footprint footprint_on(const struct job *job, const struct device 
 {
     struct footprint f = {job, device, &scheduler_profile(scheduler, device)->tuning,
                           call_of(&job->plan)};
+    for (int i = 0; i < GC_MAX_INPUTS; i++)
+        f.call.in[i].array = job->inputs[i].array;
     call_choose(&f.call, job->named_variant, f.tuning);
     if (job->named_variant)
         variant_knobs(job->named_variant, job->options.knobs, f.call.knobs, &(struct gc_error){0});

@@ -19,8 +19,10 @@ static void pack_scalar(struct gc_pack *pack, const char *key, const struct gc_a
 }
 
 /* An output with no key, which is put's, describes itself in the result's own map. */
-static void pack_output(struct gc_pack *pack, const char *key, struct gc_array array, bool ran)
+static void pack_output(struct gc_pack *pack, const char *key, const struct operand *output,
+                        bool ran)
 {
+    struct gc_array array = output->wire;
     if (!ran && array.place.form == GC_INLINE)
         array.place.form = GC_ABSENT;
     if (array.place.form == GC_INLINE && array.layout.ndim == 0) {
@@ -30,6 +32,8 @@ static void pack_output(struct gc_pack *pack, const char *key, struct gc_array a
     if (key)
         gc_pack_map(pack, key);
     gc_array_pack(pack, &array);
+    if (output->is_spilled)
+        gc_pack_bool(pack, "spilled", true);
     if (key)
         gc_pack_end(pack);
 }
@@ -75,7 +79,7 @@ void result_pack(struct gc_pack *pack, const struct job *job, const struct ceili
 {
     for (int i = 0; i < GC_MAX_OUTPUTS && !job->method->is_benchmark; i++)
         if (job->plan.outputs[i].made)
-            pack_output(pack, job->op->method->outputs[i], job->outputs[i].wire, account != NULL);
+            pack_output(pack, job->op->method->outputs[i], &job->outputs[i], account != NULL);
     const struct variant *variant = account ? account->variant : NULL;
     gc_pack_text(pack, "device", job->device->id);
     gc_pack_text(pack, "device_name", job->device->name);
@@ -85,7 +89,7 @@ void result_pack(struct gc_pack *pack, const struct job *job, const struct ceili
         pack_remarks(pack, &account->remarks);
         pack_timing(pack, job, account);
     }
-    const struct roofline roofline =
-        roofline_of(ceilings, &job->plan, variant, account ? account->remarks.passes : 0);
+    const struct roofline roofline = roofline_of(
+        ceilings, &job->plan, variant, account ? &account->remarks : &(struct remarks){0});
     roofline_pack(pack, &roofline, account ? account->took_us : NAN);
 }

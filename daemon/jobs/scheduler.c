@@ -1,5 +1,6 @@
 #include "daemon/jobs/scheduler.h"
 
+#include "daemon/jobs/batch.h"
 #include "daemon/jobs/sharing.h"
 
 #include <inttypes.h>
@@ -158,8 +159,11 @@ void scheduler_stop(struct scheduler *scheduler, struct job *job, int code)
     if (!job->stop_code)
         job->stop_code = code;
     pthread_cond_broadcast(&ds->changed);
-    if (job->turn) {
-        fair_queue_remove(&ds->waiting, job);
+    if (job->turn || job->batch) {
+        if (job->turn)
+            fair_queue_remove(&ds->waiting, job);
+        else
+            batch_leave(ds, job);
         job_fail_stopped(code, &job->options, &job->err);
         device_scheduler_finish(ds, job);
     }

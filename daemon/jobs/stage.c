@@ -1,6 +1,10 @@
 #include "daemon/jobs/stage.h"
 
+#include "daemon/ops/primitives/transpose.h"
 #include "daemon/runtime/stream.h"
+
+#include <inttypes.h>
+#include <sys/random.h>
 
 /* Below this, pinning a region costs more than it will save. */
 #define PIN_FROM_BYTES (256 * KIB)
@@ -94,19 +98,53 @@ static void read_file(struct run *run, const struct kept_file *file, char *host,
     }
 }
 
-/* Brings an array from its file, host memory or another device, and leaves the copy with it. */
+/* From the array's file, host memory or another device. */
 static void bring(struct run *run, const struct operand *input, struct buffer *to)
 {
     AUTO_FREE void *fetched = NULL;
     const struct kept_file *file = array_only_file(input->array);
-    const void *bytes = file ? NULL : array_bytes(input->array, &fetched, run->err);
+    const void *bytes = file ? NULL : array_bytes(input->array, 0, &fetched, run->err);
     if (file)
         read_file(run, file, NULL, to);
     else if (bytes)
         transfer(run, input, (char *)bytes, to, TO_DEVICE);
     run_wait(run);
-    if (run_ok(run))
-        array_add_copy(input->array, to);
+}
+
+/* The array's rows go to the start of `to`. It is not held as that is allocated, so it can make way
+ * for it, and one that fills most of the device can still grow. */
+static void copy_rows(struct run *run, const struct operand *input, struct buffer *to)
+{
+    struct gc_layout layout = input->wire.layout;
+    struct buffer *from = array_copy_on(input->array, run->device);
+    run_hold(run, from);
+    if (!from) {
+        from = layout.column_major ? run_scratch(run, size_of(input)) : to;
+        if (run_ok(run))
+            bring(run, input, from);
+    }
+    layout.column_major = false;
+    if (input->wire.layout.column_major)
+        transpose_into(run, &layout, from, to, false);
+    else if (from != to)
+        run_copy(run, to, 0, from, size_of(input));
+    run_release(run, 0);
+}
+
+/* The output's buffer, for a plan that extends: the input's own while that has room, and then one
+ * with room for more. So over many appends, each byte is copied a few times. */
+static struct buffer *extended_buffer(const struct job *job, struct run *run)
+{
+    const struct device *device = run->device;
+    const uint64_t size_bytes = size_of(&job->outputs[0]);
+    struct buffer *buffer = array_claim_room(job->inputs[0].array, device, size_bytes);
+    if (buffer)
+        return buffer;
+    const uint64_t spare_bytes =
+        min_u64(size_bytes / GROWTH_SHARE, (device->budget_bytes - size_bytes) / 4);
+    if ((buffer = run_buffer(run, min_u64(size_bytes + spare_bytes, device->max_buffer_bytes))))
+        copy_rows(run, &job->inputs[0], buffer);
+    return buffer;
 }
 
 static void open_stream(struct job *job, struct run *run, int index)
@@ -121,20 +159,36 @@ static void open_stream(struct job *job, struct run *run, int index)
     run->counts_rounds = true;
 }
 
+/* The buffer of an earlier input that is the same part of a region, or NULL. */
+static struct buffer *find_twin(const struct job *job, int index)
+{
+    const struct operand *input = &job->inputs[index];
+    for (int i = 0; i < index && input->region; i++)
+        if (job->inputs[i].region == input->region && size_of(&job->inputs[i]) == size_of(input) &&
+            job->inputs[i].wire.place.offset == input->wire.place.offset)
+            return job->call.in[i].buffer;
+    return NULL;
+}
+
 static void stage_input(struct job *job, struct run *run, int index)
 {
     const struct operand *input = &job->inputs[index];
     struct buffer **buffer = &job->call.in[index].buffer;
-    if (input->array && (*buffer = array_copy_on(input->array, run->device)))
+    job->call.in[index].array = input->array;
+    if ((*buffer = input->array ? array_copy_on(input->array, run->device)
+                                : buffer_ref(find_twin(job, index))))
         return;
     if (input->array && job->plan.passes_through) /* it needs no room on the device */
         return;
     if (make_buffer(job, run, input, buffer) || !run_ok(run))
         return;
-    if (input->array)
-        bring(run, input, *buffer);
-    else
+    if (!input->array) {
         transfer(run, input, host_bytes(input), *buffer, TO_DEVICE);
+        return;
+    }
+    bring(run, input, *buffer);
+    if (run_ok(run))
+        array_add_copy(input->array, *buffer);
 }
 
 static void copy_on_host(struct run *run, struct array *array, void *to)
@@ -145,7 +199,7 @@ static void copy_on_host(struct run *run, struct array *array, void *to)
         read_file(run, file, to, NULL);
         return;
     }
-    const char *bytes = array_bytes(array, &fetched, run->err);
+    const char *bytes = array_bytes(array, 0, &fetched, run->err);
     const uint64_t size_bytes = gc_layout_bytes(&array->layout);
     for (uint64_t at = 0; bytes && at < size_bytes && run_ok(run); at += HOST_STEP_BYTES) {
         memcpy((char *)to + at, bytes + at, min_u64(HOST_STEP_BYTES, size_bytes - at));
@@ -158,7 +212,9 @@ static void deliver(const struct job *job, struct run *run, struct operand *outp
                     struct buffer *buffer)
 {
     const enum gc_form form = output->wire.place.form;
-    if (form == GC_NAMED)
+    if (job->plan.extends)
+        output->array = array_extend(job->inputs[0].array, &output->wire.layout, buffer);
+    else if (form == GC_NAMED)
         output->array = job->plan.passes_through && job->inputs[0].array
                             ? array_ref(job->inputs[0].array)
                             : array_new(job->store, &output->wire.layout, buffer);
@@ -171,6 +227,23 @@ static void deliver(const struct job *job, struct run *run, struct operand *outp
     else if (form != GC_NAMED)
         transfer(run, output, host_bytes(output), buffer,
                  stage_uses_in_place(job, run->device, output) ? TO_ITSELF : TO_HOST);
+}
+
+/* An output that turns out large would not fit a reply, and is quicker to fetch by way of shared
+ * memory. So it stays, under a name that nobody has. */
+static struct buffer *take_size(struct job *job, struct run *run, int index)
+{
+    struct operand *output = &job->outputs[index];
+    struct gc_place *place = &output->wire.place;
+    output->wire.layout.shape[0] = run->sized[index].length;
+    if (place->form == GC_INLINE && size_of(output) > MOST_UNPLANNED_BYTES && job->store) {
+        uint64_t random = now_ns();
+        (void)!getrandom(&random, sizeof random, GRND_NONBLOCK);
+        snprintf(place->name, sizeof place->name, "spilled-%016" PRIx64, random);
+        place->form = GC_NAMED;
+        output->is_spilled = true;
+    }
+    return run->sized[index].buffer;
 }
 
 static struct buffer *landing_for(const struct job *job, struct run *run, int index)
@@ -186,10 +259,14 @@ void stage_begin(struct job *job, struct run *run)
 {
     struct view *out = job->call.out;
     /* Outputs first, so that one that does not fit is refused before any upload. */
-    for (int i = 0; i < GC_MAX_OUTPUTS && run_ok(run) && !job->plan.passes_through; i++)
-        if (job->plan.outputs[i].made && !(out[i].buffer = landing_for(job, run, i)))
+    for (int i = 0; i < GC_MAX_OUTPUTS && run_ok(run) && !job->plan.passes_through; i++) {
+        if (!job->plan.outputs[i].made || job->plan.outputs[i].is_sized_later)
+            continue;
+        out[i].buffer = job->plan.extends ? extended_buffer(job, run) : landing_for(job, run, i);
+        if (!out[i].buffer && run_ok(run))
             make_buffer(job, run, &job->outputs[i], &out[i].buffer);
-    for (int i = 0; i < GC_MAX_INPUTS && run_ok(run); i++)
+    }
+    for (int i = job->plan.extends; i < GC_MAX_INPUTS && run_ok(run); i++)
         if (job->inputs[i].wire.place.form != GC_ABSENT)
             (job->streams[i].piece_bytes ? open_stream : stage_input)(job, run, i);
 }
@@ -220,6 +297,8 @@ void stage_end(struct job *job, struct run *run)
 {
     for (int i = 0; i < GC_MAX_OUTPUTS && run_ok(run); i++)
         if (job->plan.outputs[i].made)
-            deliver(job, run, &job->outputs[i], job->call.out[i].buffer);
+            deliver(job, run, &job->outputs[i],
+                    job->plan.outputs[i].is_sized_later ? take_size(job, run, i)
+                                                        : job->call.out[i].buffer);
     stage_release(job, run);
 }

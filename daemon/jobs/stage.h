@@ -3,6 +3,9 @@
 
 #include "daemon/jobs/job.h"
 
+/* The most of an output that is sized later which comes in the reply. */
+#define MOST_UNPLANNED_BYTES MIB
+
 /* Whether kernels on that device would work on an operand's bytes where the client has them. */
 bool stage_uses_in_place(const struct job *job, const struct device *device,
                          const struct operand *operand);

@@ -1,4 +1,5 @@
 /* The thread of one command queue. */
+#include "daemon/jobs/batch.h"
 #include "daemon/jobs/execute.h"
 #include "daemon/jobs/sharing.h"
 #include "daemon/log.h"
@@ -70,15 +71,14 @@ static int between_steps(void *context, uint64_t done, uint64_t total, struct gc
 }
 
 /* Called with the lock, which it gives up while the job runs. */
-static void attempt(struct worker *worker, struct job *job)
+static void attempt(struct worker *worker, struct job *job, struct account *account)
 {
     struct device_scheduler *ds = worker->ds;
     struct scheduler *scheduler = ds->scheduler;
-    if (ds->load > ds->running + 1 && !ds->has_watcher)
+    if (ds->load > ds->running && !ds->has_watcher)
         device_scheduler_call(ds); /* this worker may have been the watcher */
     worker->job = job;
     ds->starts++;
-    ds->running++;
     const uint64_t started_ns = now_ns();
     if (job->weight == TINY)
         ds->tiny_since_ns = started_ns;
@@ -96,14 +96,13 @@ static void attempt(struct worker *worker, struct job *job)
     worker->started_ns = worker->checked_ns = now_ns();
     if (device_is_lost(ds->device))
         gc_error_set(&job->err, GC_ERR_DEVICE, "%s has failed", ds->device->id);
-    else
-        execute_job(job, &run, &scheduler->profiles[ds->device->index]);
-    if (job->err.code != GC_ERR_TOO_LARGE)
+    else if (job->err.code == 0)
+        execute_job(job, &run, &scheduler->profiles[ds->device->index], account);
+    if (job->err.code != GC_ERR_TOO_LARGE && job->owner)
         job_release_memory(job);
 
     pthread_mutex_lock(&scheduler->lock);
     worker->job = NULL;
-    ds->running--;
     pthread_cond_broadcast(&ds->changed);
     if (ds->tiny_since_ns == started_ns)
         ds->tiny_since_ns = 0;
@@ -122,13 +121,48 @@ static bool requeue(struct device_scheduler *ds, struct job *job)
     return fair_queue_push(&ds->waiting, job, &job->err) == 0;
 }
 
+/* With the lock. One member's data may be why the batch failed, so then each runs alone. */
+static void work_on_batch(struct worker *worker, struct batch *batch)
+{
+    struct device_scheduler *ds = worker->ds;
+    struct account account;
+    attempt(worker, &batch->job, &account);
+    batch_close(batch);
+    const bool has_failed = batch->job.err.code != 0;
+    pthread_mutex_unlock(&ds->scheduler->lock);
+    if (!has_failed)
+        batch_deliver(batch, &ds->scheduler->profiles[ds->device->index].ceilings, &account);
+    job_release_memory(&batch->job);
+    pthread_mutex_lock(&ds->scheduler->lock);
+    ds->running -= batch->live_count;
+    for (int i = 0; i < batch->count; i++) {
+        struct job *job = batch->members[i].job;
+        if (!job)
+            continue;
+        job->runs_alone = true;
+        if (has_failed && job->stop_code)
+            job_fail_stopped(job->stop_code, &job->options, &job->err);
+        if (!has_failed || job->stop_code || fair_queue_push(&ds->waiting, job, &job->err) < 0)
+            device_scheduler_finish(ds, job);
+    }
+    batch_free(batch);
+}
+
 /* With the lock. */
 static void work_on(struct worker *worker, struct job *job)
 {
     struct device_scheduler *ds = worker->ds;
+    struct batch *batch = batch_gather(ds, job);
+    if (batch) {
+        work_on_batch(worker, batch);
+        return;
+    }
+    struct account account;
     const uint64_t others = ds->running, starts = ds->starts;
     ds->is_taken = job->crowded_out > 1;
-    attempt(worker, job);
+    ds->running++;
+    attempt(worker, job, &account);
+    ds->running--;
     ds->is_taken = false;
     if (job->err.code == GC_ERR_TOO_LARGE) {
         if ((others || ds->starts > starts + 1) && requeue(ds, job))

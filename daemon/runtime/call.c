@@ -51,6 +51,15 @@ void call_run(struct run *run, const struct call *call)
     run->shapes_key = outer_key;
 }
 
+struct buffer *call_size_output(struct run *run, const struct call *call, int index,
+                                uint64_t length)
+{
+    struct buffer *buffer =
+        run_scratch(run, length * gc_dtype_size(call->out[index].layout->dtype));
+    run->sized[index] = (struct sized_output){buffer, length};
+    return buffer;
+}
+
 uint64_t call_workspace_bytes(struct call call, struct tuning *tuning)
 {
     if (!call.variant || call.plan->passes_through)

@@ -8,6 +8,8 @@ struct view {
     const struct gc_layout *layout; /* NULL where there is no array */
     struct buffer *buffer;          /* NULL for an input that is streamed */
     const struct stream *stream;
+    struct array
+        *array;       /* of a job's resident input, with which an op may leave what it prepares */
     double shrunk_by; /* in a self-test: how many times as large the job's own array is */
 };
 
@@ -22,6 +24,7 @@ struct call {
     const struct plan *plan;
     const struct variant *variant;
     uint64_t knobs[MAX_KNOBS];
+    bool may_decline; /* another variant can take over: see RUN_DECLINED */
     struct view in[GC_MAX_INPUTS], out[GC_MAX_OUTPUTS]; /* in the method's order */
 };
 
@@ -32,6 +35,10 @@ struct call call_of(const struct plan *plan);
 void call_choose(struct call *call, const struct variant *variant, struct tuning *tuning);
 
 void call_run(struct run *run, const struct call *call);
+
+/* The buffer of an output that is sized later. It is scratch, which the op must leave standing. */
+struct buffer *call_size_output(struct run *run, const struct call *call, int index,
+                                uint64_t length);
 
 /* The most scratch that the call holds at once. Any thread.
  *

@@ -4,9 +4,9 @@
 
 #include <inttypes.h>
 
-const struct op *const all_ops[] = {&op_distance,     &op_nearest, &op_knn,     &op_kmeans,
-                                    &op_cluster_sums, &op_reduce,  &op_reblock, &op_stencil,
-                                    &op_put,          &op_get,     &op_check,   NULL};
+const struct op *const all_ops[] = {
+    &op_distance, &op_nearest, &op_knn, &op_radius, &op_kmeans, &op_cluster_sums, &op_reduce,
+    &op_reblock,  &op_stencil, &op_put, &op_append, &op_get,    &op_check,        NULL};
 
 const struct op *op_for(const struct gc_method *method)
 {
@@ -44,6 +44,12 @@ void plan_output(struct plan *plan, int index, enum gc_dtype dtype, int ndim, co
         layout->shape[axis] = shape[axis];
     plan->outputs[index].made = true;
     plan->bytes += (double)gc_layout_bytes(layout);
+}
+
+void plan_output_later(struct plan *plan, int index, enum gc_dtype dtype)
+{
+    plan_output(plan, index, dtype, 1, &(const uint64_t){0});
+    plan->outputs[index].is_sized_later = true;
 }
 
 uint64_t plan_output_bytes(const struct plan *plan)

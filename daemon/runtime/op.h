@@ -16,6 +16,7 @@ struct plan {
     const union gc_args *args; /* every array's layout is known by now */
     struct {
         bool made;
+        bool is_sized_later; /* by the run; until then it has one axis, of length 0 */
         struct gc_layout layout;
     } outputs[GC_MAX_OUTPUTS]; /* in the order of the method's outputs */
     double bytes, flops;       /* the least traffic and arithmetic that the answer takes */
@@ -24,8 +25,12 @@ struct plan {
     double likely_passes; /* if it repeats */
     char flavour[32];     /* what, besides shapes, decides which knobs are best */
     unsigned streamable;  /* a bit for each input that the op can take in pieces */
+    uint64_t most_shared_rows; /* if not 0, waiting jobs may join up to this many of the first
+                                  input's rows */
     bool needs_fp64;
     bool passes_through; /* the first output is the first input, and nothing runs */
+    bool extends; /* the first output begins with the first input, and has it already as the op runs
+                   */
 };
 
 /* A launch parameter. Any listed value gives a right answer; the first is the default. */
@@ -35,7 +40,7 @@ struct knob {
 };
 
 /* Which ceiling its arithmetic is under. */
-enum arithmetic { IN_JOBS_TYPE, IN_FLOAT32, ON_TENSOR_CORES, ON_FLOAT64_TENSOR_CORES };
+enum arithmetic { IN_JOBS_TYPE, IN_FLOAT32, IN_INT8, ON_TENSOR_CORES, ON_FLOAT64_TENSOR_CORES };
 
 struct run;
 struct call;
@@ -84,10 +89,13 @@ struct op {
     /* Its kernels write each cell of an output once and never read it, so that a small one may lie
      * in host memory. */
     bool writes_once;
+    /* For plans with `most_shared_rows`: makes `all` ask for what `one` does too, as far as
+     * arguments other than arrays go. False if it cannot, and then `all` is as it was. */
+    bool (*join)(union gc_args *all, const union gc_args *one);
 };
 
-extern const struct op op_distance, op_nearest, op_knn, op_kmeans, op_cluster_sums, op_reduce,
-    op_reblock, op_stencil, op_put, op_get, op_check;
+extern const struct op op_distance, op_nearest, op_knn, op_radius, op_kmeans, op_cluster_sums,
+    op_reduce, op_reblock, op_stencil, op_put, op_append, op_get, op_check;
 extern const struct op *const all_ops[]; /* ends with NULL */
 
 /* NULL for a method that is not a job. */
@@ -99,6 +107,9 @@ const struct variant *family_variant(const struct family *family, const char *na
 /* Declares a row-major output, and counts its bytes. */
 void plan_output(struct plan *plan, int index, enum gc_dtype dtype, int ndim,
                  const uint64_t *shape);
+
+/* Declares one whose length only the run finds out, and gives to call_size_output. */
+void plan_output_later(struct plan *plan, int index, enum gc_dtype dtype);
 
 uint64_t plan_output_bytes(const struct plan *plan);
 

@@ -49,7 +49,7 @@ void run_count(struct run *run, const char *name, uint64_t amount)
     int i = 0;
     while (i < remarks->counter_count && strcmp(remarks->counters[i].name, name) != 0)
         i++;
-    assert(i < MAX_NOTES);
+    assert(i < MAX_COUNTERS);
     if (i == remarks->counter_count)
         remarks->counters[remarks->counter_count++].name = name;
     remarks->counters[i].value += amount;
@@ -81,6 +81,28 @@ struct buffer *run_scratch(struct run *run, uint64_t size_bytes)
     if (buffer)
         hold(run, (struct scratch){size_bytes, run->is_sizing ? NULL : buffer});
     return buffer;
+}
+
+void run_hold(struct run *run, struct buffer *buffer)
+{
+    if (buffer)
+        hold(run, (struct scratch){buffer_capacity(buffer), buffer});
+}
+
+void run_resize(struct run *run, struct buffer **scratch, uint64_t size_bytes, uint64_t kept_bytes)
+{
+    struct buffer *resized = run_ok(run) ? run_buffer(run, size_bytes) : NULL;
+    if (!resized)
+        return;
+    run_copy(run, resized, 0, *scratch, kept_bytes);
+    run_wait(run);
+    struct scratch *held = run->scratch;
+    while (held->buffer != *scratch)
+        held++;
+    run->scratch_bytes += size_bytes - held->size_bytes;
+    run->most_scratch_bytes = max_u64(run->most_scratch_bytes, run->scratch_bytes);
+    buffer_unref(held->buffer);
+    *held = (struct scratch){size_bytes, *scratch = resized};
 }
 
 struct buffer *run_part(struct run *run, struct buffer *whole, uint64_t offset, uint64_t size_bytes)
@@ -133,10 +155,11 @@ void run_fill(struct run *run, struct buffer *buffer, uint64_t offset, uint8_t b
         queue_fill(run->queue, buffer, offset + step.first, byte, step.count, run->err);
 }
 
-void run_copy(struct run *run, struct buffer *to, const struct buffer *from, uint64_t size_bytes)
+void run_copy(struct run *run, struct buffer *to, uint64_t offset, const struct buffer *from,
+              uint64_t size_bytes)
 {
     FOR_STEPS (step, run, .total = size_bytes, .granule = MIB, .bytes = 4)
-        queue_copy(run->queue, to, from, step.first, step.count, run->err);
+        queue_copy(run->queue, to, offset + step.first, from, step.first, step.count, run->err);
 }
 
 void run_read_later(struct run *run, void *to, const struct buffer *from, uint64_t offset,
@@ -155,11 +178,17 @@ void run_read(struct run *run, void *to, const struct buffer *from, uint64_t off
         memset(to, 0, size_bytes);
 }
 
-void run_write(struct run *run, struct buffer *to, uint64_t offset, const void *from,
-               uint64_t size_bytes)
+void run_write_later(struct run *run, struct buffer *to, uint64_t offset, const void *from,
+                     uint64_t size_bytes)
 {
     if (run_ok(run))
         queue_write(run->queue, to, offset, from, size_bytes, run->err);
+}
+
+void run_write(struct run *run, struct buffer *to, uint64_t offset, const void *from,
+               uint64_t size_bytes)
+{
+    run_write_later(run, to, offset, from, size_bytes);
     run_wait(run);
 }
 

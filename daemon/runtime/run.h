@@ -10,20 +10,27 @@
 #include "daemon/runtime/step_times.h"
 #include "kernels.h"
 
+#include <limits.h>
+
 #define MAX_SCRATCH 64
 #define MAX_NOTES 4
+#define MAX_COUNTERS 8
 #define MAX_TIMED_STEPS 32
 #define LAUNCH_COST_NS 5000 /* the least that a step costs */
 
+/* Not an error: how a variant that finds the data unsuited to it hands the job to the next. */
+#define RUN_DECLINED INT_MIN
+
 /* What a run has to say besides its outputs. */
 struct remarks {
-    uint64_t passes; /* for a plan that repeats */
+    uint64_t passes;                   /* for a plan that repeats */
+    double spared_bytes, spared_flops; /* of the plan's, as by reading what was prepared before */
     int warning_count, counter_count;
     char warnings[MAX_NOTES][512];
     struct {
         const char *name;
         uint64_t value;
-    } counters[MAX_NOTES];
+    } counters[MAX_COUNTERS];
 };
 
 struct run {
@@ -47,6 +54,11 @@ struct run {
     uint64_t shapes_key; /* the same for calls whose loops cost about the same */
     double unchecked_ns; /* of work queued since the last pause */
     struct timed_step timed[MAX_TIMED_STEPS], *metered;
+
+    struct sized_output {
+        struct buffer *buffer;
+        uint64_t length;
+    } sized[GC_MAX_OUTPUTS];
 
     int scratch_count;
     uint64_t scratch_bytes, most_scratch_bytes;
@@ -135,6 +147,11 @@ void *run_state(struct run *run, size_t size_bytes);  /* the same, but a sizing 
 /* `size_bytes` of a buffer, from a multiple of the device's alignment. NULL for NULL. */
 struct buffer *run_part(struct run *run, struct buffer *whole, uint64_t offset,
                         uint64_t size_bytes);
+/* Makes scratch of a reference that the caller has, which may be NULL. */
+void run_hold(struct run *run, struct buffer *buffer);
+/* Exchanges scratch for some of another size, which begins with the same `kept_bytes` and lasts as
+ * long. If that fails, it is left as it was. */
+void run_resize(struct run *run, struct buffer **scratch, uint64_t size_bytes, uint64_t kept_bytes);
 void run_release(struct run *run, int scratch_count);
 
 /* RUN_LAUNCH(run, &program, &kernel_NAME, groups, group_size, .parameter = value, ...). An argument
@@ -157,11 +174,16 @@ void run_release(struct run *run, int scratch_count);
 void run_launch(struct run *run, const struct launch *launch);
 void run_fill(struct run *run, struct buffer *buffer, uint64_t offset, uint8_t byte,
               uint64_t size_bytes);
-void run_copy(struct run *run, struct buffer *to, const struct buffer *from, uint64_t size_bytes);
+void run_copy(struct run *run, struct buffer *to, uint64_t offset, const struct buffer *from,
+              uint64_t size_bytes);
 
 /* `to` is filled by the next wait, unless the run fails. */
 void run_read_later(struct run *run, void *to, const struct buffer *from, uint64_t offset,
                     uint64_t size_bytes);
+
+/* `from` must last until the next wait. */
+void run_write_later(struct run *run, struct buffer *to, uint64_t offset, const void *from,
+                     uint64_t size_bytes);
 
 /* These three wait for the device. A read is also a pause, and gives zeros if it fails. Memory from
  * run_host that is NULL may be passed. */

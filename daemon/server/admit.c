@@ -2,6 +2,8 @@
 
 #include "daemon/jobs/placement.h"
 #include "daemon/jobs/result.h"
+#include "daemon/jobs/stage.h"
+#include "daemon/server/appends.h"
 #include "daemon/server/attach.h"
 #include "proto/unpack.h"
 
@@ -61,6 +63,8 @@ static int prepare_job(struct request *request, struct gc_error *err)
         request->into[0].form = GC_NAMED;
         memcpy(request->into[0].name, request->args.put.name, GC_NAME_SIZE);
     }
+    if (request->method == &gc_method_append && appends_join(request, err) < 0)
+        return err->code;
     struct gc_input inputs[GC_MAX_INPUTS];
     const int count = gc_method_inputs(request->op->method, &request->args, inputs);
     for (int i = 0; i < count; i++)
@@ -105,6 +109,9 @@ static int place_output(const struct request *request, struct job *job, int inde
         return err->code;
     if (place->form == GC_ABSENT)
         place->form = GC_INLINE;
+    if (place->form == GC_IN_REGION && job->plan.outputs[index].is_sized_later)
+        return gc_fail(err, GC_ERR_INVALID,
+                       "its size is not known beforehand, so it cannot go to a region");
     if (place->form == GC_IN_REGION &&
         attach_resolve(request->conn, place, gc_layout_bytes(&output->wire.layout), &output->region,
                        err) < 0)
@@ -126,7 +133,9 @@ static int place_outputs(struct request *request, struct job *job, struct gc_err
         if (place_output(request, job, i, err) < 0)
             return gc_error_prefix(err, "output %s", request->op->method->outputs[i]);
         if (job->outputs[i].wire.place.form == GC_INLINE)
-            inline_bytes += gc_layout_bytes(&job->outputs[i].wire.layout);
+            inline_bytes += job->plan.outputs[i].is_sized_later
+                                ? MOST_UNPLANNED_BYTES
+                                : gc_layout_bytes(&job->outputs[i].wire.layout);
     }
     if (job->method->is_benchmark && inline_bytes == 0)
         return gc_fail(err, GC_ERR_INVALID,
@@ -159,8 +168,11 @@ static int start_job(struct request *request, struct gc_pack *reply, struct gc_e
     job->benchmark = request->benchmark;
     job->store = &server->store;
     job->options = request->options;
-    if (find_inputs(request, job, err) < 0 || job->op->check(&job->plan, err) < 0 ||
-        place_outputs(request, job, err) < 0 ||
+    if (find_inputs(request, job, err) < 0)
+        return err->code;
+    if (request->is_append && !job->options.dry_run)
+        request->extended = array_ref(job->inputs[0].array);
+    if (job->op->check(&job->plan, err) < 0 || place_outputs(request, job, err) < 0 ||
         placement_choose(job, server->devices, server->scheduler, err) < 0 ||
         disk_writer_check(request, err) < 0)
         return err->code;

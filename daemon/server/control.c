@@ -1,6 +1,7 @@
 #include "daemon/server/control.h"
 
 #include "daemon/server/attach.h"
+#include "daemon/store/prepared.h"
 
 #include <assert.h>
 
@@ -127,6 +128,7 @@ static void list_array(const struct named_array *entry, void *context)
     gc_pack_text(reply, "name", name);
     gc_layout_pack(reply, &entry->array->layout);
     gc_pack_uint(reply, "bytes", gc_layout_bytes(&entry->array->layout));
+    gc_pack_uint(reply, "prepared_bytes", prepared_bytes(entry->array));
     gc_pack_text(reply, "device", at < devices->count ? devices->list[at]->id : "host");
     gc_pack_bool(reply, "keep", entry->keep);
     gc_pack_bool(reply, "shared", entry->shared);

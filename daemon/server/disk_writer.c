@@ -28,11 +28,11 @@ static bool is_put(const struct request *request)
 /* Whether the array that the request binds is to be kept, as things stand. */
 static bool keeps(const struct request *request)
 {
-    if (!is_put(request))
+    if (!is_put(request) && !request->is_append)
         return false;
-    if (request->args.put.keep != GC_NOT_GIVEN)
+    if (is_put(request) && request->args.put.keep != GC_NOT_GIVEN)
         return request->args.put.keep == GC_TRUE;
-    const struct named_array *old = own(request, request->args.put.name);
+    const struct named_array *old = own(request, request->into[0].name);
     return old && old->keep;
 }
 
@@ -49,11 +49,22 @@ static uint64_t user_quota(const struct server *server)
 static int check_keeping(const struct request *request, struct gc_error *err)
 {
     const struct server *server = request->conn->server;
-    const struct named_array *replaced = own(request, request->args.put.name);
+    const struct named_array *replaced = own(request, request->into[0].name);
     if (!(replaced && replaced->keep) && server->names.kept_count >= MAX_KEPT)
         return gc_fail(err, GC_ERR_TOO_LARGE, "the daemon keeps at most %d arrays; drop some",
                        MAX_KEPT);
     return 0;
+}
+
+/* The name of an append must still have the array that it added to. */
+static int check_extended(const struct request *request, struct gc_error *err)
+{
+    const struct named_array *now = request->extended ? own(request, request->into[0].name) : NULL;
+    if (!request->extended || (now && now->array == request->extended))
+        return 0;
+    return gc_fail(err, now ? GC_ERR_BUSY : GC_ERR_NOT_FOUND,
+                   "'%s' was %s during the append, which added nothing", request->into[0].name,
+                   now ? "replaced" : "dropped");
 }
 
 int disk_writer_check(const struct request *request, struct gc_error *err)
@@ -61,14 +72,14 @@ int disk_writer_check(const struct request *request, struct gc_error *err)
     const struct server *server = request->conn->server;
     const uint64_t held_bytes = request->conn->user->array_bytes;
     uint64_t added_bytes = 0, freed_bytes = 0, added_names = 0;
-    if (keeps(request) && check_keeping(request, err) < 0)
+    if (check_extended(request, err) < 0 || (keeps(request) && check_keeping(request, err) < 0))
         return err->code;
     for (int i = 0; i < GC_MAX_OUTPUTS; i++) {
         const struct gc_array *output = &request->job->outputs[i].wire;
         if (output->place.form != GC_NAMED)
             continue;
         const struct named_array *old = own(request, output->place.name);
-        if (old && (old->keep || old->shared) && !is_put(request))
+        if (old && (old->keep || old->shared) && !is_put(request) && !request->is_append)
             return gc_fail(err, GC_ERR_DENIED, "'%s' is %s, so only put replaces it", old->name,
                            old->keep ? "kept" : "shared");
         if (old && old->keep && request->options.temporary)
@@ -95,7 +106,13 @@ static struct named_array binding_of(const struct request *request, int output)
     struct named_array binding = {request->conn->user, .array = operand->array,
                                   .keep = keeps(request),
                                   .shared = is_put(request) && request->args.put.shared};
-    if (request->options.temporary)
+    const struct named_array *old =
+        request->is_append ? own(request, operand->wire.place.name) : NULL;
+    if (old) {
+        binding.shared = old->shared;
+        binding.temporaries = old->temporaries;
+    }
+    if (request->options.temporary || operand->is_spilled)
         binding.temporaries = &request->conn->temporaries;
     memcpy(binding.name, operand->wire.place.name, GC_NAME_SIZE);
     return binding;
@@ -114,8 +131,8 @@ static void change_disk(uv_work_t *work)
         user_look_up(entry->owner->id, disk_writer->login);
     if (entry->keep) {
         state_announce(state); /* if the folder was taken over, now that its arrays are bound */
-        kept_write(&state->arrays, entry, disk_writer->was_kept, &disk_writer->err);
-    } else if (disk_writer->was_kept) {
+        kept_write(&state->arrays, entry, disk_writer->change, &disk_writer->err);
+    } else if (disk_writer->change.replaces) {
         kept_remove(&state->arrays, entry, &disk_writer->err);
     }
 }
@@ -138,7 +155,8 @@ static void on_disk_changed(uv_work_t *work, int status)
     struct gc_pack dropped = {0};
     memcpy(disk_writer->entry.owner->login, disk_writer->login, GC_LOGIN_SIZE);
     if (err.code == 0 && request->job) {
-        names_bind(&server->names, &disk_writer->entry, 1, &err);
+        if (check_extended(request, &err) == 0)
+            names_bind(&server->names, &disk_writer->entry, 1, &err);
     } else if (err.code == 0 && names_drop(&server->names, disk_writer->entry.owner,
                                            disk_writer->entry.name, &err) == 0) {
         gc_pack_reply(&dropped, request->id);
@@ -198,7 +216,7 @@ static void start_first(struct server *server)
         memcpy(disk_writer->entry.name, request->args.drop.name, GC_NAME_SIZE);
     }
     const struct named_array *old = own(request, disk_writer->entry.name);
-    disk_writer->was_kept = old && old->keep;
+    disk_writer->change = (struct kept_change){old && old->keep, request->extended};
     memcpy(disk_writer->login, disk_writer->entry.owner->login, GC_LOGIN_SIZE);
     uv_queue_work(&server->loop, &disk_writer->work, change_disk, on_disk_changed);
 }
@@ -222,7 +240,8 @@ void disk_writer_bind(struct request *request)
         if (job->outputs[i].array)
             bindings[count++] = binding_of(request, i);
     const struct named_array *old = count ? own(request, bindings->name) : NULL;
-    if (count && is_put(request) && (bindings->keep || bindings->shared || (old && old->keep))) {
+    if (count &&
+        (bindings->keep || (is_put(request) && (bindings->shared || (old && old->keep))))) {
         join_line(request);
         return;
     }

@@ -17,7 +17,7 @@ struct disk_writer {
     STAILQ_HEAD(, request) line; /* the first is under way */
     uv_work_t work;
     struct named_array entry; /* what the first binds, with a reference; or else drops */
-    bool was_kept;
+    struct kept_change change;
     char login[GC_LOGIN_SIZE];
     struct gc_error err;
 };

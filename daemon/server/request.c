@@ -1,6 +1,7 @@
 #include "daemon/server/request.h"
 
 #include "daemon/server/admit.h"
+#include "daemon/server/appends.h"
 #include "daemon/server/control.h"
 #include "proto/unpack.h"
 
@@ -34,6 +35,7 @@ static void answer(struct request *request, struct gc_pack *reply, const struct 
     conn->request_bytes -= request->message_bytes;
     conn->reserved_bytes -= request->reply_bytes;
     conn->blocked_count -= request->blocked;
+    appends_leave(request);
     request_free(request);
 }
 
@@ -57,7 +59,7 @@ static bool must_wait(const struct request *request)
          request->claims.count && (earlier = TAILQ_PREV(earlier, request_list, link));)
         if (claims_conflict(&earlier->claims, &request->claims))
             return true;
-    return false;
+    return appends_must_wait(request);
 }
 
 /* A blocked request has claims, so it is never a `cancel`, and starting it ends no other. */
@@ -77,10 +79,26 @@ void request_start_unblocked(struct conn *conn)
     }
 }
 
+static struct conn *next_to_append(const struct server *server)
+{
+    const struct request *request;
+    TAILQ_FOREACH (request, &server->appends, append_link)
+        if (request->blocked && request->conn->state == CONN_OPEN &&
+            !conn_owes_too_much(request->conn) && !must_wait(request))
+            return request->conn;
+    return NULL;
+}
+
 void request_end(struct request *request, struct gc_pack *reply, const struct gc_error *err)
 {
     struct conn *conn = request->conn;
+    const bool was_append = request->is_append;
     answer(request, reply, err);
+    for (struct conn *next; was_append && (next = next_to_append(conn->server));) {
+        request_start_unblocked(next);
+        if (next != conn)
+            conn_resume(next);
+    }
     request_start_unblocked(conn);
     conn_resume(conn);
 }

@@ -25,6 +25,9 @@ struct request {
 
     bool blocked;       /* behind an earlier request with a conflicting claim */
     bool past_stopping; /* it has joined the disk writer's line */
+    bool is_append;     /* and so it is in the server's list of them */
+    TAILQ_ENTRY(request) append_link;
+    struct array *extended; /* once an append has started, the array that it adds to */
     uv_timer_t *deadline;
     struct job *job;
 };

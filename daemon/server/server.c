@@ -220,6 +220,7 @@ int server_run(struct setting setting, struct gc_error *err)
     store_init(&server->store, setting.devices,
                config->spill_limit == CONFIG_AUTO ? uv_get_total_memory() / 4
                                                   : config->spill_limit);
+    TAILQ_INIT(&server->appends);
     disk_writer_init(server);
 
     if ((rc = start_handles(server)) < 0) {

@@ -25,6 +25,7 @@ struct server {
     struct store store;
     struct names names;
     struct disk_writer disk_writer;
+    TAILQ_HEAD(, request) appends; /* unanswered, in order of arrival */
     struct stats stats;
     LIST_HEAD(, conn) conns;
     uint64_t conn_count;

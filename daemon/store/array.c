@@ -1,34 +1,88 @@
-#include "daemon/store/array.h"
-
 #include "daemon/device/queue.h"
+#include "daemon/store/copy.h"
 
-/* These two need the lock. */
-static void add_copy(struct array *array, struct buffer *buffer)
+/* These three need the lock. */
+static void share_copy(struct array *array, struct copy *copy)
 {
-    const int index = buffer_device(buffer)->index;
-    if (array->copies[index])
-        return;
-    array->copies[index] = buffer_ref(buffer);
+    const int index = buffer_device(copy->buffer)->index;
+    array->copies[index] = copy;
+    copy->arrays++;
     TAILQ_INSERT_TAIL(&array->store->on_device[index], array, links[index]);
+}
+
+/* False when out of memory. */
+static bool add_copy(struct array *array, struct buffer *buffer)
+{
+    if (array->copies[buffer_device(buffer)->index])
+        return true;
+    struct copy *copy = malloc(sizeof *copy);
+    if (copy) {
+        *copy = (struct copy){buffer_ref(buffer), .used_bytes = gc_layout_bytes(&array->layout)};
+        share_copy(array, copy);
+    }
+    return copy != NULL;
 }
 
 static void remove_copy(struct array *array, int index)
 {
-    if (!array->copies[index])
+    struct copy *copy = MOVE(array->copies[index]);
+    if (!copy)
         return;
     TAILQ_REMOVE(&array->store->on_device[index], array, links[index]);
-    buffer_unref(MOVE(array->copies[index]));
+    if (--copy->arrays > 0)
+        return;
+    prepared_drop_all(array->store, copy);
+    buffer_unref(copy->buffer);
+    free(copy);
 }
 
 struct array *array_new(struct store *store, const struct gc_layout *layout, struct buffer *buffer)
 {
-    struct array *array = malloc(sizeof *array);
+    AUTO_FREE struct array *array = malloc(sizeof *array);
     if (!array)
         return NULL;
     *array = (struct array){.refs = 1, .layout = *layout, .store = store};
-    if (buffer)
-        array_add_copy(array, buffer);
-    return array;
+    return !buffer || array_add_copy(array, buffer) ? MOVE(array) : NULL;
+}
+
+/* With the lock: whether rows that follow the array's in that copy would be the first to. */
+static bool is_longest(const struct array *array, const struct copy *copy)
+{
+    return copy && !array->layout.column_major &&
+           copy->used_bytes == gc_layout_bytes(&array->layout);
+}
+
+struct buffer *array_claim_room(struct array *array, const struct device *device,
+                                uint64_t size_bytes)
+{
+    struct buffer *buffer = NULL;
+    pthread_mutex_lock(&array->store->lock);
+    struct copy *copy = array->copies[device->index];
+    if (is_longest(array, copy) && size_bytes <= buffer_capacity(copy->buffer)) {
+        copy->used_bytes = size_bytes;
+        buffer = buffer_ref(copy->buffer);
+    }
+    pthread_mutex_unlock(&array->store->lock);
+    return buffer;
+}
+
+struct array *array_extend(struct array *old, const struct gc_layout *layout, struct buffer *buffer)
+{
+    AUTO_FREE struct array *array = array_new(old->store, layout, NULL);
+    if (!array)
+        return NULL;
+    const int index = buffer_device(buffer)->index;
+    pthread_mutex_lock(&old->store->lock);
+    struct copy *copy = old->copies[index];
+    if (copy && copy->buffer == buffer) {
+        share_copy(array, copy);
+    } else if (add_copy(array, buffer) && is_longest(old, copy)) {
+        copy->used_bytes = UINT64_MAX; /* or other rows could go into the same prepared buffers */
+        prepared_move_all(array->copies[index], copy);
+    }
+    const bool has_copy = array->copies[index] != NULL;
+    pthread_mutex_unlock(&old->store->lock);
+    return has_copy ? MOVE(array) : NULL;
 }
 
 struct array *array_ref(struct array *array)
@@ -84,7 +138,7 @@ struct buffer *array_copy_on(struct array *array, const struct device *device)
     struct store *store = array->store;
     const int index = device->index;
     pthread_mutex_lock(&store->lock);
-    struct buffer *copy = buffer_ref(array->copies[index]);
+    struct buffer *copy = array->copies[index] ? buffer_ref(array->copies[index]->buffer) : NULL;
     if (copy) {
         TAILQ_REMOVE(&store->on_device[index], array, links[index]);
         TAILQ_INSERT_TAIL(&store->on_device[index], array, links[index]);
@@ -93,11 +147,12 @@ struct buffer *array_copy_on(struct array *array, const struct device *device)
     return copy;
 }
 
-void array_add_copy(struct array *array, struct buffer *buffer)
+bool array_add_copy(struct array *array, struct buffer *buffer)
 {
     pthread_mutex_lock(&array->store->lock);
-    add_copy(array, buffer);
+    const bool has_copy = add_copy(array, buffer);
     pthread_mutex_unlock(&array->store->lock);
+    return has_copy;
 }
 
 bool array_is_on(const struct array *array, const struct device *device)
@@ -112,9 +167,17 @@ bool array_is_on(const struct array *array, const struct device *device)
 static struct buffer *copy_besides(const struct array *array, const struct device *device)
 {
     for (int i = 0; i < MAX_DEVICES; i++)
-        if (array->copies[i] && buffer_device(array->copies[i]) != device)
-            return array->copies[i];
+        if (array->copies[i] && buffer_device(array->copies[i]->buffer) != device)
+            return array->copies[i]->buffer;
     return NULL;
+}
+
+const struct kept_file *array_file(const struct array *array)
+{
+    pthread_mutex_lock(&array->store->lock);
+    const struct kept_file *file = array->file;
+    pthread_mutex_unlock(&array->store->lock);
+    return file;
 }
 
 const struct kept_file *array_only_file(const struct array *array)
@@ -125,20 +188,20 @@ const struct kept_file *array_only_file(const struct array *array)
     return file;
 }
 
-const void *array_bytes(struct array *array, void **fetched, struct gc_error *err)
+const void *array_bytes(struct array *array, uint64_t offset, void **fetched, struct gc_error *err)
 {
     pthread_mutex_lock(&array->store->lock);
-    const void *spilled = array->spilled;
+    const char *spilled = array->spilled;
     const struct kept_file *file = array->file;
     struct buffer *copy = spilled ? NULL : buffer_ref(copy_besides(array, NULL));
     pthread_mutex_unlock(&array->store->lock);
     if (spilled)
-        return spilled;
-    const uint64_t size_bytes = gc_layout_bytes(&array->layout);
+        return spilled + offset;
+    const uint64_t size_bytes = gc_layout_bytes(&array->layout) - offset;
     *fetched = malloc(max_u64(size_bytes, 1));
     const int rc = !*fetched ? gc_fail_memory(err)
-                   : copy    ? buffer_fetch(copy, *fetched, size_bytes, err)
-                             : kept_file_read(file, 0, size_bytes, *fetched, err);
+                   : copy    ? buffer_fetch(copy, offset, *fetched, size_bytes, err)
+                             : kept_file_read(file, offset, size_bytes, *fetched, err);
     buffer_unref(copy);
     return rc < 0 ? NULL : *fetched;
 }
@@ -155,7 +218,7 @@ static struct array *find_idle(struct store *store, const struct device *device)
     struct array *array;
     TAILQ_FOREACH (array, &store->on_device[device->index], links[device->index]) {
         store->eviction_checks++;
-        if (buffer_has_one_holder(array->copies[device->index]) &&
+        if (buffer_has_one_holder(array->copies[device->index]->buffer) &&
             (is_elsewhere(array, device) ||
              store->spilled_bytes + gc_layout_bytes(&array->layout) <= store->spill_limit_bytes))
             break;
@@ -164,9 +227,8 @@ static struct array *find_idle(struct store *store, const struct device *device)
 }
 
 /* Only a holder of `moving` takes copies away, so one that it has seen stays. */
-static bool evict(void *context, struct device *device)
+static bool evict_array(struct store *store, struct device *device)
 {
-    struct store *store = context;
     pthread_mutex_lock(&store->moving);
     pthread_mutex_lock(&store->lock);
     struct array *array = find_idle(store, device);
@@ -176,7 +238,7 @@ static bool evict(void *context, struct device *device)
     AUTO_FREE void *fetched = NULL;
     struct gc_error err;
     if (array && !is_safe)
-        is_safe = array_bytes(array, &fetched, &err) != NULL;
+        is_safe = array_bytes(array, 0, &fetched, &err) != NULL;
     if (is_safe) {
         pthread_mutex_lock(&store->lock);
         if (fetched && !array->file) {
@@ -192,12 +254,23 @@ static bool evict(void *context, struct device *device)
     return is_safe;
 }
 
+static bool evict(void *context, struct device *device)
+{
+    struct store *store = context;
+    pthread_mutex_lock(&store->lock);
+    const bool is_freed = prepared_evict(store, device);
+    pthread_mutex_unlock(&store->lock);
+    return is_freed || evict_array(store, device);
+}
+
 void store_init(struct store *store, const struct devices *devices, uint64_t spill_limit_bytes)
 {
     *store = (struct store){PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP, PTHREAD_MUTEX_INITIALIZER,
                             .spill_limit_bytes = spill_limit_bytes};
-    for (int i = 0; i < MAX_DEVICES; i++)
+    for (int i = 0; i < MAX_DEVICES; i++) {
         TAILQ_INIT(&store->on_device[i]);
+        TAILQ_INIT(&store->prepared[i]);
+    }
     for (int i = 0; i < devices->count; i++)
         pool_set_reclaimer(devices->list[i], evict, store);
 }

@@ -115,23 +115,28 @@ static void fall_back_on(struct named_array *entry, struct kept_file *file)
     }
 }
 
-static int write_file(const struct folder *folder, struct named_array *entry, bool replaces,
-                      struct gc_error *err)
+static int write_file(const struct folder *folder, struct named_array *entry,
+                      struct kept_change change, struct gc_error *err)
 {
     const struct path name = path_of("%s" KEPT_SUFFIX, entry->name);
+    const struct kept_file *old = change.extends ? array_file(change.extends) : NULL;
+    const bool grows = old && kept_file_can_grow(old, folder, name.text);
     AUTO_FREE void *fetched = NULL;
-    const struct kept_contents contents = {&entry->array->layout,
-                                           array_bytes(entry->array, &fetched, err), entry->shared};
+    const struct kept_contents contents = {
+        &entry->array->layout,
+        array_bytes(entry->array, grows ? kept_file_last_block(old) : 0, &fetched, err),
+        entry->shared};
     struct kept_file *file;
-    if (!contents.data || (!replaces && disk_set_aside(folder, name.text, err) < 0) ||
-        kept_file_write(folder, name.text, contents, &file, err) < 0)
+    if (!contents.data || (!change.replaces && disk_set_aside(folder, name.text, err) < 0) ||
+        (grows ? kept_file_grow(old, folder, name.text, contents, &file, err)
+               : kept_file_write(folder, name.text, contents, &file, err)) < 0)
         return err->code;
     if (file)
         fall_back_on(entry, file);
     return 0;
 }
 
-int kept_write(const struct folder *arrays, struct named_array *entry, bool replaces,
+int kept_write(const struct folder *arrays, struct named_array *entry, struct kept_change change,
                struct gc_error *err)
 {
     struct stat found;
@@ -142,7 +147,7 @@ int kept_write(const struct folder *arrays, struct named_array *entry, bool repl
     struct folder folder;
     if (folder_open_or_make(arrays, path_of("%u", entry->owner->id).text, &folder, err) < 0)
         return err->code;
-    const int rc = write_file(&folder, entry, replaces, err);
+    const int rc = write_file(&folder, entry, change, err);
     folder_close(&folder);
     return rc;
 }

@@ -7,9 +7,13 @@
 /* Binds every array in it. A damaged file is logged and left alone. */
 void kept_load(const struct folder *arrays, struct store *store, struct names *names);
 
-/* Both are durable once they return. Unless `replaces`, a file already there is one that could not
- * be loaded, and is renamed aside. The first may exchange the entry's reference to its array for
+struct kept_change {
+    bool replaces; /* otherwise a file already there could not be loaded, and is renamed aside */
+    const struct array *extends; /* the name's array so far, if the new one begins with its rows */
+};
+
+/* Both are durable once they return. The first may exchange the entry's reference to its array for
  * one to an equal array. */
-int kept_write(const struct folder *arrays, struct named_array *entry, bool replaces,
+int kept_write(const struct folder *arrays, struct named_array *entry, struct kept_change change,
                struct gc_error *err);
 int kept_remove(const struct folder *arrays, const struct named_array *entry, struct gc_error *err);

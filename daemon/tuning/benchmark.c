@@ -85,8 +85,8 @@ static void pack_candidate(const struct benchmark *t, const struct candidate *c)
 {
     struct gc_pack *pack = &t->job->reply;
     const double median_us = candidate_median_us(c);
-    const struct roofline roofline = roofline_of(&t->profile->ceilings, &t->job->plan,
-                                                 c->runs ? c->variant : NULL, c->remarks.passes);
+    const struct roofline roofline =
+        roofline_of(&t->profile->ceilings, &t->job->plan, c->runs ? c->variant : NULL, &c->remarks);
     gc_pack_map(pack, NULL);
     gc_pack_text(pack, "name", c->variant->name);
     gc_pack_text(pack, "status", check_status_names[c->status]);

@@ -16,9 +16,9 @@
 #define TENSOR_FLOPS (2.0 * 16 * 8 * 16 / 32) /* a warp's product, shared out */
 #define UPLOAD_BYTES (32 * MIB)
 
-const char *const ceiling_names[] = {
-    "launch_us",   "float32_gflops", "float64_gflops", "tensor_gflops", "float64_tensor_gflops",
-    "upload_gbps", "copy_gbps",      "read_gbps"};
+const char *const ceiling_names[] = {"launch_us",      "float32_gflops", "int8_gflops",
+                                     "float64_gflops", "tensor_gflops",  "float64_tensor_gflops",
+                                     "upload_gbps",    "copy_gbps",      "read_gbps"};
 
 struct gauge {
     struct meter *meter;
@@ -85,6 +85,7 @@ static struct gauge gauge_new(struct meter *meter, uint64_t size_bytes, uint64_t
     program_define(&g.program, OPTION_BLOCK_BYTES, g.block_bytes);
     program_define(&g.program, OPTION_CHAINS, CHAINS);
     program_define(&g.program, OPTION_ROUNDS, ROUNDS);
+    program_define(&g.program, OPTION_HAS_BYTE_DOT, run->device->has_byte_dot);
     run->is_outside_budget = true;
     g.memory = run_scratch(run, size_bytes);
     run_fill(run, g.memory, 0, 0, LEAST_READ_BYTES / 2);
@@ -147,6 +148,11 @@ static double arithmetic_gflops(struct meter *meter, uint64_t real_bytes,
 static void measure_float32(struct meter *meter, double *gflops)
 {
     *gflops = arithmetic_gflops(meter, 4, &kernel_multiply_add, 2);
+}
+
+static void measure_int8(struct meter *meter, double *gflops)
+{
+    *gflops = arithmetic_gflops(meter, 4, &kernel_multiply_bytes, 8);
 }
 
 static void measure_float64(struct meter *meter, double *gflops)
@@ -249,14 +255,11 @@ static void remember(const struct ceilings *c)
 void ceilings_measure(struct ceilings *c, struct meter *meter)
 {
     struct run *run = &meter->run;
-    static void (*const stages[])(struct meter *,
-                                  double *) = {[CEILING_LAUNCH] = measure_launch,
-                                               [CEILING_FLOAT32] = measure_float32,
-                                               [CEILING_FLOAT64] = measure_float64,
-                                               [CEILING_TENSOR] = measure_tensor,
-                                               [CEILING_FLOAT64_TENSOR] = measure_float64_tensor,
-                                               [CEILING_UPLOAD] = measure_upload,
-                                               [CEILING_COPY] = measure_memory};
+    static void (*const stages[])(struct meter *, double *) = {
+        [CEILING_LAUNCH] = measure_launch, [CEILING_FLOAT32] = measure_float32,
+        [CEILING_INT8] = measure_int8,     [CEILING_FLOAT64] = measure_float64,
+        [CEILING_TENSOR] = measure_tensor, [CEILING_FLOAT64_TENSOR] = measure_float64_tensor,
+        [CEILING_UPLOAD] = measure_upload, [CEILING_COPY] = measure_memory};
     for (; c->measured < (int)COUNT_OF(stages); c->measured++) {
         stages[c->measured](meter, &c->values[c->measured]);
         run_fini(run);

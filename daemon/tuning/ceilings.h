@@ -14,6 +14,7 @@
 enum ceiling {
     CEILING_LAUNCH,
     CEILING_FLOAT32,
+    CEILING_INT8,
     CEILING_FLOAT64, /* 0 where there is none, as for the next two */
     CEILING_TENSOR,
     CEILING_FLOAT64_TENSOR,

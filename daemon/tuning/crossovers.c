@@ -63,6 +63,7 @@ static double value_of(const void *context, const char *name)
     const struct device *device = q->crossovers->device;
     const struct feature common[] = {{"units", (double)device->compute_units},
                                      {"budget", (double)device->budget_bytes},
+                                     {"byte_dot", device->has_byte_dot},
                                      {"repeats", q->plan->repeats}};
     for (int i = 0; i < MAX_FEATURES && q->features.list[i].name; i++)
         if (strcmp(q->features.list[i].name, name) == 0)

@@ -13,15 +13,17 @@ static double memory_gbps(const double *values, const struct plan *plan)
 }
 
 struct roofline roofline_of(const struct ceilings *ceilings, const struct plan *plan,
-                            const struct variant *variant, uint64_t passes)
+                            const struct variant *variant, const struct remarks *remarks)
 {
-    const double times = (double)max_u64(passes, 1), *values = ceilings->values;
+    const double times = (double)max_u64(remarks->passes, 1), *values = ceilings->values;
     const enum arithmetic arithmetic = variant ? variant->arithmetic : IN_JOBS_TYPE;
-    const double flops = arithmetic >= ON_TENSOR_CORES ? plan->product_flops : plan->flops;
-    struct roofline r = {plan->bytes * times, flops * times};
+    const double flops =
+        (arithmetic >= ON_TENSOR_CORES ? plan->product_flops : plan->flops) - remarks->spared_flops;
+    const double bytes = plan->bytes - remarks->spared_bytes;
+    struct roofline r = {bytes * times, flops * times};
     if (!ceilings->known)
         return r;
-    const int size = (int)fmin(log2(fmax(plan->bytes / LEAST_READ_BYTES, 1)), READ_SIZES - 1);
+    const int size = (int)fmin(log2(fmax(bytes / LEAST_READ_BYTES, 1)), READ_SIZES - 1);
     const double sized_gbps = values[CEILING_NAMED_COUNT + size];
     r.in_cache = !plan->passes_through && sized_gbps > CACHE_GAIN * values[CEILING_READ];
     r.peak_gbps = plan->passes_through ? values[CEILING_UPLOAD]
@@ -31,6 +33,7 @@ struct roofline roofline_of(const struct ceilings *ceilings, const struct plan *
     const enum ceiling rates[] = {
         [IN_JOBS_TYPE] = plan->needs_fp64 ? CEILING_FLOAT64 : CEILING_FLOAT32,
         [IN_FLOAT32] = CEILING_FLOAT32,
+        [IN_INT8] = CEILING_INT8,
         [ON_TENSOR_CORES] = CEILING_TENSOR,
         [ON_FLOAT64_TENSOR_CORES] = CEILING_FLOAT64_TENSOR,
     };

@@ -11,9 +11,9 @@ struct roofline {
     double least_us; /* the time at the ceiling */
 };
 
-/* `variant` may be NULL. `passes` is for a plan that repeats. */
+/* `variant` may be NULL. */
 struct roofline roofline_of(const struct ceilings *ceilings, const struct plan *plan,
-                            const struct variant *variant, uint64_t passes);
+                            const struct variant *variant, const struct remarks *remarks);
 
 /* Adds the member `roofline`. `took_us` is NaN for a job that did not run. */
 void roofline_pack(struct gc_pack *pack, const struct roofline *roofline, double took_us);

@@ -89,11 +89,14 @@ static void run_case(struct tester *t, struct test_case *test, const struct job 
 {
     if (test_case_fill(test, t->op->method, t->host->err) < 0)
         return;
+    if (t->op->test->complete)
+        t->op->test->complete(test);
     struct job job;
     struct remarks remarks = {0};
     job_init(&job, t->op, &test->args);
     job.device = queue_device(t->host->queue);
     t->op->check(&job.plan, &job.err);
+    job.plan.most_shared_rows = real ? real->plan.most_shared_rows : 0;
     job.call = call_of(&job.plan);
     job.call.variant = t->variant;
     memcpy(job.call.knobs, t->knobs, sizeof job.call.knobs);
@@ -110,7 +113,7 @@ static void run_case(struct tester *t, struct test_case *test, const struct job 
     for (int i = 0; i < GC_MAX_OUTPUTS; i++)
         if (job.plan.outputs[i].made)
             test->out[i] = (struct test_output){t->op->method->outputs[i],
-                                                job.plan.outputs[i].layout, job.outputs[i].bytes};
+                                                job.outputs[i].wire.layout, job.outputs[i].bytes};
     if (is_passing(t) && t->op->test->verify(test, &job.err) == GC_ERR_DEVICE)
         job.err.code = GC_ERR_INVALID;
     take_error(t, &job.err);

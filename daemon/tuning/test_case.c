@@ -52,6 +52,8 @@ void test_shrink_layout(struct gc_layout *layout, const uint64_t *block, const u
 static double made_up_value(const struct test_input *input, double uniform)
 {
     const char kind = gc_dtype_kind(input->layout.dtype);
+    if (input->choices)
+        return floor(uniform * (double)input->choices);
     if (kind == 'b')
         return input->is_positive || uniform < 0.5;
     if (kind == 'f')

@@ -9,6 +9,7 @@
 /* Its stored values are `period` over and over. */
 struct test_input {
     uint64_t seed, skipped; /* which random numbers it takes */
+    uint64_t choices;       /* if not 0, its values are whole numbers under this */
     bool is_positive, has_nans;
     bool has_one_sign; /* in each of three columns but the first: negative, then positive */
     struct gc_layout layout;
@@ -35,10 +36,12 @@ struct op_test {
     /* Makes the case's request small, keeping all that decides which programs it runs. */
     void (*shrink)(struct test_case *test);
     int (*verify)(const struct test_case *test, struct gc_error *err);
+    void (*complete)(
+        struct test_case *test); /* if not NULL, sets arguments that go by the values */
 };
 
-extern const struct op_test distance_test, nearest_test, knn_test, kmeans_test, cluster_sums_test,
-    reduce_test, reblock_test, get_test, stencil_test;
+extern const struct op_test distance_test, nearest_test, knn_test, radius_test, kmeans_test,
+    cluster_sums_test, reduce_test, reblock_test, get_test, stencil_test;
 
 /* An array of float32, for an example. */
 #define TEST_ARRAY(...) ((struct gc_array){{GC_INLINE}, {GC_FLOAT32, __VA_ARGS__}})

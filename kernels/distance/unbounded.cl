@@ -49,6 +49,8 @@ INLINE REAL cell_of(struct totals totals)
     if (METRIC != COSINE)
         return unbounded_round(METRIC == EUCLIDEAN ? unbounded_sqrt(totals.own) : totals.own);
     const struct unbounded squares = unbounded_multiply(totals.a_squares, totals.b_squares);
+    if (squares.significand == 0)
+        return 1;
     return finish(unbounded_round(unbounded_divide(totals.own, unbounded_sqrt(squares))));
 }
 

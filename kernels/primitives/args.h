@@ -63,11 +63,19 @@ struct table {
     uint64_t first, end; /* this launch's range, of whatever the kernel counts */
 };
 
+#define PAIR_BYTES 16
+
+/* A list of `count` pairs, in which query i's begin at offsets[i * stride] - base. */
+struct pair_list {
+    uint64_t count, stride, base;
+};
+
 /* The values of SCREEN. */
 #define SCREEN_NONE 0
-#define SCREEN_DIRECT 1  /* the metric itself, in REAL */
-#define SCREEN_PRODUCT 2 /* |b|^2 / 2 - q.b, in float */
-#define SCREEN_TENSOR 3  /* the same, from halves */
+#define SCREEN_DIRECT 1    /* the metric itself, in REAL */
+#define SCREEN_PRODUCT 2   /* |b|^2 / 2 - q.b, in float */
+#define SCREEN_TENSOR 3    /* the same, from halves */
+#define SCREEN_QUANTISED 4 /* the same, from bytes and a scale for each row */
 
 /* The status words, in which packing and searching report. Each only grows. */
 #define STATUS_EXTENT 0     /* the exponent of the largest centred value, plus EXTENT_BIAS */

@@ -118,6 +118,8 @@ DEFINE_SUMS(sums_of_several, SEVERAL)
 
 INLINE double distance_of(struct sums s)
 {
+    if (METRIC == COSINE && (s.aa == 0 || s.bb == 0))
+        return 1;
     return finish(METRIC == COSINE ? s.total / (sqrt(s.aa) * sqrt(s.bb)) : s.total);
 }
 
@@ -144,9 +146,8 @@ INLINE double2 factors(global const STORED(A) * a, global const STORED(B) * b,
     return IS_PRODUCT ? (double2)(x, y) : (double2)(x - y);
 }
 
-/* The distance again, with the factors scaled by powers of two so that their largest are near 1. */
-static double rescaled_distance(global const STORED(A) * a, global const STORED(B) * b,
-                                struct pair_of_sets p, ulong i, ulong j)
+INLINE double2 largest_factors(global const STORED(A) * a, global const STORED(B) * b,
+                               struct pair_of_sets p, ulong i, ulong j)
 {
     double2 largest = 0;
     for (ulong k = SUBGROUP_LANE; k < p.columns; k += SUBGROUP)
@@ -154,8 +155,16 @@ static double rescaled_distance(global const STORED(A) * a, global const STORED(
     for (uint apart = 1; apart < SUBGROUP; apart *= 2)
         largest = fmax(largest, (double2)(subgroup_get_double(largest.x, SUBGROUP_LANE ^ apart),
                                           subgroup_get_double(largest.y, SUBGROUP_LANE ^ apart)));
+    return largest;
+}
+
+/* The distance again, with the factors scaled by powers of two so that their largest are near 1. */
+static double rescaled_distance(global const STORED(A) * a, global const STORED(B) * b,
+                                struct pair_of_sets p, ulong i, ulong j)
+{
+    const double2 largest = largest_factors(a, b, p, i, j);
     if (largest.x == 0 || largest.y == 0)
-        return 0;
+        return METRIC == COSINE;
     const int x_power = clamp(ilogb(largest.x), -1022, 1022);
     const int y_power = clamp(ilogb(largest.y), -1022, 1022);
     const double2 scales = {ldexp(1.0, -x_power), ldexp(1.0, -y_power)};
@@ -196,13 +205,18 @@ INLINE void add_slab(global const STORED(A) * a, global const STORED(B) * b, str
     if (MAY_LEAVE_RANGE && METRIC != COSINE && s.total == 0 &&
         rescaled_distance(a, b, p, i, j) != 0)
         s.total = TOO_SMALL;
+    if (MAY_LEAVE_RANGE && METRIC == COSINE && (s.aa == 0 || s.bb == 0)) {
+        const double2 largest = largest_factors(a, b, p, i, j);
+        s.aa = fmax(s.aa, largest.x > 0 ? TOO_SMALL : 0);
+        s.bb = fmax(s.bb, largest.y > 0 ? TOO_SMALL : 0);
+    }
     *all = (struct sums){JOIN(all->total, s.total), all->aa + s.aa, all->bb + s.bb};
 }
 
 /* Those are not rescaled. Sums that are out of range rank first instead, to be refused. */
 INLINE double distance_of_slabs(struct sums s)
 {
-    if (are_in_range(s) || (METRIC != COSINE && s.total == 0))
+    if (are_in_range(s) || (METRIC == COSINE ? s.aa == 0 || s.bb == 0 : s.total == 0))
         return distance_of(s);
     return METRIC == DOT ? INFINITY : TOO_SMALL;
 }

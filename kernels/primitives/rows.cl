@@ -40,9 +40,16 @@ struct length {
     REAL largest, squares; /* the second is of the values times unit_for(largest) */
 };
 
+typedef WIDE(REAL, 8) eight;
+DEFINE_LOAD(load_eight, A, REAL, 8, FETCH_UNALIGNED)
+
+/* On a CPU, most of a row-major slice is taken in vectors. Returns how many of `count` values. */
+#define IN_VECTORS(count)                                                                          \
+    (!GPU && KIND(A) == FLOATING && rows.column_stride == 1 ? (count) / 8 * 8 : 0)
+
 /* SUBGROUP work-items to each of a row's slices of SLICE columns, from number `first` to `end` of
  * them all. *refused ends as the lowest that is refused, counted from `first`. Under cosine it sets
- * scales[i] = 1 / |a[i]|, and refuses a zero row; or if rows have several slices, their `lengths`.
+ * scales[i] = 1 / |a[i]|, or 0 for a row of zeros; or if rows have several slices, their `lengths`.
  */
 kernel void inspect_rows(global const STORED(A) *restrict a, struct rows rows, uint columns,
                          ulong first, ulong end, global REAL *scales, global struct length *lengths,
@@ -55,8 +62,21 @@ kernel void inspect_rows(global const STORED(A) *restrict a, struct rows rows, u
     a += i * rows.row_stride;
     bool bad = false;
     REAL largest = 0;
+    const uint rest = start + IN_VECTORS(stop - start);
+    eight sizes = 0, poison = 0;
+    for (uint k = start; k < rest; k += 8) {
+        const eight size = fabs(load_eight(a + k));
+        sizes = size > sizes ? size : sizes;
+        poison += size * 0;
+    }
+    if (rest > start) {
+        UNROLLED (n, 8)
+            largest = LARGER(largest, LANE(REAL, sizes, n));
+        bad = FINITE_ONLY && any(poison != 0);
+        largest = any(poison != 0) ? NAN : largest;
+    }
 #pragma unroll GPU ? 8 : 1
-    for (uint k = start + lane; k < stop; k += SUBGROUP) {
+    for (uint k = rest + lane; k < stop; k += SUBGROUP) {
         const REAL size = fabs(load_a(a + k * rows.column_stride));
         largest = LARGER(largest, size);
         bad |= is_refused(a + k * rows.column_stride);
@@ -65,8 +85,15 @@ kernel void inspect_rows(global const STORED(A) *restrict a, struct rows rows, u
         JOIN_SUBGROUP(largest, LARGER);
         const REAL unit = unit_for(largest);
         REAL squares = 0;
+        eight in_lanes = 0;
+        for (uint k = start; k < rest; k += 8) {
+            const eight x = load_eight(a + k) * unit;
+            in_lanes = fma(x, x, in_lanes);
+        }
+        UNROLLED (n, GPU ? 0 : 8)
+            squares += LANE(REAL, in_lanes, n);
 #pragma unroll GPU ? 8 : 1
-        for (uint k = start + lane; k < stop; k += SUBGROUP) {
+        for (uint k = rest + lane; k < stop; k += SUBGROUP) {
             const REAL x = load_a(a + k * rows.column_stride) * unit;
             squares = fma(x, x, squares);
         }
@@ -74,8 +101,7 @@ kernel void inspect_rows(global const STORED(A) *restrict a, struct rows rows, u
         if (wanted == item && lane == 0 && slices > 1)
             lengths[item] = (struct length){largest, squares};
         else if (wanted == item && lane == 0)
-            scales[i] = unit / sqrt(squares);
-        bad |= largest == 0 && slices == 1;
+            scales[i] = largest == 0 ? 0 : unit / sqrt(squares);
     }
     if (bad)
         atomic_min(refused, (uint)(item - first));
@@ -84,7 +110,7 @@ kernel void inspect_rows(global const STORED(A) *restrict a, struct rows rows, u
 #if METRIC == COSINE
 /* The rest of that, for rows of several slices. A work-item takes a row. */
 kernel void join_lengths(global const struct length *lengths, uint slices, ulong first, ulong end,
-                         global REAL *scales, global uint *refused)
+                         global REAL *scales)
 {
     const ulong i = first + get_global_id(0);
     if (i >= end)
@@ -98,9 +124,7 @@ kernel void join_lengths(global const struct length *lengths, uint slices, ulong
         const REAL ratio = unit / unit_for(lengths[n].largest);
         squares = fma(lengths[n].squares * ratio, ratio, squares);
     }
-    scales[i] = unit / sqrt(squares);
-    if (largest == 0)
-        atomic_min(refused, (uint)(i - first));
+    scales[i] = largest == 0 ? 0 : unit / sqrt(squares);
 }
 #endif
 

@@ -16,7 +16,31 @@ struct screen {
 
 struct settling {
     uint64_t first_row, k; /* the first is that of the chunk's first query */
-    int64_t self_offset;   /* query i is row i + this of B */
     uint32_t first, count; /* this launch's queries, or its bookmarks */
-    uint32_t budget, exclude_self;
+    uint32_t budget;
 };
+
+/* Which rows of B a query may find. */
+struct filter {
+    uint64_t first_visible; /* B's place in the array of visible rows, if there is one */
+    int64_t self_offset;    /* query i is row i + this */
+    uint32_t exclude_self, only_from_self;
+};
+
+/* A chunk's candidates are listed in parts: each query's, in each slice of the base. */
+struct slicing {
+    uint64_t first_query, rows; /* the chunk's first, and all of the base's */
+    uint64_t first_segment, slice_segments;
+    uint32_t slices, first_part; /* the second is this launch's */
+};
+
+/* Of the candidates of one part. */
+struct tally {
+    uint32_t all;
+    uint32_t crowded;  /* listed with the whole of their group */
+    uint32_t doubtful; /* listed only because of the bound */
+};
+
+/* A row of bytes has a scale after it, and a query also the sum of its bytes. */
+#define QUANTISED_ROW_EXTRA 4
+#define QUANTISED_QUERY_EXTRA 16

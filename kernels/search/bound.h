@@ -21,28 +21,49 @@ INLINE float query_bias(float2 query, global const uint *status, uint columns)
            (as_float(status[STATUS_LENGTH]) + as_float(status[STATUS_RESIDUE]) + s);
 }
 
-/* Any row that is among the k nearest scores at most this, if k rows score at most `kth`.
- * `query` is the query's length and rounding error. The result may be infinite or NaN. */
-INLINE float score_limit(float kth, float2 query, float bias, global const uint *status,
-                         uint columns, uint places)
+/* What underflows as the errors are measured, or is flushed as the rows are centred. */
+INLINE float unseen_length(global const uint *status, uint columns)
 {
-    const float d = columns, gamma = GAMMA(d, places);
     const int exponent = scale_exponent(status[STATUS_EXTENT]);
-    if (gamma > MOST_GAMMA || abs(exponent) > 450) /* past that, squares leave float64's range */
-        return INFINITY;
-    if (SCREEN == SCREEN_DIRECT)
-        return DIRECT_LIMIT(kth, gamma, d + places);
+    return 0x1p-40f + (FLUSHES ? ldexp(sqrt((float)columns), exponent - 124) : 0);
+}
 
-    const float q = query.x, b = as_float(status[STATUS_LENGTH]);
-    /* What underflows as the errors are measured, or is flushed as the rows are centred. */
-    const float unseen = 0x1p-40f + (FLUSHES ? ldexp(sqrt(d), exponent - 124) : 0);
+INLINE bool has_no_bound(global const uint *status, float gamma)
+{
+    /* Past that exponent, squares leave float64's range. */
+    return gamma > MOST_GAMMA || abs(scale_exponent(status[STATUS_EXTENT])) > 450;
+}
+
+/* The most by which a product's score is wrong. `query` is the query's length and rounding error.
+ */
+INLINE float score_error(float2 query, float bias, global const uint *status, uint columns,
+                         float gamma)
+{
+    const float d = columns, q = query.x, b = as_float(status[STATUS_LENGTH]);
+    const float unseen = unseen_length(status, columns);
     const float dq = query.y + q * 0x1p-22f + unseen;
     const float db = as_float(status[STATUS_RESIDUE]) + b * 0x1p-22f + unseen;
     const float s = SUBNORMAL_LENGTH(columns);
-    const float reach = q + b + (METRIC == COSINE ? ldexp(1.0f, exponent) : 0);
+    const float reach =
+        q + b + (METRIC == COSINE ? ldexp(1.0f, scale_exponent(status[STATUS_EXTENT])) : 0);
     const float error =
         dq * b + (q + dq) * db +
         gamma * ((q + dq + s) * (b + db + s) + (METRIC == DOT ? 0 : b * b / 2) + bias) +
         (d + 8) * 0x1p-50f * reach * reach;
-    return kth + 2 * error * (1.01f + 2 * gamma);
+    return error * (1.01f + 2 * gamma);
 }
+
+/* Any row that is among the k nearest scores at most this, if k rows score at most `kth`. The
+ * result may be infinite or NaN. */
+INLINE float score_limit(float kth, float2 query, float bias, global const uint *status,
+                         uint columns, uint places)
+{
+    const float d = columns, gamma = GAMMA(d, places);
+    if (has_no_bound(status, gamma))
+        return INFINITY;
+    return SCREEN == SCREEN_DIRECT ? DIRECT_LIMIT(kth, gamma, d + places)
+                                   : kth + 2 * score_error(query, bias, status, columns, gamma);
+}
+
+/* Counting `bits` up runs through the floats in order. */
+#define AS_SCORE(bits) as_float((bits) >> 31 ? (bits) & 0x7fffffff : ~(bits))

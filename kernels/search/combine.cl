@@ -5,7 +5,7 @@
 
 #pragma options OUT
 
-/* [queries][k]. An entry whose row is `rows` or more is not there. */
+/* [queries][k]. An entry whose row is -1, or is `rows` or more, is not there. */
 struct list {
     global const long *index;
     global const double *distance;
@@ -43,6 +43,6 @@ kernel void combine_neighbours(global const long *restrict old_index,
     }
     const struct ranked a = entry_of(found, query, taken), b = entry_of(old, query, place - taken);
     const struct ranked best = ranks_before(a, b) ? a : b;
-    index[cell] = best.row;
+    index[cell] = best.row == NOBODY ? -1 : best.row;
     distance[cell] = exact[cell] = KEY(best.key);
 }

@@ -1,12 +1,13 @@
 /* Puts one set of rows (A) in the form that the screen reads.
  *
- * Tensor: halves, as kernels/primitives/halves.h lays them out. Otherwise: [tile of
- * `tile_rows`][column][row]. Padding is 0. */
+ * Tensor: halves, as kernels/primitives/halves.h lays them out. Quantised: as
+ * kernels/search/bytes.h does. Otherwise: [tile of `tile_rows`][column][row]. Padding is 0. */
 #include "kernels/primitives/find_centre.h"
 
 #pragma options GROUP ROWS_EACH
 
 #define TENSOR (SCREEN == SCREEN_TENSOR)
+#define QUANTISED (SCREEN == SCREEN_QUANTISED)
 #define SUBGROUP (TENSOR ? 4 : 1)
 
 INLINE float sum_of(float8 x)
@@ -20,8 +21,10 @@ kernel GROUP_OF(GROUP) void find_extent(SET_PARAMETERS, ulong first, ulong end)
     first += get_global_id(0) / SUBGROUP * ROWS_EACH;
     eight sizes = 0;
     for (ulong i = first; i < min(first + ROWS_EACH, end); i++)
-        for (uint k = get_global_id(0) % SUBGROUP * 8; k < columns; k += SUBGROUP * 8)
-            sizes = fmax(sizes, fabs(LOAD_EIGHT(i, k) - CENTRE(k)));
+        for (uint k = get_global_id(0) % SUBGROUP * 8; k < columns; k += SUBGROUP * 8) {
+            const eight size = fabs(LOAD_EIGHT(i, k) - CENTRE(k));
+            sizes = size > sizes ? size : sizes;
+        }
     REAL size = 0;
     UNROLLED (n, 8)
         size = fmax(size, LANE(REAL, sizes, n));
@@ -32,11 +35,31 @@ kernel GROUP_OF(GROUP) void find_extent(SET_PARAMETERS, ulong first, ulong end)
 
 #if TENSOR
 typedef uint4 packed_t;
+#elif QUANTISED
+#include "kernels/search/bytes.h"
+typedef uint packed_t;
 #elif SCREEN == SCREEN_PRODUCT
 typedef float packed_t;
 #else
 typedef REAL packed_t;
 #endif
+
+#define LARGEST (TENSOR ? 65504 : 1e14f) /* so that no score overflows */
+
+/* What each of a row's bytes stands for, if its largest value is to be 127. */
+INLINE float step_of(SET_PARAMETERS, ulong i, REAL scale)
+{
+    eight sizes = 0;
+#pragma unroll 4
+    for (uint k = 0; k < columns; k += 8) {
+        const eight size = fabs(LOAD_EIGHT(i, k) - CENTRE(k));
+        sizes = size > sizes ? size : sizes;
+    }
+    REAL size = 0;
+    UNROLLED (n, 8)
+        size = fmax(size, LANE(REAL, sizes, n));
+    return clamp((float)(size * scale), 0x1p-50f, LARGEST) / 127;
+}
 
 /* Packs `count` rows from `first` on, with padding past the set's end, from row `to` of `packed`
  * on. A query's size is its length and its rounding error; a base row's is the bias of
@@ -55,6 +78,13 @@ kernel GROUP_OF(GROUP) void pack_rows(SET_PARAMETERS, ulong first, ulong count, 
         const ulong i = first + n, row = to + n;
         const bool present = i < rows.count;
         float8 squares = 0, errors = 0;
+#if QUANTISED
+        const uint words = padded_columns / 4;
+        const float step = present ? step_of(SET_ARGUMENTS, i, scale) : 1, inverse = 1 / step;
+        global uint *tile = packed + (is_base ? row / tile_rows * TILE_WORDS(words, tile_rows)
+                                              : row * QUERY_WORDS(words));
+        int8 sums = 0;
+#endif
 #pragma unroll 4
         for (uint k = lane * 8; k < padded_columns; k += SUBGROUP * 8) {
             eight x = present ? LOAD_EIGHT(i, k) : CENTRE(k);
@@ -63,17 +93,29 @@ kernel GROUP_OF(GROUP) void pack_rows(SET_PARAMETERS, ulong first, ulong count, 
             const eight kept = x;
 #else
             x = (x - CENTRE(k)) * (is_base ? -scale : scale);
-            const float bound = TENSOR ? 65504 : 1e14f;
-            float8 kept = clamp(convert_float8(x), -bound, bound);
+            const float8 exact = convert_float8(x);
+#if QUANTISED
+            const float8 units = exact * inverse, low = units > -127 ? units : -127;
+            const float8 whole = ((low < 127 ? low : 127) + 0x1.8p23f) - 0x1.8p23f,
+                         kept = whole * step;
+            const int8 bytes = convert_int8(whole);
+            const uint2 two = as_uint2(convert_char8(bytes));
+            sums += bytes;
+            UNROLLED (c, 2)
+                tile[is_base ? place_in_tile(tile_rows, row & (tile_rows - 1), k / 4 + c)
+                             : k / 4 + c] = LANE(uint, two, c) ^ (is_base ? 0x80808080 : 0);
+#else
+            float8 kept = clamp(exact, -LARGEST, LARGEST);
+#endif
 #if TENSOR
             store_halves(packed, padded_columns / 32, tile_rows == TILE_ROWS, row, k,
                          round_to_halves(&kept));
 #endif
-            const float8 exact = convert_float8(x), error = exact - kept;
+            const float8 error = exact - kept;
             squares = fma(exact, exact, squares);
             errors = fma(error, error, errors);
 #endif
-#if !TENSOR
+#if !TENSOR && !QUANTISED
             global packed_t *column =
                 packed + (row & -(ulong)tile_rows) * padded_columns + k * tile_rows;
             if (tile_rows == 1)
@@ -88,6 +130,15 @@ kernel GROUP_OF(GROUP) void pack_rows(SET_PARAMETERS, ulong first, ulong count, 
         square = sum_of_quad(square);
         error = sum_of_quad(error);
 #endif
+#if QUANTISED
+        tile[is_base ? words * tile_rows + (row & (tile_rows - 1)) : words] = as_uint(step);
+        if (!is_base)
+            tile[words + 1] = -128 * (sums.s0 + sums.s1 + sums.s2 + sums.s3 + sums.s4 + sums.s5 +
+                                      sums.s6 + sums.s7);
+#endif
+        /* A row of zeros counts as a unit vector at right angles to every other row. */
+        if (METRIC == COSINE && present && scales[i] == 0)
+            square += (float)(scale * scale);
         if (lane == 0 && is_base)
             sizes[row] = !present ? FAR : METRIC == DOT ? 0 : square / 2;
         else if (lane == 0)

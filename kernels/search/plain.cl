@@ -16,7 +16,7 @@ INLINE long judge_rows(struct query q, struct bookmark *at, long budget, struct 
                  slab, q.i, at->next, &at->sums);
         if ((at->column += slab.columns) < q.p.columns)
             continue;
-        if (at->next != q.excluded)
+        if (MAY_FIND(q, at->next))
             heap_offer(h, distance_of_slabs(at->sums), at->next);
         at->next++;
         at->column = 0;

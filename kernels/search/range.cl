@@ -5,13 +5,14 @@
 
 #pragma options DENORMALS_TOO EACH
 
-kernel void find_out_of_range(global const double *distance, ulong first, ulong end,
-                              global uint *found)
+kernel void find_out_of_range(global const long *index, global const double *distance, ulong first,
+                              ulong end, global uint *found)
 {
     const ulong start = first + get_global_id(0) * EACH;
     for (ulong n = start; n < min(start + EACH, end); n++) {
         const double size = fabs(distance[n]);
-        if (!(size < INFINITY) || (DENORMALS_TOO && size > 0 && size < DBL_MIN)) {
+        if ((!(size < INFINITY) && index[n] >= 0) ||
+            (DENORMALS_TOO && size > 0 && size < DBL_MIN)) {
             atomic_min(found, (uint)(n - first));
             return;
         }

@@ -8,7 +8,7 @@
 #include "kernels/primitives/metric.h"
 #include "kernels/search/args.h"
 
-#define FAR 1e38f /* the score of a row that is only padding */
+#define FAR 1e38f /* the score of a row that is hidden, or only padding */
 
 #define EXTENT_BIAS 2000
 
@@ -27,3 +27,11 @@ INLINE int scale_exponent(uint extent)
 
 #define WITH_PLACE(type, lanes, score, place, mask)                                                \
     WIDE(as_##type, lanes)((WIDE(as_uint, lanes)(score) & ~(mask)) | (place))
+
+/* Whether query i may find that row. `visible` has a byte for each row, or is 0. */
+INLINE bool may_find(struct filter f, global const uchar *visible, ulong i, ulong row)
+{
+    const long self = i + f.self_offset;
+    return !(f.exclude_self && (long)row == self) && !(f.only_from_self && (long)row < self) &&
+           (!visible || visible[f.first_visible + row]);
+}

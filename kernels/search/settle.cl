@@ -29,8 +29,6 @@ INLINE float kth_score(global const float *best_two, ulong groups, uint wanted)
             best[0] = fmin(best[0], subgroup_get_float(best[0], SUBGROUP_LANE ^ apart));
         return best[0];
     }
-    /* Counting `bits` up runs through the floats in order. */
-#define AS_SCORE(bits) as_float((bits) >> 31 ? (bits) & 0x7fffffff : ~(bits))
     uint bits = 0;
     for (uint bit = 1U << 31; bit; bit /= 2) {
         const float guess = AS_SCORE(bits | bit);
@@ -80,7 +78,7 @@ INLINE long judge_groups(struct query q, global const float *best_two, struct sc
                           min(segment_start + s.segment_rows, q.p.b.count), h);
                 at->candidates += 2;
                 budget -= places;
-            } else if (row < q.p.b.count && row != q.excluded) {
+            } else if (row < q.p.b.count && MAY_FIND(q, row)) {
                 if (waiting != NOBODY) {
                     exact_one(q.a, q.b, q.p, q.i, &waiting, &judged);
                     heap_offer(h, judged, waiting);
@@ -106,8 +104,9 @@ INLINE long judge_query(struct query q, struct screened by, struct settling t, b
     const struct screen s = by.s;
     global const float *best_two = by.best_two + at->query * s.segments * LANES * 2;
     if (!resumes)
-        at->limit = score_limit(kth_score(best_two, s.segments * LANES, t.k + t.exclude_self),
-                                vload2(s.first_query + at->query, by.sizes), 0, by.status,
-                                q.p.columns, s.segment_rows / LANES);
+        at->limit =
+            score_limit(kth_score(best_two, s.segments * LANES, t.k + q.filter.exclude_self),
+                        vload2(s.first_query + at->query, by.sizes), 0, by.status, q.p.columns,
+                        s.segment_rows / LANES);
     return judge_groups(q, best_two, s, measures, at, t.budget, h);
 }

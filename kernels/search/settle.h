@@ -24,8 +24,12 @@ struct query {
     global const STORED(A) * a;
     global const STORED(B) * b;
     struct pair_of_sets p;
-    ulong i, excluded;
+    ulong i;
+    struct filter filter;
+    global const uchar *visible;
 };
+
+#define MAY_FIND(q, row) may_find((q).filter, (q).visible, (q).i, row)
 
 /* Judges rows first, first + stride, ... below `end`. */
 INLINE void judge_run(struct query q, ulong first, ulong stride, ulong end, struct heap *h)
@@ -37,7 +41,7 @@ INLINE void judge_run(struct query q, ulong first, ulong stride, ulong end, stru
             rows[n] = min(first + n * stride, end - 1);
         exact_several(q.a, q.b, q.p, q.i, rows, distances);
         UNROLLED (n, SEVERAL)
-            if (first + n * stride < end && rows[n] != q.excluded)
+            if (first + n * stride < end && MAY_FIND(q, rows[n]))
                 heap_offer(h, distances[n], rows[n]);
     }
 }
@@ -56,14 +60,12 @@ INLINE long judge_query(struct query q, struct screened by, struct settling t, b
                         bool measures, struct bookmark *at, struct heap *h);
 
 /* It goes on from `bookmarks` if there are any, and adds those that it leaves to `unfinished`. */
-kernel GROUP_OF(GROUP) void settle(global const STORED(A) *restrict a,
-                                   global const STORED(B) *restrict b, struct pair_of_sets p,
-                                   global const float *restrict best_two,
-                                   global const float *restrict sizes, global uint *status,
-                                   struct screen s, struct settling t,
-                                   global const struct bookmark *bookmarks,
-                                   global struct bookmark *unfinished, global double *keys,
-                                   global long *index, global STORED(OUT) * distance)
+kernel GROUP_OF(GROUP) void settle(
+    global const STORED(A) *restrict a, global const STORED(B) *restrict b, struct pair_of_sets p,
+    global const float *restrict best_two, global const float *restrict sizes, global uint *status,
+    struct screen s, struct settling t, struct filter filter, global const uchar *visible,
+    global const struct bookmark *bookmarks, global struct bookmark *unfinished,
+    global double *keys, global long *index, global STORED(OUT) * distance)
 {
     const uint item = get_global_id(0) / SUBGROUP;
     if (item >= t.count || status[STATUS_NOT_FINITE])
@@ -72,7 +74,7 @@ kernel GROUP_OF(GROUP) void settle(global const STORED(A) *restrict a,
     if (bookmarks)
         at = bookmarks[t.first + item];
     const ulong i = t.first_row + at.query;
-    const struct query q = {a, b, p, i, t.exclude_self ? i + t.self_offset : NOBODY};
+    const struct query q = {a, b, p, i, filter, visible};
     struct heap h = {keys + at.query * t.k, index + i * t.k, t.k, at.heap_size, at.worst};
     long budget = judge_query(q, (struct screened){best_two, sizes, status, s}, t, bookmarks != 0,
                               distance != 0, &at, &h);

@@ -1,6 +1,6 @@
 /* Kernels that do nothing but lean on one limit of the device. A group's work is fixed, so the host
  * sets the length of a launch by the number of groups. */
-#include "kernels/primitives/element.h"
+#include "kernels/primitives/byte_dot.h"
 
 #pragma options BLOCK_BYTES CHAINS GROUP IN_WARPGROUPS LANES REAL ROUNDS
 
@@ -54,6 +54,29 @@ kernel GROUP_OF(GROUP) void multiply_add(global lanes *memory, uint blocks)
     for (int round = 0; round < ROUNDS; round++)
         UNROLLED (i, CHAINS)
             chains[i] = fma(chains[i], x, x);
+    UNROLLED (i, CHAINS)
+        total += chains[i];
+    if (blocks == 0)
+        memory[1] = total;
+}
+
+#if GPU
+typedef int words;
+#define ADD_DOTS(sums, x) add_byte_dot(sums, x, x)
+#else
+typedef int16 words;
+#define ADD_DOTS(sums, x) add_byte_dots(sums, as_uint16(x), blocks)
+#endif
+
+kernel GROUP_OF(GROUP) void multiply_bytes(global words *memory, uint blocks)
+{
+    words chains[CHAINS], total = 0;
+    UNROLLED (i, CHAINS)
+        chains[i] = memory[0] + i;
+#pragma unroll 4
+    for (int round = 0; round < ROUNDS; round++)
+        UNROLLED (i, CHAINS)
+            chains[i] = ADD_DOTS(chains[i], chains[(i + 1) % CHAINS]);
     UNROLLED (i, CHAINS)
         total += chains[i];
     if (blocks == 0)

@@ -14,9 +14,9 @@ from support.daemon import Daemon
 GPU_VARIANTS = {
     *("wide", "tree", "interleaved"),
     *("stream", "band", "tiled", "local", "constant"),
-    *("pencil", "brick", "slabs"),
+    *("pencil", "brick", "slabs", "quantised"),
 }
-MANY_PROGRAMS = {"test_stencil", "test_reduce", "test_search"}
+MANY_PROGRAMS = {"test_stencil", "test_reduce", "test_search", "test_radius", "test_filters"}
 
 
 @pytest.fixture(scope="session")

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import gcompute
-from support.daemon import Daemon, choose
+from support.daemon import BUILD, Daemon, choose
 from support.oracle import METRICS, check_neighbours, distances, random_array
 
 SCREENS = ["warpgroups", "tensor", "product"]
@@ -61,6 +61,77 @@ def test_sums_that_an_adder_may_truncate(client, rng, variant, metric):
             assert (abs(found - best) <= 1e-14 * abs(best)).all()
 
 
+def roundings_that_add_up(rng, columns, roles_swapped):
+    """Under dot, row 0 is the best by a hair. But in bytes each of its products is rounded down by
+    nearly half a step, and each of its rivals' is rounded up, so they use all of the bound."""
+    signs, hair = rng.choice([-1.0, 1.0], columns), 2.0 ** rng.integers(-9, -4)
+    base = np.zeros((600, columns))
+    if roles_swapped:  # the query is what is rounded, and the rows are whole steps
+        query = np.full(columns, 0.5 - hair)
+        query[:2] = 127, 0
+        base[0], base[[17, 34]] = 127, -127
+        base[[0, 17, 34], :2] = 0
+        base[[17, 34], 0] = min(np.floor((1 - 2 * hair) * (columns - 2)) - 1, 127)
+    else:
+        query = np.ones(columns)
+        base[0], base[[17, 34]] = 0.5 - hair, 0.5 + hair
+        base[[17, 34], 1] -= np.ceil(2 * hair * columns)
+        base[[0, 17, 34], 0] = 127
+    scale = 2.0 ** rng.integers(-20, 20)
+    return (query * signs * scale).astype("f4")[None], (base * signs).astype("f4")
+
+
+def misses(client, rng, variant):
+    count = 0
+    for _ in range(40):
+        query, base = roundings_that_add_up(
+            rng, rng.choice([32, 60, 100, 384, 1000]), rng.random() < 0.5
+        )
+        products = distances(query, base, "dot")[0]
+        assert products.argmax() == 0
+        count += client.knn(query, base, 1, metric="dot", **choose(variant)).index[0, 0] != 0
+        edge = products[0] * (1 - 1e-12) - 1e-300
+        count += 0 not in client.radius(query, base, edge, metric="dot", **choose(variant)).index
+    return count
+
+
+@pytest.mark.parametrize("variant", ["quantised", "quantised_lanes"])
+def test_roundings_to_bytes_that_add_up(client, rng, variant):
+    assert misses(client, rng, variant) == 0
+
+
+@pytest.mark.parametrize("term", ["dq * b + ", "(q + dq) * db +"])
+def test_those_inputs_need_most_of_each_term_of_the_bound(rng, term):
+    shim = {
+        "LD_PRELOAD": str(BUILD / "tests/libshim.so"),
+        "SHIM_FIND": term,
+        "SHIM_REPLACE": f"0.7f * {term}",
+    }
+    with (
+        Daemon(env=shim | {"POCL_EXTRA_BUILD_FLAGS": "-cl-opt-disable"}) as daemon,
+        daemon.connect() as client,
+    ):
+        assert misses(client, rng, "quantised_lanes") > 0
+
+
+@pytest.mark.parametrize("variant", ["quantised", "quantised_lanes"])
+def test_bytes_against_rows_of_every_shape(client, rng, variant):
+    """Heavy tails, one large column, lengths far apart, and rows that are nearly the same."""
+    for _ in range(25):
+        columns = rng.choice([1, 7, 16, 50, 130])
+        rows = rng.standard_t(rng.choice([1, 3, 50]), (400, columns))
+        rows *= 10.0 ** rng.uniform(0, rng.choice([0, 4]), columns)
+        rows *= 10.0 ** rng.uniform(0, rng.choice([0, 4]), (400, 1))
+        rows[200:] = rows[:200] * (
+            1 + rng.normal(size=(200, columns)) * 10.0 ** rng.integers(-4, -1)
+        )
+        queries, base = np.split(rng.permutation(rows).astype("f4"), [30])
+        metric = rng.choice(["sqeuclidean", "dot"])
+        check_neighbours(
+            client.knn(queries, base, 3, metric=metric, **choose(variant)), queries, base, metric
+        )
+
+
 @pytest.fixture(scope="module")
 def flushing_client():
     """Its CPU takes denormals for 0, as older AMD GPUs do."""
@@ -69,7 +140,10 @@ def flushing_client():
         yield client
 
 
-@pytest.mark.parametrize(("variant", "metric"), [("direct", "sqeuclidean"), ("product", "dot")])
+@pytest.mark.parametrize(
+    ("variant", "metric"),
+    [("direct", "sqeuclidean"), ("product", "dot"), ("quantised_lanes", "dot")],
+)
 def test_where_denormals_are_flushed(flushing_client, rng, variant, metric):
     """A score of 0 is one, once it has its row's place in its low bits."""
     rows = random_array(rng, (2000, 3))

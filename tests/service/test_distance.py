@@ -102,7 +102,6 @@ def test_no_rows(client):
         (np.ones((3, 0)), {}, "points has no columns"),
         (gcompute.Bricks(np.ones((1,) * 6), (1, 1, 1)), {}, "points holds bricks"),
         ([[1, 2], [3, -(2**53) - 1]], {}, "-9007199254740993 at row 1, column 1"),
-        ([[1.0, 2], [0, 0]], {"metric": "cosine"}, "points row 1 is all zeros"),
         (np.ones((3, 2)), {"metric": "l2"}, "'l2' is not one of sqeuclidean, euclidean"),
     ],
 )
@@ -124,3 +123,10 @@ def test_past_two_to_the_31_cells(client, rng):
     client.distance(points, centroids, into={"distance": "table"})
     farthest = client.reduce("table", ["max"], axis=1).max[-64:]
     assert np.array_equal(farthest, agree(client, points[-64:], centroids).max(1))
+
+
+@pytest.mark.parametrize(("dtype", "scale"), [("f4", 1), ("f4", 1e-42), ("i1", 1)])
+def test_a_row_of_zeros_is_at_a_cosine_distance_of_1(client, dtype, scale):
+    rows = (np.array([[3, 4], [0, 0], [-3, -4]]) * scale).astype(dtype)
+    table = client.distance(rows, rows, metric="cosine").distance
+    np.testing.assert_allclose(table, [[0, 1, 2], [1, 1, 1], [2, 1, 0]], atol=1e-6)

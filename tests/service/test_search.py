@@ -3,10 +3,12 @@ import pytest
 
 import gcompute
 from support.daemon import Daemon, choose
+from support.hard_rows import hard_data, near_ties
 from support.oracle import METRICS, check_neighbours, random_array
 
 ON_TENSOR_CORES = ["warpgroups", "tensor"]
-SCREENS = [*ON_TENSOR_CORES, "product", "direct"]
+QUANTISED = ["quantised", "quantised_lanes"]
+SCREENS = [*QUANTISED, *ON_TENSOR_CORES, "product", "direct"]
 FOR_A_FEW = ["lanes", "band"]
 
 
@@ -17,46 +19,13 @@ def agree(client, queries, base, variant="auto", ks=(1, 5), **options):
             if k == 1 and "exclude_self" not in options:
                 result = client.nearest(queries, base, **choose(variant), **options)
             else:
-                result = client.knn(queries, base, k, variant=variant, **options)
+                result = client.knn(queries, base, k, **choose(variant), **options)
         except gcompute.UnsupportedError as error:
             assert variant in ON_TENSOR_CORES and "NVIDIA" in str(error)
             pytest.skip(str(error))
         assert variant in ("auto", result.variant) and not result.warnings, result.warnings
         check_neighbours(result, queries, base, **options)
     return result
-
-
-def near_ties(rng, d):
-    """Each query has three rows about it that differ by one unit in the last place."""
-    queries = random_array(rng, (150, d))
-    base = np.repeat(queries + np.float32(0.01), 3, axis=0)
-    base[:, 0] = np.nextafter(base[:, 0], base[:, 0] + rng.integers(-1, 2, 450).astype("f4"))
-    return queries, rng.permutation(base)
-
-
-def hard_data(rng, d=36):
-    def normal(rows):
-        return random_array(rng, (rows, d))
-
-    far_apart = normal(7) * 1e4
-    outlier = normal(700)
-    outlier[350] = 1e15
-    return {
-        "offset": (normal(150) + 1e5, normal(700) + 1e5),
-        "tight": tuple(far_apart[np.arange(n) % 7] + normal(n) * 1e-2 for n in (150, 700)),
-        "duplicates": tuple(
-            rng.integers(0, 2, (n, d)).astype("f4") * (np.arange(d) < 4).astype("f4")
-            for n in (150, 700)
-        ),
-        "outlier": (normal(150), outlier),
-        "far queries": (outlier[300:400] * 1e3, normal(700)),
-        "near ties": near_ties(rng, d),
-        "all equal": (normal(9), np.ones((700, d), "f4")),
-        **{
-            f"scale {s:.0e}": (normal(150) * s, normal(700) * s)
-            for s in np.array([1e-30, 1e-15, 1e15, 1e30], "f4")
-        },
-    }
 
 
 @pytest.mark.parametrize("variant", [*SCREENS, *FOR_A_FEW, "plain"])
@@ -102,7 +71,9 @@ def test_any_number_of_columns(stepping_client, rng, variant):
 @pytest.mark.parametrize("variant", SCREENS)
 def test_many_segments_and_any_k(client, rng, variant):
     queries, base = random_array(rng, (67, 16)), random_array(rng, (70001, 16))
-    assert agree(client, queries, base, variant, ks=(128, 10, 1)).counters["settled"] < 20
+    settled = agree(client, queries, base, variant, ks=(5000, 128, 10, 1)).counters["settled"]
+    assert settled < 20 or variant in QUANTISED
+    agree(client, queries[:1], base, variant, ks=(70001, 10))
     agree(client, queries, base[:300], variant, ks=(299, 300))
 
 
@@ -128,11 +99,31 @@ def test_more_queries_than_the_device_takes_at_once(client, rng, variant):
         assert (many.index.reshape(400, -1) == few.index).all()
 
 
-def test_k_past_the_screens(client, rng):
-    assert (
-        agree(client, random_array(rng, (9, 5)), random_array(rng, (1500, 5)), ks=[1500]).variant
-        == "plain"
+@pytest.mark.parametrize("variant", ["auto", *QUANTISED])
+def test_a_large_k_judges_few_more_rows_than_it_finds(client, rng, variant):
+    queries, base = random_array(rng, (9, 16)), random_array(rng, (100_000, 16))
+    result = agree(client, queries, base, variant, ks=[1500])
+    assert result.counters["judged"] < 3 * result.index.size
+
+
+@pytest.mark.parametrize("variant", QUANTISED)
+@pytest.mark.parametrize("metric", METRICS[1:4])
+def test_metrics_from_bytes(client, rng, variant, metric):
+    queries, base = random_array(rng, (150, 36)), random_array(rng, (3000, 36))
+    assert agree(client, queries, base, variant, [5], metric=metric).counters["judged"] < 150 * 40
+    for name in ("outlier", "far queries", "scale 1e-15", "offset"):
+        if (name, metric) != ("offset", "cosine"):
+            agree(client, *hard_data(rng)[name], variant, ks=[5], metric=metric)
+
+
+def test_crowded_groups_are_thinned_out(client, rng):
+    """A query's whole cluster is within the bound, and the first groups have several of its rows."""
+    centres = random_array(rng, (100, 32)) * 1e4
+    queries, base = (
+        centres[rng.integers(0, 100, n)] + random_array(rng, (n, 32)) for n in (100, 60_000)
     )
+    result = agree(client, queries, base, "quantised_lanes", ks=[5])
+    assert result.counters["judged"] < 2 * 100 * 600
 
 
 @pytest.mark.parametrize("metric", METRICS[1:])
@@ -197,9 +188,20 @@ def test_refusals(client, variant):
     assert client.knn(ones[:0], ones, 2).index.shape == (0, 2)
 
 
-def test_a_zero_vector_has_no_cosine(client):
-    with pytest.raises(gcompute.InvalidError, match="points row 1 is all zeros"):
-        client.knn(np.ones((4, 36), "f4"), np.ones((2, 36), "f4") * [[1], [0]], 2, metric="cosine")
+@pytest.mark.parametrize("variant", ["quantised_lanes", "warpgroups", "product", "plain"])
+def test_a_row_of_zeros_is_at_a_cosine_distance_of_1(client, rng, variant):
+    """So it comes after the few rows on the queries' side, and before those that point away."""
+    for dtype, scale in [("f4", 1), ("f8", 1e-200)][: 1 + (variant in ("product", "plain"))]:
+        queries, base = (
+            abs(random_array(rng, (70, 36), dtype)) + 9,
+            -abs(random_array(rng, (700, 36), dtype)) - 9,
+        )
+        base[[5, 600]] *= -1
+        base[[300, 20]] = queries[3] = 0
+        want = agree(client, queries, base, variant, ks=[1, 5], metric="cosine")
+        assert (want.index[0, 2:4].tolist(), want.index[3].tolist()) == ([20, 300], [0, 1, 2, 3, 4])
+        scaled = client.knn(queries * scale, base * scale, 5, metric="cosine", **choose(variant))
+        assert (scaled.index == want.index).all() and (scaled.distance[3] == 1).all()
 
 
 def test_sift_neighbours(gcctl, data):

@@ -9,6 +9,12 @@ import pytest
 from support.daemon import GCCTL, SANITIZERS, wait_until
 
 
+def longest_list(value):
+    if isinstance(value, dict):
+        return max(map(longest_list, value.values()), default=0)
+    return max([len(value), *map(longest_list, value)]) if isinstance(value, list) else 0
+
+
 @pytest.mark.parametrize(
     ("name", "phrases"),
     [
@@ -40,7 +46,7 @@ from support.daemon import GCCTL, SANITIZERS, wait_until
 def test_study(measured_daemon, measured_client, name, phrases):
     before = measured_client.list()
     printed = measured_daemon.gcctl("study", name, "--runs", 1, "--json").stdout
-    assert len(printed) < 100_000, "a report holds measurements, and no job's large output"
+    assert longest_list(json.loads(printed)) <= 256, "a report holds no job's large output"
     report = json.loads(printed)
     assert [phrase for phrase in phrases if phrase not in " ".join(report["findings"])] == []
     assert [

@@ -37,7 +37,10 @@ WARM_DRIVERS = {
 
 def choose(variant):
     """The options that run a variant: on the default device, unless it is made for CPUs."""
-    return {"variant": variant, "device": "cpu" if variant in ("lanes", "rows") else None}
+    return {
+        "variant": variant,
+        "device": "cpu" if variant in ("lanes", "quantised_lanes", "rows") else None,
+    }
 
 
 def wait_until(condition, timeout_s=60):

@@ -44,7 +44,8 @@ def distances(a, b, metric="sqeuclidean", real=np.float64):
         if metric in ("dot", "cosine"):
             table[i] = (b * row).sum(1)
             if metric == "cosine":
-                table[i] = np.clip(1 - table[i] / (lengths * np.linalg.norm(row)), 0, 2)
+                both = lengths * np.linalg.norm(row)
+                table[i] = np.clip(1 - table[i] / np.where(both == 0, 1, both), 0, 2)
         elif metric in ("manhattan", "chebyshev"):
             table[i] = (np.sum if metric == "manhattan" else np.max)(abs(b - row), axis=1)
         else:
@@ -119,17 +120,47 @@ def check_reduction(result, ops, x, **options):
             np.testing.assert_array_equal(got, want, err_msg=op)
 
 
-def check_neighbours(result, queries, base, metric="sqeuclidean", exclude_self=False):
-    table = distances(queries, base, metric)
+def ranking_keys(table, metric, exclude_self=False, self_offset=0, mask=None, exclude=()):
+    """Lowest is nearest, and infinity is hidden."""
     keys = -table if metric == "dot" else table.copy()
     if exclude_self:
-        np.fill_diagonal(keys, np.inf)
+        np.fill_diagonal(keys[:, self_offset:], np.inf)
+    if mask is not None:
+        keys[:, np.ravel(mask) == 0] = np.inf
+    keys[:, np.asarray(exclude, int)] = np.inf
+    return keys
+
+
+def check_within(result, queries, base, radius, metric="euclidean", **filters):
+    """The radius must not be within rounding of a distance, unless that is exact."""
+    table = distances(queries, base, metric)
+    keys = ranking_keys(table, metric, **filters)
+    query, row = np.nonzero(keys <= (-radius if metric == "dot" else radius))
+    offsets = np.searchsorted(query, np.arange(len(queries) + 1))
+    np.testing.assert_array_equal(result["offsets"], offsets, strict=True)
+    if "index" in result:
+        row = row[np.lexsort((row, keys[query, row], query))]
+        np.testing.assert_array_equal(result["index"], row, strict=True)
+        got = result["distance"]
+        slack = {"cosine": 1e-13, "dot": 1e-13 * abs(table).max(initial=0)}.get(metric, 0)
+        np.testing.assert_allclose(
+            got, table[query, row], max(np.finfo(got.dtype).eps, 1e-13), slack
+        )
+
+
+def check_neighbours(result, queries, base, metric="sqeuclidean", **filters):
+    table = distances(queries, base, metric)
     index, distance = (result[name].reshape(len(queries), -1) for name in ("index", "distance"))
+    missing = max(index.shape[1] - len(base), 0)
+    keys = np.pad(
+        ranking_keys(table, metric, **filters), ((0, 0), (0, missing)), constant_values=np.inf
+    )
     best = keys.argsort(1, kind="stable")[:, : index.shape[1]]
-    np.testing.assert_array_equal(index, best, strict=True)
+    want = np.take_along_axis(keys, best, 1)
+    np.testing.assert_array_equal(index, np.where(want == np.inf, -1, best), strict=True)
     # Judged in float64, and rounded once; a cosine or a dot product may have cancelled.
-    want = np.take_along_axis(table, best, 1)
-    slack = {"cosine": 1e-13, "dot": 1e-13 * abs(table).max()}.get(metric, 0)
+    want = -want if metric == "dot" else want
+    slack = {"cosine": 1e-13, "dot": 1e-13 * abs(table).max(initial=0)}.get(metric, 0)
     with np.errstate(over="ignore"):
         rounded = want.astype(distance.dtype)
     # Two screens give one neighbour's float32 distance themselves, from this many running sums.

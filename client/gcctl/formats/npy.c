@@ -84,7 +84,8 @@ READER(npy_read)
     const uint64_t needed = gc_layout_bytes(&out->layout), found = size - header_at - header_bytes;
     const size_t magic_bytes = strlen(GC_KEPT_MAGIC);
     const bool is_kept =
-        found > needed && memcmp(bytes + size - magic_bytes, GC_KEPT_MAGIC, magic_bytes) == 0;
+        found > needed && (strstr(header, GC_KEPT_COMMENT) ||
+                           memcmp(bytes + size - magic_bytes, GC_KEPT_MAGIC, magic_bytes) == 0);
     return file_array_view(out, bytes + header_at + header_bytes, is_kept ? needed : found,
                            big_endian, err);
 }

@@ -43,11 +43,37 @@ class Client(Session):
         *,
         metric: str | None = None,
         exclude_self: bool = False,
+        self_offset: int | None = None,
+        mask: Array | None = None,
+        exclude: Array | None = None,
         **options: Any,
     ) -> Result:
-        """`index` and `distance`, both [q, k], of each query's nearest points, nearest first."""
-        options |= {"metric": metric, "exclude_self": exclude_self}
-        return self.call("knn", queries=queries, points=points, k=k, **options)
+        """`index` and `distance`, both [q, k], of each query's nearest points, nearest first. Only
+        points that are true in `mask`, and not listed in `exclude`, are found."""
+        options |= {"metric": metric, "exclude_self": exclude_self, "self_offset": self_offset}
+        return self.call(
+            "knn", queries=queries, points=points, k=k, mask=mask, exclude=exclude, **options
+        )
+
+    def radius(
+        self,
+        queries: Array,
+        points: Array,
+        radius: float,
+        *,
+        metric: str | None = None,
+        count_only: bool = False,
+        exclude_self: bool = False,
+        self_offset: int | None = None,
+        mask: Array | None = None,
+        exclude: Array | None = None,
+        **options: Any,
+    ) -> Result:
+        """Every point within `radius`, by default in Euclidean distance. Query i's `index` and
+        `distance` are those from `offsets[i]` to `offsets[i + 1]`, nearest first."""
+        options |= {"metric": metric, "count_only": count_only, "mask": mask, "exclude": exclude}
+        options |= {"exclude_self": exclude_self, "self_offset": self_offset}
+        return self.call("radius", queries=queries, points=points, radius=radius, **options)
 
     def kmeans(
         self,
@@ -155,6 +181,12 @@ class Client(Session):
         unless `keep` is False. With `temporary` the array ends with this client's connection."""
         options |= {"keep": keep, "shared": shared, "temporary": temporary}
         reply = self.call("put", name=name, array=array, **options)
+        handle: Resident = from_description(dict(reply))
+        return handle
+
+    def append(self, name: str | Resident, array: Array, **options: Any) -> Resident:
+        """Adds rows, of the same dtype and trailing shape, to a resident array."""
+        reply = self.call("append", name=name, array=array, **options)
         handle: Resident = from_description(dict(reply))
         return handle
 

@@ -3,6 +3,7 @@
 import math
 import threading
 import weakref
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -24,10 +25,14 @@ class Future:
         given: dict[str, NDArray[Any]],
         staged: dict[str, NDArray[np.uint8]],
         private: PrivateMemory,
+        fetch: Callable[[str], Any],
     ) -> None:
-        """Outputs go to the caller's arrays in `given`, or through `staged` to `private`."""
+        """Outputs go to the caller's arrays in `given`, or through `staged` to `private`. `fetch`
+        gets and drops one that was too large for the reply."""
         self._wire, self._call, self._given, self._staged = wire, call, given, staged
         self._private = weakref.ref(private)  # so that closing the client frees it
+        self._fetch = fetch
+        self._fetched: dict[str, Any] = {}
         self._lock = threading.Lock()
         self._result: Result | None = None
 
@@ -59,6 +64,10 @@ class Future:
     def _member(self, key: str, value: Any) -> Any:
         if not is_description(value):
             return value
+        if value.get("spilled"):
+            if key not in self._fetched:
+                self._fetched[key] = self._fetch(value["name"])
+            return self._fetched[key]
         if key not in self._staged:
             return from_description(value, self._given.get(key))
         output = np.frombuffer(self._staged[key], value["dtype"], math.prod(value["shape"]))

@@ -84,6 +84,11 @@ class Session:
         copy.flags.writeable = False
         return copy
 
+    def _take(self, name: str) -> Any:
+        array = self._call("get", {"name": name}, size_outputs=True).array
+        self.call("drop", name=name)
+        return array
+
     def _connect(self) -> None:
         if not self._wire.usable():
             self._wire.close()
@@ -113,7 +118,7 @@ class Session:
                     args["timeout_ms"] = call.deadline.check()
                 wire.post(call, method, args)
             wire.flush(call)
-            return Future(wire, call, outputs, staged, self._private)
+            return Future(wire, call, outputs, staged, self._private, self._take)
         except BaseException:
             call.cancel()
             raise
@@ -147,11 +152,12 @@ class Session:
 
     def _encode_all(self, call: Call, method: str, given: dict[str, Any]) -> dict[str, Any]:
         arrays = _array_names(self._methods.get(method, UNKNOWN))
-        args = {
-            name: self._encode(call, name, value) if name in arrays else value
-            for name, value in given.items()
-            if value is not None
-        }
+        args = {name: value for name, value in given.items() if value is not None}
+        encoded: dict[int, Any] = {}  # so that the daemon sees a set that is searched in itself
+        for name in [name for name in args if name in arrays]:
+            if id(given[name]) not in encoded:
+                encoded[id(given[name])] = self._encode(call, name, given[name])
+            args[name] = encoded[id(given[name])]
         if isinstance(args.get("args"), dict):  # those of the job that compare or tune runs
             args["args"] = self._encode_all(call, str(args.get("method")), args["args"])
         return args

@@ -30,6 +30,8 @@ struct test_distance test_distance(enum gc_metric metric, const struct test_inpu
                 : metric == GC_CHEBYSHEV ? fmax(total, fabs(x - y))
                                          : total + x * y;
     }
+    if (metric == GC_COSINE && (aa == 0 || bb == 0))
+        return (struct test_distance){1, 1};
     if (metric == GC_COSINE)
         return (struct test_distance){1 - total / sqrt(aa * bb), 2};
     if (metric == GC_EUCLIDEAN)
@@ -64,9 +66,6 @@ static void distance_shrink(struct test_case *test)
     test_shrink_rows(smaller, larger);
     larger->shape[0] = test_shrink_size(larger->shape[0], UINT64_C(2) * FEW_ROWS);
     test->in[1].skipped = a->shape[1];
-    test->in[0].is_positive = test->in[1].is_positive =
-        args->metric == GC_COSINE &&
-        (gc_dtype_kind(a->dtype) != 'f' || gc_dtype_kind(b->dtype) != 'f');
 }
 
 static int distance_verify(const struct test_case *test, struct gc_error *err)

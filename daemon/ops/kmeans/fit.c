@@ -77,7 +77,8 @@ void fit_take_centroids(struct run *run, struct fit *fit, const char *name)
     const struct measure measure = {GC_SQEUCLIDEAN, fit->clusters.real, .finite_only = true};
     struct row_set given = row_set_of(name, fit->call->in[IN_CENTROIDS]);
     rows_inspect(run, measure, &given);
-    run_copy(run, fit->centroids, rows_packed(run, measure, &given), rows_bytes(&fit->search.base));
+    run_copy(run, fit->centroids, 0, rows_packed(run, measure, &given),
+             rows_bytes(&fit->search.base));
 }
 
 /* Points that stay on the device have one searcher, which is prepared once. */

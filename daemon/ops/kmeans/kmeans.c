@@ -209,9 +209,9 @@ static void kmeans_run(struct run *run, const struct call *call)
         if (start > 0 && !(outcome.inertia < best.inertia))
             continue;
         best = outcome;
-        run_copy(run, call->out[OUT_CENTROIDS].buffer, fit.centroids,
+        run_copy(run, call->out[OUT_CENTROIDS].buffer, 0, fit.centroids,
                  gc_layout_bytes(fit.search.base.layout));
-        run_copy(run, call->out[OUT_LABELS].buffer, c->labels, c->n * sizeof(int64_t));
+        run_copy(run, call->out[OUT_LABELS].buffer, 0, c->labels, c->n * sizeof(int64_t));
     }
     best.inertia = ldexp(best.inertia, weight_exponent);
     if (isinf(best.inertia))

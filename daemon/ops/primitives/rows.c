@@ -120,12 +120,6 @@ static struct program prepare_program(const struct run *run, struct measure meas
     return program;
 }
 
-static void refuse_zeros(struct run *run, const struct row_set *set, uint64_t row)
-{
-    run_fail(run, GC_ERR_INVALID, "%s row %" PRIu64 " is all zeros, so it has no cosine", set->name,
-             set->first_row + row);
-}
-
 static void refuse_slice(struct run *run, const struct program *program, const struct row_set *set,
                          uint64_t slice, struct buffer *found)
 {
@@ -137,7 +131,7 @@ static void refuse_slice(struct run *run, const struct program *program, const s
                .i = row, .k = start, .end = end, .column = found);
     run_read(run, &column, found, 0, sizeof column);
     if (column == end) {
-        refuse_zeros(run, set, row);
+        run_fail(run, GC_ERR_INVALID, "%s changed while it was being read", set->name);
         return;
     }
     const size_t size = gc_dtype_size(set->layout->dtype);
@@ -154,42 +148,43 @@ static void refuse_slice(struct run *run, const struct program *program, const s
                  isnan(value) ? "NaN" : "infinity", set->first_row + row, column);
 }
 
-void rows_inspect(struct run *run, struct measure measure, struct row_set *set)
+void rows_inspect_from(struct run *run, struct measure measure, struct row_set *set, uint64_t first)
 {
     const enum gc_dtype dtype = set->layout->dtype;
     const bool cosine = measure.metric == GC_COSINE;
-    if (!cosine && !(gc_dtype_kind(dtype) == 'f' ? measure.finite_only : gc_dtype_size(dtype) == 8))
+    const bool may_refuse =
+        gc_dtype_kind(dtype) == 'f' ? measure.finite_only : gc_dtype_size(dtype) == 8;
+    if (!cosine && !may_refuse)
         return;
     if (cosine)
         set->scales = run_scratch(run, set->rows.count * gc_dtype_size(measure.real));
     const struct program program = prepare_program(run, measure, set);
-    struct buffer *found = run_scratch(run, sizeof(uint64_t));
-    run_fill(run, found, 0, 0xff, sizeof(uint64_t));
-    const uint64_t slices = ceil_div(set->columns, SLICE_COLUMNS);
+    struct buffer *found = may_refuse ? run_scratch(run, sizeof(uint64_t)) : NULL;
+    if (found)
+        run_fill(run, found, 0, 0xff, sizeof(uint64_t));
+    const uint64_t slices = ceil_div(set->columns, SLICE_COLUMNS), count = set->rows.count - first;
     struct buffer *lengths =
         cosine && slices > 1
             ? run_scratch(run, set->rows.count * slices * 2 * gc_dtype_size(measure.real))
             : NULL;
-    uint32_t refused;
-    FOR_STEPS (step, run, .total = set->rows.count * slices, .granule = GROUP,
+    FOR_STEPS (step, run, .total = count * slices, .granule = GROUP,
                .bytes = 16.0 * (double)min_u64(set->columns, SLICE_COLUMNS)) {
-        RUN_LAUNCH(run, &program, &kernel_inspect_rows,
-                   ceil_div(step.count * inspectors(run, set), GROUP), GROUP, .a = set->buffer,
-                   .rows = set->rows, .columns = set->columns, STEP_ARGS(step),
-                   .scales = set->scales, .lengths = lengths, .refused = found);
-        run_read(run, &refused, found, 0, sizeof refused);
+        const uint64_t start = first * slices + step.first;
+        RUN_LAUNCH(
+            run, &program, &kernel_inspect_rows, ceil_div(step.count * inspectors(run, set), GROUP),
+            GROUP, .a = set->buffer, .rows = set->rows, .columns = set->columns, .first = start,
+            .end = start + step.count, .scales = set->scales, .lengths = lengths, .refused = found);
+        uint32_t refused = UINT32_MAX;
+        if (found)
+            run_read(run, &refused, found, 0, sizeof refused);
         if (refused != UINT32_MAX)
-            refuse_slice(run, &program, set, step.first + refused, found);
+            refuse_slice(run, &program, set, start + refused, found);
     }
-    FOR_STEPS (step, run, .total = lengths ? set->rows.count : 0, .granule = GROUP,
-               .bytes = 64.0 * (double)slices) {
+    FOR_STEPS (step, run, .total = lengths ? count : 0, .granule = GROUP,
+               .bytes = 64.0 * (double)slices)
         RUN_LAUNCH(run, &program, &kernel_join_lengths, ceil_div(step.count, GROUP), GROUP,
-                   .lengths = lengths, .slices = slices, STEP_ARGS(step), .scales = set->scales,
-                   .refused = found);
-        run_read(run, &refused, found, 0, sizeof refused);
-        if (refused != UINT32_MAX)
-            refuse_zeros(run, set, step.first + refused);
-    }
+                   .lengths = lengths, .slices = slices, .first = first + step.first,
+                   .end = first + step.first + step.count, .scales = set->scales);
 }
 
 struct buffer *rows_packed(struct run *run, struct measure measure, const struct row_set *set)

@@ -15,7 +15,7 @@ struct row_set {
     uint64_t first_row; /* of the input, if this is a piece of it */
     struct buffer *buffer;
     const struct stream *stream;
-    struct buffer *scales; /* under cosine, once inspected: 1 / each row's length */
+    struct buffer *scales; /* under cosine, once inspected: 1 / each row's length, or 0 */
 };
 
 /* How two sets are compared. */
@@ -60,7 +60,13 @@ void define_centring(struct program *program, const struct device *device,
 
 /* Fails the run, naming the cell, if the set holds a value that the measure refuses. It reads the
  * data only if the dtype can hold such a value, or for cosine's scales. */
-void rows_inspect(struct run *run, struct measure measure, struct row_set *set);
+void rows_inspect_from(struct run *run, struct measure measure, struct row_set *set,
+                       uint64_t first);
+
+static inline void rows_inspect(struct run *run, struct measure measure, struct row_set *set)
+{
+    rows_inspect_from(run, measure, set, 0);
+}
 
 /* An inspected set as row-major, scaled values of the real type: a copy, unless it is
  * that already. */

@@ -13,6 +13,7 @@ static void band_prepare(struct run *run, struct searcher *s)
     struct band *band = s->state;
     const struct search *search = &s->search;
     const bool measures = search->distance_dtype == GC_FLOAT32;
+    searcher_inspect_base(run, s, 0);
     band->program = rows_program(&source_search_band, s->measure, &search->queries, &search->base);
     band->queries = band_define(&band->program, run->device, s->measure.real, &search->queries,
                                 search->base.rows.count, BAND_USUAL_FEW);

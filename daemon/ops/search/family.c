@@ -2,7 +2,6 @@
 #include "daemon/ops/primitives/main_loop.h"
 #include "daemon/ops/search/variant.h"
 
-#define MOST_SCREENED_K 512
 #define MOST_FEW_VALUES (1 << 21) /* which bounds what one work-item does in a launch */
 
 bool search_can_assign(uint64_t k, uint64_t columns, uint64_t base_rows)
@@ -17,6 +16,7 @@ void search_plan(struct plan *plan)
     snprintf(plan->flavour, sizeof plan->flavour, "%s",
              search_can_assign(shape.k, columns, shape.base_rows) ? "assign"
              : shape.k == 1  ? (columns > MOST_HELD_COLUMNS ? "wide" : "k1")
+             : shape.k == 0  ? "radius"
              : shape.k <= 32 ? "k32"
                              : "k512");
     plan->needs_fp64 = true;
@@ -31,7 +31,8 @@ bool search_is_for_gpus(const struct variant *variant)
 
 static const char *screen_unsupported(struct search_shape shape)
 {
-    return shape.k > MOST_SCREENED_K                ? "k is above 512"
+    return shape.k > MOST_HEAP_K && shape.base_rows > MOST_LISTED_ROWS
+               ? "k is above 512, and there are 2^32 rows or more"
            : shape.queries->shape[1] > SLAB_COLUMNS ? "rows have over 2^18 columns"
                                                     : NULL;
 }
@@ -67,12 +68,14 @@ static struct features search_features(const struct plan *plan)
          {"rows", (double)shape.base_rows},
          {"columns", (double)shape.queries->shape[1]},
          {"k", (double)shape.k},
+         {"resident", shape.is_resident},
          {"real_bytes", (double)gc_dtype_size(rows_real_type(shape.queries, shape.queries))}}};
 }
 
 #define FOR_ANY_K                                                                                  \
-    &search_warpgroups.variant, &search_tensor.variant, &search_product.variant,                   \
-        &search_direct.variant, &search_plain.variant
+    &search_quantised.variant, &search_quantised_lanes.variant, &search_warpgroups.variant,        \
+        &search_tensor.variant, &search_product.variant, &search_direct.variant,                   \
+        &search_plain.variant
 
 static const struct variant *const knn_variants[] = {FOR_ANY_K, NULL};
 static const struct variant *const nearest_variants[] = {&search_lanes.variant,

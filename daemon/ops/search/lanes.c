@@ -19,6 +19,7 @@ static void lanes_prepare(struct run *run, struct searcher *s)
     const struct search *search = &s->search;
     const uint64_t columns = search->queries.columns,
                    rows = round_up(search->base.rows.count, ROWS_TOGETHER);
+    searcher_inspect_base(run, s, 0);
     lanes->packed = packed_new(run, s, round_up(columns, 8), ROWS_TOGETHER, rows);
     lanes->screen = (struct screen){.segments = 1,
                                     .segment_rows = (uint32_t)rows,
@@ -42,7 +43,7 @@ static void lanes_search(struct run *run, struct searcher *s, struct buffer *ind
     const struct lanes *lanes = s->state;
     const struct search *search = &s->search;
     struct screen screen = lanes->screen;
-    pack_base(run, s, &lanes->packed, 0, screen.segment_rows);
+    pack_base(run, s, &lanes->packed, 0, screen.segment_rows, 0);
     FOR_CHUNKS (chunk, run, s, ITEM_QUERIES, 0) {
         screen.first_query = chunk.first;
         screen.queries = chunk.count;

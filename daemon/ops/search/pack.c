@@ -3,28 +3,54 @@
 #define SPARE_BYTES (48 * MIB)
 #define READ_AHEAD_ROWS 64 /* the tensor screen loads this far past the base, and ignores it */
 
-uint64_t packed_row_bytes(const struct searcher *s, uint64_t padded_columns)
+struct packed packed_shape(const struct searcher *s, uint64_t padded_columns, uint64_t tile_rows)
 {
     const int screen = s->variant->screen;
-    return padded_columns * gc_dtype_size(screen == SCREEN_TENSOR    ? GC_FLOAT16
-                                          : screen == SCREEN_PRODUCT ? GC_FLOAT32
-                                                                     : s->measure.real);
+    if (screen == SCREEN_QUANTISED)
+        return (struct packed){padded_columns, padded_columns + QUANTISED_ROW_EXTRA,
+                               padded_columns + QUANTISED_QUERY_EXTRA, tile_rows};
+    const uint64_t bytes =
+        padded_columns * gc_dtype_size(screen == SCREEN_TENSOR    ? GC_FLOAT16
+                                       : screen == SCREEN_PRODUCT ? GC_FLOAT32
+                                                                  : s->measure.real);
+    return (struct packed){padded_columns, bytes, bytes, tile_rows};
+}
+
+static uint64_t with_read_ahead(const struct searcher *s, uint64_t rows)
+{
+    return rows + (s->variant->screen == SCREEN_TENSOR ? READ_AHEAD_ROWS : 0);
+}
+
+struct buffer *packed_take_rows(struct run *run, const struct searcher *s, const struct packed *p,
+                                uint64_t rows)
+{
+    return run_scratch(run, with_read_ahead(s, rows) * p->row_bytes);
+}
+
+struct buffer *packed_take_biases(struct run *run, const struct searcher *s, uint64_t rows)
+{
+    return run_scratch(run, with_read_ahead(s, rows) * sizeof(float));
 }
 
 struct packed packed_new(struct run *run, const struct searcher *s, uint64_t padded_columns,
                          uint64_t tile_rows, uint64_t base_rows)
 {
-    struct packed p = {padded_columns, packed_row_bytes(s, padded_columns), tile_rows};
-    base_rows += s->variant->screen == SCREEN_TENSOR ? READ_AHEAD_ROWS : 0;
+    struct packed p = packed_shape(s, padded_columns, tile_rows);
     p.centre = run_scratch(run, padded_columns * sizeof(double));
-    p.base = run_scratch(run, base_rows * p.row_bytes);
-    p.row_biases = run_scratch(run, base_rows * sizeof(float));
+    p.base = packed_take_rows(run, s, &p, base_rows);
+    p.row_biases = packed_take_biases(run, s, base_rows);
     return p;
+}
+
+enum gc_metric packed_metric(const struct searcher *s)
+{
+    const enum gc_metric metric = s->measure.metric;
+    return metric == GC_COSINE || metric == GC_DOT ? metric : GC_SQEUCLIDEAN;
 }
 
 void packed_add_queries(struct run *run, struct packed *p, uint64_t count)
 {
-    p->queries = run_scratch(run, count * p->row_bytes);
+    p->queries = run_scratch(run, count * p->query_bytes);
     p->query_sizes = run_scratch(run, count * 2 * sizeof(float));
 }
 
@@ -36,7 +62,7 @@ uint64_t packed_spare_bytes(const struct device *device)
 bool packed_can_hold(const struct run *run, const struct search *search, const struct packed *p,
                      uint64_t count)
 {
-    return count * p->row_bytes <=
+    return count * p->query_bytes <=
            (search->queries_are_scratch ? 0 : rows_bytes(&search->queries)) +
                packed_spare_bytes(run->device);
 }
@@ -51,9 +77,7 @@ static struct packer packer_for(const struct run *run, const struct searcher *s,
 {
     const bool on_gpu = run->device->is_gpu;
     const uint64_t rows_each = on_gpu ? 1 : 64;
-    struct measure measure = s->measure;
-    if (measure.metric != GC_COSINE && measure.metric != GC_DOT) /* the rest are centred alike */
-        measure.metric = GC_SQEUCLIDEAN;
+    const struct measure measure = {packed_metric(s), s->measure.real};
     struct packer packer = {rows_program(&source_search_pack, measure, set, set), on_gpu ? 256 : 1};
     define_centring(&packer.program, run->device, set);
     packer.group_rows =
@@ -61,6 +85,8 @@ static struct packer packer_for(const struct run *run, const struct searcher *s,
     program_define(&packer.program, OPTION_SCREEN, s->variant->screen);
     program_define(&packer.program, OPTION_GROUP, packer.group_size);
     program_define(&packer.program, OPTION_ROWS_EACH, rows_each);
+    if (s->variant->screen == SCREEN_QUANTISED)
+        program_define(&packer.program, OPTION_RUN_WORDS, s->variant->is_for_gpus ? 4 : 1);
     return packer;
 }
 
@@ -78,28 +104,28 @@ void pack_find_centring(struct run *run, const struct searcher *s, const struct 
 }
 
 static void pack(struct run *run, const struct searcher *s, const struct packed *p, bool is_base,
-                 uint64_t first, uint64_t count)
+                 uint64_t first, uint64_t count, uint64_t to)
 {
     const struct row_set *set = is_base ? &s->search.base : &s->search.queries;
     const struct packer packer = packer_for(run, s, set);
     FOR_STEPS (step, run, .total = count, .granule = packer.group_rows,
-               .bytes = 3.0 * (double)p->row_bytes)
+               .bytes = 8.0 * (double)p->padded_columns + (double)p->row_bytes)
         RUN_LAUNCH(run, &packer.program, &kernel_pack_rows, ceil_div(step.count, packer.group_rows),
                    packer.group_size, SET_ARGS(set, p->centre, s->status),
-                   .first = first + step.first, .count = step.count, .to = step.first,
+                   .first = first + step.first, .count = step.count, .to = to + step.first,
                    .padded_columns = p->padded_columns, .tile_rows = is_base ? p->tile_rows : 1,
                    .is_base = is_base, .packed = is_base ? p->base : p->queries,
                    .sizes = is_base ? p->row_biases : p->query_sizes);
 }
 
 void pack_base(struct run *run, const struct searcher *s, const struct packed *p, uint64_t first,
-               uint64_t count)
+               uint64_t count, uint64_t to)
 {
-    pack(run, s, p, true, first, count);
+    pack(run, s, p, true, first, count, to);
 }
 
 void pack_queries(struct run *run, const struct searcher *s, const struct packed *p, uint64_t first,
                   uint64_t count)
 {
-    pack(run, s, p, false, first, count);
+    pack(run, s, p, false, first, count, 0);
 }

@@ -3,7 +3,8 @@
 #pragma once
 
 #include "daemon/ops/primitives/main_loop.h"
-#include "daemon/ops/search/pack.h"
+#include "daemon/ops/search/candidates.h"
+#include "daemon/ops/search/packed_base.h"
 #include "daemon/ops/search/settle.h"
 
 struct screener {
@@ -12,24 +13,33 @@ struct screener {
     KERNEL_LIKE(kernel_screen_registers) kernel;
     struct main_loop loop;
 
+    /* If not NULL, it hears how many candidates each chunk has, and may decline. */
+    void (*weigh)(struct run *run, const struct searcher *searcher, struct screener *screener,
+                  struct chunk chunk, struct candidates candidates);
+
     struct screened screened;
+    struct buffer *best_two;
+    uint64_t table_bytes; /* the room in that */
     struct packed packed;
+    struct prepared record;
+    bool lists; /* and so it settles with the lister, and not the settler */
+    struct lister lister;
     struct settler settler;
-    uint64_t chunk_queries, piece_segments; /* the most that are in hand at once */
-    bool holds_queries;                     /* all of them stay packed */
+    uint64_t chunk_queries, piece_rows; /* the most that are in hand at once */
+    bool holds_queries, holds_base;     /* all of them stay packed */
 };
 
 /* How many groups a segment's rows are dealt round. */
-static inline uint64_t screen_lanes(const struct device *device)
+static inline uint64_t screen_lanes(const struct run *run, const struct searcher *searcher)
 {
-    return device->is_gpu ? 8 : 16;
+    return searcher->variant->lanes ? searcher->variant->lanes : run->device->is_gpu ? 8 : 16;
 }
 
 /* Starts the program of a screen, which sees only packed rows. */
 struct program screen_program(const struct run *run, const struct searcher *searcher,
                               const struct kernel_source *source);
 
-void screener_prepare(struct run *run, const struct searcher *searcher, struct screener *screener);
+void screener_prepare(struct run *run, struct searcher *searcher, struct screener *screener);
 
 /* The `search` of a variant whose state begins with a screener. */
 void screener_search(struct run *run, struct searcher *searcher, struct buffer *index,

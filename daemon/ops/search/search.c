@@ -5,16 +5,20 @@
 #include "daemon/ops/search/variant.h"
 
 #define TENSOR_SPEEDUP 8 /* over estimate_ns's arithmetic */
+#define BYTE_SPEEDUP 4
 #define CHUNK_BYTES (136 * MIB)
 #define CORE_CHUNK_QUERIES 4096
 
-static void inspect(struct run *run, struct searcher *s, bool finite_only)
+/* Packing notices what is not finite at no cost. */
+static struct measure inspection(const struct searcher *s)
 {
-    struct measure measure = s->measure;
-    measure.finite_only = finite_only;
-    rows_inspect(run, measure, &s->search.queries);
+    return (struct measure){s->measure.metric, s->measure.real, s->variant->screen == SCREEN_NONE};
+}
+
+void searcher_inspect_base(struct run *run, struct searcher *s, uint64_t first)
+{
     if (!s->search.base_moves)
-        rows_inspect(run, measure, &s->search.base);
+        rows_inspect_from(run, inspection(s), &s->search.base, first);
 }
 
 void searcher_prepare(struct run *run, struct searcher *s, const struct variant *variant,
@@ -26,8 +30,7 @@ void searcher_prepare(struct run *run, struct searcher *s, const struct variant 
         .measure = {search.metric,
                     is_cosine ? GC_FLOAT64
                               : rows_real_type(search.queries.layout, search.base.layout)}};
-    /* Packing notices what is not finite at no cost, but a cosine's scales come before it. */
-    inspect(run, s, s->variant->screen == SCREEN_NONE || is_cosine);
+    rows_inspect(run, inspection(s), &s->search.queries);
     s->status = run_scratch(run, sizeof s->last_status);
     if (s->variant->screen <= SCREEN_DIRECT) /* otherwise find_centre clears it */
         run_fill(run, s->status, 0, 0, sizeof s->last_status);
@@ -70,7 +73,10 @@ void searcher_finish(struct run *run, struct searcher *s)
     if (s->search.base_moves)
         searcher_clear_status(run, s, STATUS_SETTLED);
     if (s->last_status[STATUS_NOT_FINITE]) {
-        inspect(run, s, true);
+        const struct measure finite = {GC_SQEUCLIDEAN, s->measure.real, .finite_only = true};
+        rows_inspect(run, finite, &s->search.queries);
+        if (!s->search.base_moves)
+            rows_inspect(run, finite, &s->search.base);
         run_fail(run, GC_ERR_INVALID,
                  "the values are too large or too small for float64 arithmetic");
     }
@@ -90,13 +96,33 @@ double searcher_screening_flops(const struct searcher *s, uint64_t pairs)
     const int screen = s->variant->screen;
     const double flops =
         (screen == SCREEN_DIRECT ? 4.0 : 2.0) * (double)s->search.queries.columns + 8;
-    return (double)pairs * (screen == SCREEN_TENSOR ? flops / TENSOR_SPEEDUP : flops);
+    return (double)pairs * flops /
+           (screen == SCREEN_TENSOR      ? TENSOR_SPEEDUP
+            : screen == SCREEN_QUANTISED ? BYTE_SPEEDUP
+                                         : 1);
 }
 
 /* Loading, converting and ranking cost far more than the arithmetic. */
 double searcher_judging_flops(const struct searcher *s, uint64_t pairs)
 {
     return (double)pairs * (16.0 * (double)min_u64(s->search.queries.columns, SLAB_COLUMNS) + 200);
+}
+
+/* The rows lie anywhere in memory, which a CPU minds most, and each is then sorted. */
+double searcher_judging_ns(const struct run *run, const struct searcher *s)
+{
+    const struct row_set *base = &s->search.base;
+    const double bytes = (double)(base->columns * gc_dtype_size(base->layout->dtype)) + 256;
+    return estimate_ns(run->device, (run->device->is_gpu ? 1.5 : 4) * bytes,
+                       searcher_judging_flops(s, 1));
+}
+
+double searcher_screening_ns(const struct run *run, const struct searcher *s, uint64_t row_bytes,
+                             uint64_t queries)
+{
+    const uint64_t rows = s->search.base.rows.count;
+    return estimate_ns(run->device, (double)(rows * row_bytes),
+                       searcher_screening_flops(s, rows * queries));
 }
 
 struct judging searcher_judging(const struct run *run, const struct searcher *s,
@@ -106,7 +132,7 @@ struct judging searcher_judging(const struct run *run, const struct searcher *s,
     const int screen = s->variant->screen;
     const uint64_t columns = search->queries.columns;
     const bool has_few_scores = screen != SCREEN_NONE && segments <= 8 && search->k == 1 &&
-                                !search->is_partial && columns <= MOST_HELD_COLUMNS;
+                                !search->adds_alike && columns <= MOST_HELD_COLUMNS;
     struct judging j = {.group_size = screen == SCREEN_TENSOR ? s->knobs[KNOB_SETTLE_GROUP]
                                       : run->device->is_gpu   ? 64
                                                               : 1};
@@ -118,11 +144,16 @@ struct judging searcher_judging(const struct run *run, const struct searcher *s,
     return j;
 }
 
+uint64_t search_chunk_bytes(const struct device *device)
+{
+    return min_u64(CHUNK_BYTES, device->budget_bytes / 8);
+}
+
 uint64_t search_chunk_queries(const struct run *run, const struct search *search, uint64_t block,
                               uint64_t query_bytes, uint64_t most)
 {
     const uint64_t queries = round_up(search->queries.rows.count, block);
-    most = min_u64(most, min_u64(CHUNK_BYTES, run->device->budget_bytes / 8) / query_bytes);
+    most = min_u64(most, search_chunk_bytes(run->device) / query_bytes);
     most = max_u64(most / block, 1) * block;
     return round_up(ceil_div(queries, ceil_div(queries, most)), block);
 }

@@ -1,5 +1,5 @@
-/* Exact nearest neighbours, for nearest, knn and kmeans. docs/search.md gives the method, and
- * kernels/search/search.h is the kernels' half. This is all that a user of a search sees. */
+/* Exact nearest neighbours, for nearest, knn, radius and kmeans. docs/search.md gives the method,
+ * and kernels/search/search.h is the kernels' half. This is all that a user of a search sees. */
 #pragma once
 
 #include "daemon/ops/primitives/rows.h"
@@ -9,7 +9,8 @@ struct search_shape {
     const struct gc_layout *queries;
     uint64_t base_rows;
     enum gc_metric metric;
-    uint64_t k;
+    uint64_t k;       /* 0 for a search by radius */
+    bool is_resident; /* the base, so what is prepared from it will serve again */
 };
 
 /* The second has the variants that find only the one nearest row, too. */
@@ -22,16 +23,41 @@ void search_plan(struct plan *plan);
  * kernels for GPUs too. */
 bool search_is_for_gpus(const struct variant *variant);
 
+/* Pairs of kernels/primitives/pair.h that have been judged, in any order. */
+struct judged {
+    const struct buffer *pairs;
+    uint64_t count;
+    uint64_t first_query, first_row; /* in the whole of each set, of those that count as 0 */
+};
+
+/* Takes what a search by radius finds: every pair that is within it, once, and some that are not.
+ */
+struct collector {
+    void (*take)(struct run *run, struct collector *collector, struct judged judged);
+};
+
+/* A search of a resident base by this many queries or fewer may share its pass with others. */
+#define MOST_SHARED_QUERIES 256
+
 struct search {
     struct row_set queries, base;
     enum gc_metric metric;
-    uint64_t k;
-    bool exclude_self;
-    bool base_moves; /* between searches, so the queries give the centre and the scale */
-    bool repeats;    /* many times, in a job that reports its own progress */
-    bool is_partial; /* its distances will meet another search's, so must be added the same way */
-    bool queries_are_scratch; /* so there is no room for a second copy */
+    uint64_t k; /* or 0, and then the next two */
+    double radius;
+    struct collector *collector;
     enum gc_dtype distance_dtype;
+
+    bool exclude_self;
+    uint64_t self_offset;         /* query i is row i + this, in the whole of each set */
+    const struct buffer *visible; /* a byte for each row of the whole base, or NULL for all */
+    bool is_symmetric;            /* by radius, in itself: a query finds no row before its own */
+
+    struct view resident; /* the base as the job has it, if what is prepared may stay with it */
+    bool may_decline;     /* as for a call */
+    bool base_moves;      /* between searches, so the queries give the centre and the scale */
+    bool repeats;         /* many times, in a job that reports its own progress */
+    bool adds_alike; /* a distance's bits must not depend on the variant, k or the other rows */
+    bool queries_are_scratch; /* so there is no room for a second copy */
 };
 
 /* A search that one variant has made ready. Its members are for this folder alone, and its memory
@@ -55,7 +81,7 @@ void searcher_prepare(struct run *run, struct searcher *searcher, const struct v
 void searcher_move_base(struct searcher *searcher, struct buffer *base);
 
 /* Fills `index` and `distance`, both [queries, k]; `distance` may be NULL, which is faster.
- * A query's last place is left as it was if exclude_self leaves too few rows. */
+ * Places for which there are too few rows get -1 and infinity. By radius, both are NULL. */
 void searcher_search(struct run *run, struct searcher *searcher, struct buffer *index,
                      struct buffer *distance);
 

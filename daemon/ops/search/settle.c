@@ -1,5 +1,7 @@
 #include "daemon/ops/search/settle.h"
 
+#include "daemon/ops/search/answers.h"
+
 /* What a subgroup gets through in a few milliseconds. Besides its columns, a row costs a wait for
  * memory at each level of the heap. */
 static uint64_t budget_of(const struct run *run, const struct search *search, uint64_t subgroup)
@@ -47,10 +49,9 @@ void settler_run(struct run *run, struct searcher *s, const struct settler *sett
     const struct judging *j = &settler->judging;
     const uint64_t work = settler->budget ? settler->budget : settler->most_work;
     struct settling settling = {chunk.first, search->k,
-                                (int64_t)search->queries.first_row -
-                                    (int64_t)search->base.first_row,
-                                .budget = settler->budget ? settler->budget : UINT32_MAX,
-                                .exclude_self = search->exclude_self};
+                                .budget = settler->budget ? settler->budget : UINT32_MAX};
+    if (search->visible || search->k + search->exclude_self > search->base.rows.count)
+        answers_write_nearest(run, search, &(struct pairs){0}, 0, chunk, index, distance);
     for (uint64_t round = 0, left = chunk.count; left > 0; round++) {
         const bool is_screened = screened.best_two && round == 0;
         FOR_STEPS (step, run, .total = left,
@@ -61,14 +62,15 @@ void settler_run(struct run *run, struct searcher *s, const struct settler *sett
                    .worst_flops = searcher_judging_flops(s, work), .kind = is_screened) {
             settling.first = step.first;
             settling.count = step.count;
-            RUN_LAUNCH(
-                run, &j->program, &kernel_settle, ceil_div(step.count * j->subgroup, j->group_size),
-                j->group_size, .a = search->queries.buffer, .b = search->base.buffer,
-                .p = search_pair(search), .best_two = screened.best_two,
-                .sizes = screened.query_sizes, .status = s->status, .s = screened.screen,
-                .t = settling, .bookmarks = round ? settler->bookmarks[(round - 1) % 2] : NULL,
-                .unfinished = settler->bookmarks[round % 2], .keys = settler->keys, .index = index,
-                .distance = distance);
+            RUN_LAUNCH(run, &j->program, &kernel_settle,
+                       ceil_div(step.count * j->subgroup, j->group_size), j->group_size,
+                       .a = search->queries.buffer, .b = search->base.buffer,
+                       .p = search_pair(search), .best_two = screened.best_two,
+                       .sizes = screened.query_sizes, .status = s->status, .s = screened.screen,
+                       .t = settling, .filter = search_filter(search), .visible = search->visible,
+                       .bookmarks = round ? settler->bookmarks[(round - 1) % 2] : NULL,
+                       .unfinished = settler->bookmarks[round % 2], .keys = settler->keys,
+                       .index = index, .distance = distance);
             if (!screened.best_two)
                 search_report(run, search, chunk,
                               ((double)round + (double)(step.first + step.count) / (double)left) /

@@ -1,5 +1,5 @@
-/* Judging each query's candidates in float64, and sorting the k nearest. The kernels' half is
- * kernels/search/settle.h. */
+/* Settling in one kernel, in which a subgroup judges a query's candidates and keeps the k nearest
+ * in a heap. It suits many queries and a small k. The kernels' half is kernels/search/settle.h. */
 #pragma once
 
 #include "daemon/ops/search/variant.h"
@@ -9,13 +9,6 @@ struct settler {
     uint64_t most_work; /* that one query can cost */
     uint64_t budget;    /* of a subgroup in one launch; 0 if no query could spend it */
     struct buffer *keys, *bookmarks[2];
-};
-
-/* What a screen has left for a chunk. */
-struct screened {
-    struct screen screen;
-    uint64_t lanes;
-    const struct buffer *best_two, *query_sizes;
 };
 
 /* For a query that has up to `rows` candidates, in that many segments. The caller adds the source's

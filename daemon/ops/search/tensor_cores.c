@@ -7,8 +7,8 @@ struct tensor_cores *tensor_cores_begin(const struct run *run, struct searcher *
 {
     struct tensor_cores *t = s->state;
     const struct search *search = &s->search;
-    t->assigns = search_can_assign(search->k + search->exclude_self, search->queries.columns,
-                                   search->base.rows.count);
+    t->assigns = !search->visible && !search->exclude_self &&
+                 search_can_assign(search->k, search->queries.columns, search->base.rows.count);
     t->screener.kernel = &kernel_screen_tensor;
     t->screener.program = t->assigns
                               ? rows_program(source, s->measure, &search->queries, &search->base)
@@ -17,7 +17,7 @@ struct tensor_cores *tensor_cores_begin(const struct run *run, struct searcher *
     return t;
 }
 
-static void prepare_to_assign(struct run *run, const struct searcher *s, struct tensor_cores *t)
+static void prepare_to_assign(struct run *run, struct searcher *s, struct tensor_cores *t)
 {
     const struct search *search = &s->search;
     struct screener *c = &t->screener;
@@ -27,6 +27,7 @@ static void prepare_to_assign(struct run *run, const struct searcher *s, struct 
     /* Lone warps are too few to hide the wait for the rows. */
     const bool measures = c->loop.is_persistent && search->distance_dtype == GC_FLOAT32 &&
                           (search->metric == GC_SQEUCLIDEAN || search->metric == GC_EUCLIDEAN);
+    searcher_inspect_base(run, s, 0);
     t->judge = judge_new(run, s, c->loop.query_block, rows, measures);
     c->packed = packed_new(run, s, c->loop.padded_columns, c->loop.tile_rows, rows);
     /* It needs no packed queries, but gains from them if it will see them many times. */
@@ -70,7 +71,7 @@ static void assign(struct run *run, const struct searcher *s, struct buffer *ind
                             .segment_rows = (uint32_t)round_up(search->base.rows.count, TILE_ROWS),
                             .columns = (uint32_t)search->queries.columns,
                             .padded_columns = (uint32_t)c->loop.padded_columns};
-    pack_base(run, s, &c->packed, 0, screen.segment_rows);
+    pack_base(run, s, &c->packed, 0, screen.segment_rows, 0);
     FOR_CHUNKS (chunk, run, s, c->loop.query_block, t->judge.chunk_queries) {
         const uint64_t groups = main_loop_groups(&c->loop, run->device, chunk.count, 1);
         screen.first_query = chunk.first;

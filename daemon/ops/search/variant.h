@@ -7,6 +7,7 @@ struct search_variant {
     struct variant variant;
     int screen; /* one of SCREEN_NONE and so on */
     bool is_for_gpus;
+    uint64_t lanes;     /* how many groups a segment's rows are dealt round; 0 for the usual */
     size_t state_bytes; /* for searcher->state, which starts as zeros */
     /* The scratch that this takes is the variant's workspace. `search` takes no more. */
     void (*prepare)(struct run *run, struct searcher *searcher);
@@ -15,12 +16,14 @@ struct search_variant {
 };
 
 extern const struct search_variant search_lanes, search_band, search_warpgroups, search_tensor,
-    search_product, search_direct, search_plain;
+    search_quantised, search_quantised_lanes, search_product, search_direct, search_plain;
 
 /* The first knob of a variant that screens in segments, and the second of one on tensor cores. */
 enum { KNOB_SEGMENT, KNOB_SETTLE_GROUP };
 
-#define SLAB_COLUMNS (1 << 18) /* the most that are judged at a time */
+#define SLAB_COLUMNS (1 << 18)      /* the most that are judged at a time */
+#define MOST_LISTED_ROWS UINT32_MAX /* that a pair can name */
+#define MOST_HEAP_K 512             /* the most that is settled by a heap after a screen */
 #define MOST_SEGMENT_ROWS 8192
 
 static inline struct search_shape search_shape_of(const struct plan *plan)
@@ -42,9 +45,26 @@ static inline struct pair_of_sets search_pair(const struct search *search)
     return (struct pair_of_sets){search->queries.rows, search->base.rows, search->queries.columns};
 }
 
+static inline struct filter search_filter(const struct search *search)
+{
+    return (struct filter){
+        search->base.first_row,
+        (int64_t)(search->self_offset + search->queries.first_row - search->base.first_row),
+        search->exclude_self, search->is_symmetric};
+}
+
+/* Checks the rows of the base from `first` on, and under cosine finds their scales. A variant does
+ * that before it reads them. */
+void searcher_inspect_base(struct run *run, struct searcher *searcher, uint64_t first);
+
 /* What FOR_STEPS is told of that many pairs of rows. */
 double searcher_screening_flops(const struct searcher *searcher, uint64_t pairs);
 double searcher_judging_flops(const struct searcher *searcher, uint64_t pairs);
+
+/* Rough times, by which ways to search are weighed: to judge one row, and to screen the base. */
+double searcher_judging_ns(const struct run *run, const struct searcher *searcher);
+double searcher_screening_ns(const struct run *run, const struct searcher *searcher,
+                             uint64_t row_bytes, uint64_t queries);
 
 void searcher_read_status(struct run *run, struct searcher *searcher);
 void searcher_clear_status(struct run *run, const struct searcher *searcher, int word);
@@ -62,6 +82,9 @@ struct chunk {
     uint64_t first, count;
 };
 
+/* The most that a chunk's workspace should take. */
+uint64_t search_chunk_bytes(const struct device *device);
+
 /* How many queries a chunk has: a multiple of `block`, up to `most`, each of which takes
  * `query_bytes` of workspace. */
 uint64_t search_chunk_queries(const struct run *run, const struct search *search, uint64_t block,
@@ -69,6 +92,14 @@ uint64_t search_chunk_queries(const struct run *run, const struct search *search
 
 /* The most queries that are still in a CPU's caches when they settle. */
 uint64_t search_cached_queries(const struct device *device);
+
+/* What a screen has left for a chunk. */
+struct screened {
+    struct screen screen;
+    uint64_t lanes;
+    uint64_t first_segment; /* those before it have no scores */
+    const struct buffer *best_two, *query_sizes;
+};
 
 /* Reports that `share` of the chunk is done. */
 void search_report(struct run *run, const struct search *search, struct chunk chunk, double share);

@@ -1,0 +1,41 @@
+/* Settling by way of a list: find each query's limit, list the pairs under it, judge them, and sort
+ * them or hand them to the collector. Every stage fills the device, whatever the number of queries
+ * and of answers. The kernels' halves are kernels/search/candidates.cl and judge_pairs.cl. */
+#pragma once
+
+#include "daemon/ops/primitives/sort_pairs.h"
+#include "daemon/ops/search/variant.h"
+
+struct lister {
+    struct program program, judge;
+    uint64_t group_size, judge_subgroup;
+    struct slicing slicing; /* of the chunk that was last counted */
+    struct tally *host_tallies;
+    uint64_t *host_offsets;
+    struct buffer *limits, *folded, *tallies, *offsets;
+    struct buffer *pairs, *spare;
+    uint64_t capacity, most_pairs; /* the second gives way to one query's */
+};
+
+/* The sums of a chunk's tallies. */
+struct candidates {
+    uint64_t all, crowded, doubtful;
+};
+
+/* The workspace for each query of a chunk, besides the pairs. */
+uint64_t lister_query_bytes(const struct run *run, const struct searcher *searcher,
+                            const struct screened *screened);
+
+/* For chunks of up to that many queries, and segments no shorter than those of `screened`. With no
+ * screen, that has a shape and no buffers. */
+void lister_prepare(struct run *run, const struct searcher *searcher, struct lister *lister,
+                    const struct screened *screened, uint64_t queries);
+
+/* Waits. */
+struct candidates lister_count(struct run *run, struct searcher *searcher, struct lister *lister,
+                               const struct screened *screened, struct chunk chunk);
+
+/* Follows that, and finishes the chunk. */
+void lister_settle(struct run *run, const struct searcher *searcher, struct lister *lister,
+                   const struct screened *screened, struct chunk chunk, struct buffer *index,
+                   struct buffer *distance);

@@ -1,0 +1,62 @@
+#include "daemon/ops/search/request.h"
+
+#include "daemon/ops/primitives/transpose.h"
+#include "daemon/ops/search/filter.h"
+#include "daemon/ops/search/variant.h"
+
+#define MOST_TRANSPOSED_BYTES (16 * MIB)
+
+/* A small base has variants whose distances have other bits, and is quick in any case. */
+static bool can_share(struct search_shape shape)
+{
+    return shape.is_resident && shape.k > 0 && shape.base_rows > MOST_SEGMENT_ROWS &&
+           shape.queries->shape[0] <= MOST_SHARED_QUERIES && !shape.queries->column_major;
+}
+
+void request_plan(struct plan *plan, const struct gc_layout *queries, const struct gc_layout *base)
+{
+    search_plan(plan);
+    plan->bytes = (double)(gc_layout_bytes(queries) + gc_layout_bytes(base));
+    plan->streamable = 1U << IN_QUERIES | 1U << IN_BASE;
+    plan->most_shared_rows = can_share(search_shape_of(plan)) ? MOST_SHARED_QUERIES : 0;
+}
+
+struct search_shape request_shape(const struct plan *plan)
+{
+    const struct gc_knn_args *args = &plan->args->knn;
+    return (struct search_shape){&args->queries.layout, args->points.layout.shape[0], args->metric,
+                                 args->k, args->points.place.form == GC_NAMED};
+}
+
+struct search request_sets(struct run *run, const struct call *call, const char *queries_name,
+                           const char *base_name, struct gc_layout *transposed)
+{
+    const struct search_shape shape = search_shape_of(call->plan);
+    const bool is_shared = call->plan->most_shared_rows > 0;
+    /* Each query gathers rows of the base, which in F order touches a line for each value. */
+    struct view base = call->in[IN_BASE];
+    if (!base.stream && !is_shared &&
+        view_full_size(base, gc_layout_bytes(base.layout)) <=
+            min_u64(MOST_TRANSPOSED_BYTES, run->device->budget_bytes / 16))
+        base = transpose_to_rows(run, base, transposed);
+    return (struct search){row_set_of(queries_name, call->in[IN_QUERIES]),
+                           row_set_of(base_name, base),
+                           shape.metric,
+                           shape.k,
+                           .distance_dtype = rows_real_type(shape.queries, base.layout),
+                           .resident = call->in[IN_BASE],
+                           .may_decline = call->may_decline,
+                           .adds_alike = is_shared};
+}
+
+struct search request_filtered(struct run *run, const struct call *call,
+                               struct gc_layout *transposed)
+{
+    const struct gc_knn_args *args = &call->plan->args->knn;
+    struct search search = request_sets(run, call, "queries", "points", transposed);
+    search.exclude_self = args->exclude_self;
+    search.self_offset = args->self_offset;
+    search.visible =
+        filter_visible(run, call->in[IN_MASK], call->in[IN_EXCLUDE], search.base.rows.count);
+    return search;
+}
