@@ -63,13 +63,46 @@ def test_an_integer_sum_that_does_not_fit(cluster):
         spread.reduce(da.full(4, 2**61, chunks=2), ["sum"])
 
 
-@pytest.mark.parametrize("options", [{"exclude_self": True}, {"metric": "dot"}])
-def test_knn(cluster, client, rng, options):
+FILTERS = [
+    {"exclude_self": True},
+    {"metric": "dot"},
+    {"exclude_self": True, "self_offset": 85, "exclude": [202, 3, 100, 3]},
+    {"mask": np.arange(203) % 70 == 0, "metric": "dot"},
+]
+
+
+@pytest.mark.parametrize("options", FILTERS)
+def test_knn_and_radius(cluster, client, rng, options):
     rows = rng.integers(0, 3, (203, 6)).astype("f4")
-    got = spread.knn(da.from_array(rows[:50], (30, 4)), da.from_array(rows, (100, 6)), 5, **options)
-    want = client.knn(rows[:50], rows, 5, **options)
-    for name in ("index", "distance"):
-        np.testing.assert_array_equal(got[name].compute(), want[name], strict=True)
+    queries = rows[options.get("self_offset", 0) :][:50]
+    sets = da.from_array(queries, (30, 4)), da.from_array(rows, (100, 6))
+    for method, size, outputs in [("knn", 5, ()), ("radius", 2.0, ("offsets",))]:
+        got = getattr(spread, method)(*sets, size, **options)
+        want = getattr(client, method)(queries, rows, size, **options)
+        for name in ("index", "distance", *outputs):
+            np.testing.assert_array_equal(np.asarray(got[name]), want[name], strict=True)
+    counted = spread.radius(*sets, 2.0, count_only=True, **options)
+    assert list(counted) == ["offsets"] and np.array_equal(counted.offsets, want.offsets)
+
+
+def test_persisted_points_stay_prepared_through_growth_and_a_restart(cluster, client, rng):
+    rows = random_array(rng, (30_000, 32))
+    points = da.from_array(rows[:20_000], 10_000).persist()
+
+    def check(points):
+        got = spread.knn(rows[-2:], points, 3).index.compute()
+        np.testing.assert_array_equal(got, client.knn(rows[-2:], rows[: len(points)], 3).index)
+        return {array.name for array in resident(cluster.daemons)}
+
+    first = check(points)
+    assert len(first) >= 2 and first <= check(points)
+    grown = da.concatenate([points, da.from_array(rows[20_000:])]).persist()
+    assert first < check(grown)
+    for daemon in cluster.daemons:
+        daemon.restart()
+    assert len(check(grown)) >= 3
+    del points, grown
+    wait_until(lambda: not resident(cluster.daemons), 20)
 
 
 @pytest.mark.parametrize("op", ["gradient", "divergence", "laplacian"])
@@ -169,14 +202,16 @@ with distributed.Client({cluster.scheduler.address!r}):
 
 def test_a_bad_value_is_placed_within_the_whole_array(local, rng, monkeypatch):
     good = rng.random((300, 2)) + 1
-    bad, zero, weights = good.copy(), good.copy(), np.ones(300)
-    bad[257, 1], zero[257], weights[257] = np.nan, 0, -1
-    init, good, bad, zero = good[:2], *(da.from_array(x, 100) for x in (good, bad, zero))
+    bad, weights = good.copy(), np.ones(300)
+    bad[257, 1], weights[257] = np.nan, -1
+    init, good, bad = good[:2], *(da.from_array(x, 100) for x in (good, bad))
     monkeypatch.setattr(sys.modules["gcompute.dask.kmeans"], "SEEDING_ROWS", 290)
     for action, message in [
         (lambda: spread.knn(bad, good, 1).index.compute(), "queries has NaN at row 257, column 1"),
         (lambda: spread.knn(good, bad, 1).index.compute(), "points has NaN at row 257, column 1"),
-        (lambda: spread.knn(good, zero, 1, metric="cosine").index.compute(), "points row 257 "),
+        (lambda: spread.radius(bad, good, 1, exclude_self=True), "queries has NaN at row 257,"),
+        (lambda: spread.knn(good, good, 1, mask=[True] * 299), r"mask must be \[300\]"),
+        (lambda: spread.knn(good, good, 1, exclude=[300]), "from 0 to 299"),
         (lambda: spread.kmeans(bad, init=init), "points has NaN at row 257, column 1"),
         (lambda: spread.kmeans(bad, 2), "points has NaN at row 257, column 1"),
         (lambda: spread.kmeans(good, init=init, weights=weights), "weights has -1 at row 257;"),

@@ -1,5 +1,6 @@
 import os
 import pickle
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -7,7 +8,7 @@ from sklearn import cluster, datasets, neighbors, pipeline, preprocessing
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from gcompute.sklearn import KMeans, NearestNeighbors
-from support.daemon import wait_until
+from support.daemon import Daemon, wait_until
 
 IRIS = datasets.load_iris().data
 
@@ -59,14 +60,39 @@ def test_neighbours(rng, options):
 
 def test_fitted_estimators_hold_no_descriptors_and_leave_nothing_behind(client, rng):
     points = rng.random((1 << 13, 4))  # large enough for shared memory
-    NearestNeighbors().fit(points[:9])  # connects
-    files, attached = len(os.listdir("/proc/self/fd")), client.stats().region_bytes
+    NearestNeighbors().fit(points).kneighbors(points[:1])  # connects
+    files = len(os.listdir("/proc/self/fd"))
     fitted = [NearestNeighbors(n_neighbors=1).fit(points + i) for i in range(9)]
-    assert len(os.listdir("/proc/self/fd")) <= files
     for i, estimator in enumerate(fitted):
         assert estimator.kneighbors(points[[i]] + i)[1] == [[i]]
+    assert len(os.listdir("/proc/self/fd")) <= files and len(client.list()) == 9
     pickled = pickle.dumps(estimator)
     del fitted, estimator
-    wait_until(lambda: client.stats().region_bytes <= attached, 10)
-    assert client.list() == []
+    wait_until(lambda: client.list() == [], 10)
     assert pickle.loads(pickled).kneighbors(points[[5]] + 8)[1] == [[5]]
+
+
+def test_fitted_rows_are_prepared_once_for_all_threads_and_survive_a_restart(rng):
+    points = rng.random((10_000, 32), "f4")
+    with Daemon() as daemon, daemon.connect() as client:
+        fitted = NearestNeighbors(n_neighbors=1, socket=str(daemon.socket)).fit(points)
+        queries = points[:8].copy()
+        points[:] = 0  # it has its own copy
+
+        def find(i):
+            return fitted.kneighbors(queries[[i]])[1].item()
+
+        with ThreadPoolExecutor(4) as pool:
+            assert list(pool.map(find, range(8))) == list(range(8))
+            (held,) = client.call("list").arrays
+            assert held["prepared_bytes"] > 0
+        assert find(3) == 3  # though the thread that put it has gone
+        daemon.restart()
+        assert find(5) == 5 and len(client.list()) == 1
+
+
+def test_fitted_rows_that_do_not_fit_are_streamed(rng):
+    points = rng.random((1 << 19, 16), "f4")
+    with Daemon(memory_budget="24MiB") as daemon:
+        fitted = NearestNeighbors(n_neighbors=1, socket=str(daemon.socket)).fit(points)
+        assert fitted.kneighbors(points[-2:])[1].ravel().tolist() == [2**19 - 2, 2**19 - 1]

@@ -69,21 +69,6 @@ class Session:
                 raise
         return self._call(method, args, size_outputs=True)
 
-    def _constant(self, array: NDArray[Any]) -> NDArray[Any]:
-        """A read-only copy that holds no descriptor. While this connection lasts, and has room for
-        it, it is not copied again on its way to a job."""
-        if array.nbytes < SHARED_FROM_BYTES:
-            copy = array.copy()
-        else:
-            with self._lock:
-                self._connect()
-                region = self._shared.allocate(array.nbytes)
-            region.close_descriptor()
-            copy = _view(np.asarray(region), array.shape, array.dtype)
-            copy[...] = array
-        copy.flags.writeable = False
-        return copy
-
     def _take(self, name: str) -> Any:
         array = self._call("get", {"name": name}, size_outputs=True).array
         self.call("drop", name=name)

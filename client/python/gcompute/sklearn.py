@@ -16,6 +16,7 @@ from sklearn.base import (
 from sklearn.utils import check_array, check_random_state, validation
 
 from .client import Client, client_of_thread
+from .resident import search
 
 METRIC_NAMES = {"l1": "manhattan", "cityblock": "manhattan", "l2": "euclidean"}
 MINKOWSKI = {1: "manhattan", 2: "euclidean", np.inf: "chebyshev"}
@@ -132,7 +133,7 @@ class NearestNeighbors(_Estimator):
         named = METRIC_NAMES.get(self.metric, self.metric)
         self.effective_metric_ = MINKOWSKI[self.p] if self.metric == "minkowski" else named
         self.n_samples_fit_ = len(rows)
-        self._points = self._client._constant(rows)  # so that no query copies them
+        self._points = rows.copy()  # which nobody else can change
         return self
 
     def kneighbors(
@@ -143,10 +144,12 @@ class NearestNeighbors(_Estimator):
     ) -> Any:
         """Distances and indices, nearest first. Without X, of each fitted row's other rows."""
         validation.check_is_fitted(self)
-        result = self._client.knn(
-            self._points if X is None else self._rows(X),
-            self._points,
-            self.n_neighbors if n_neighbors is None else n_neighbors,
+        result = search(
+            self._client,
+            "knn",
+            queries=self._points if X is None else self._rows(X),
+            points=self._points,
+            k=self.n_neighbors if n_neighbors is None else n_neighbors,
             metric=self.effective_metric_,
             exclude_self=X is None,
             device=self.device,

@@ -5,8 +5,8 @@ An output that is as long as an input is a Dask array, and any other is computed
 """
 
 from .kmeans import kmeans
-from .neighbours import knn
+from .neighbours import knn, radius
 from .reduction import reduce
 from .stencils import stencil
 
-__all__ = ["kmeans", "knn", "reduce", "stencil"]
+__all__ = ["kmeans", "knn", "radius", "reduce", "stencil"]
