@@ -1,4 +1,5 @@
 import argparse
+import os
 import sys
 from collections import Counter
 from collections.abc import Iterator
@@ -7,11 +8,12 @@ from typing import Any
 import gcompute
 from support.daemon import Daemon
 
-from . import chart, memory_bound, search, service, shapes, stencils
+from . import chart, corpus, memory_bound, search, service, shapes, stencils
 from .case import Case
 from .measure import Bench, show
 
-CASES = [*memory_bound.CASES, *search.CASES, *stencils.CASES, *shapes.CASES]
+CASES = [*memory_bound.CASES, *search.CASES, *corpus.CASES, *stencils.CASES, *shapes.CASES]
+SERVICE_CASES = service.CASES | corpus.SERVICE_CASES
 
 
 def breakdown(result: gcompute.Result) -> str:
@@ -40,9 +42,10 @@ def run_case(bench: Bench, case: Case, options: argparse.Namespace) -> dict[str,
     cells = [case.name, case.title, show(ours), rate, result.variant]
     for name, prepare in ({} if options.no_peers else job.peers).items():
         try:
-            theirs = bench.time_peer(job, prepare())
+            theirs = bench.time_peer(job, action := prepare())
             ratios[name] = theirs / ours
-            cells.append(f"{name} {show(theirs)} ({theirs / ours:.2f}x)")
+            grade = f", {job.grade(action())}" if job.grade else ""
+            cells.append(f"{name} {show(theirs)} ({theirs / ours:.2f}x){grade}")
         except ImportError as error:
             cells.append(f"{name} SKIPPED: {error}")
     cells += [f"{name} {value}" for name, value in result.counters.items()]
@@ -64,7 +67,10 @@ def main() -> None:
     parser.add_argument("--kernels", action="store_true", help="show the time of each kernel")
     parser.add_argument("--knobs", action="store_true", help="also time, unchecked, each knob")
     parser.add_argument("--chart", metavar="FILE", help="draw the speed-ups over the best peer")
+    parser.add_argument("--vectors", metavar="FILE", help="real embeddings, as a .npy file")
     options = parser.parse_args()
+    if options.vectors:
+        os.environ["GCOMPUTE_BENCH_VECTORS"] = options.vectors
 
     with Daemon() as daemon, daemon.connect() as client:
         device = next((d for d in client.devices() if options.device in (None, d["kind"])), None)
@@ -72,7 +78,7 @@ def main() -> None:
             parser.error(f"this machine has no {options.device}")
         cases = {case.name: case for case in CASES if case.kind == device["kind"]}
         headlines = {name: case.headline for name, case in cases.items()}
-        headlines |= {name: headline for name, (headline, _) in service.CASES.items()}
+        headlines |= {name: headline for name, (headline, _) in SERVICE_CASES.items()}
         if unknown := set(options.names) - set(headlines):
             parser.error(f"no case {', '.join(unknown)}; there are {', '.join(headlines)}")
         print(f"{device['name']}, {device['compute_units']} units, driver {device['driver']}")
@@ -81,7 +87,7 @@ def main() -> None:
             try:
                 if name in cases:
                     ratios[cases[name].title] = run_case(bench, cases[name], options)
-                for cells in service.CASES[name][1](bench) if name not in cases else ():
+                for cells in SERVICE_CASES[name][1](bench) if name not in cases else ():
                     print("| " + " | ".join([name, *cells]) + " |", flush=True)
             except (AssertionError, gcompute.Error) as error:
                 print(f"| {name} | FAILED: {error}", flush=True)

@@ -38,19 +38,22 @@ def wall_us(action: Action) -> float:
 
 class Bench:
     def __init__(self, client: gcompute.Client, socket: Path, device: dict[str, Any]) -> None:
-        self.socket = socket
+        self.socket, self.kind = socket, device["kind"]
         self.client, self.device, self.on_gpu = client, device["id"], device["kind"] == "gpu"
         if self.on_gpu:
             client.put("flush", np.zeros(FLUSH_FLOATS, np.float32), device=self.device)
 
     def stage(self, job: Job) -> dict[str, Any]:
         args = job.args | {"device": self.device, "into": {name: name for name in job.keep}}
+        names: dict[int, Any] = {}  # so that a set can be searched in itself
         for name, value in job.args.items():
             if isinstance(value, np.ndarray) and job.from_region:
                 args[name] = self.client.empty(value.shape, value.dtype)
                 args[name][...] = value
             elif isinstance(value, np.ndarray | gcompute.Bricks):
-                args[name] = self.client.put(f"in.{name}", value, device=self.device)
+                if id(value) not in names:
+                    names[id(value)] = self.client.put(f"in.{name}", value, device=self.device)
+                args[name] = names[id(value)]
         return args
 
     def clear(self) -> None:

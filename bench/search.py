@@ -22,27 +22,39 @@ def rows(count: int, columns: int, data: str = "uniform", seed: int = 0) -> Rows
     return x + 100 if data == "offset" else x
 
 
-def check_neighbours(index: Any, queries: Rows, base: Rows) -> None:
-    """Every row, by a float64 product about the mean, whose error is far below a float32 gap."""
-    index, centre = index.reshape(len(queries), -1), base.mean(0, np.float64)
+def true_neighbours(queries: Rows, base: Rows, k: int, metric: str = "sqeuclidean") -> Any:
+    """By a float64 product about the mean, whose error is far below a float32 gap."""
     try:
         import torch
 
         device = "cuda" if torch.cuda.is_available() else "cpu"
     except ImportError:
         torch = None
-    y = base - centre
+
+    def widened(rows: Rows) -> Any:
+        wide = rows.astype(np.float64)
+        return wide / np.linalg.norm(wide, axis=1, keepdims=True) if metric == "cosine" else wide
+
+    y = widened(base)
+    y -= (centre := y.mean(0))
     y = torch.from_numpy(y).to(device) if torch else y
     halves, chunk = (y * y).sum(1) / 2, max(1, 2 ** (28 if torch else 23) // len(base))
+    found = []
     for start in range(0, len(queries), chunk):
-        x, found = queries[start : start + chunk] - centre, index[start : start + chunk]
+        x = widened(queries[start : start + chunk]) - centre
         if torch:
             scores = halves - torch.from_numpy(x).to(device) @ y.T
-            best = scores.topk(found.shape[1], largest=False).indices.cpu().numpy()
+            found.append(scores.topk(k, largest=False).indices.cpu().numpy())
         else:
             scores = halves - x @ y.T
-            best = scores.argmin(1)[:, None] if found.shape[1] == 1 else scores.argsort(1)
-        assert np.array_equal(found, best[:, : found.shape[1]])
+            best = scores.argmin(1)[:, None] if k == 1 else scores.argpartition(k - 1)[:, :k]
+            found.append(np.take_along_axis(best, np.take_along_axis(scores, best, 1).argsort(), 1))
+    return np.concatenate(found)
+
+
+def check_neighbours(index: Any, queries: Rows, base: Rows) -> None:
+    index = index.reshape(len(queries), -1)
+    assert np.array_equal(index, true_neighbours(queries, base, index.shape[1]))
 
 
 def faiss_search(queries: Rows, base: Rows, k: int) -> Action:

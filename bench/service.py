@@ -19,14 +19,18 @@ from .search import check_neighbours
 SMALL = np.arange(16384, dtype=np.int32)
 
 
-def small_jobs(bench: Bench, clients: int, in_flight: int) -> list[float]:
+def from_c(bench: Bench, clients: int, in_flight: int, *job: object) -> list[float]:
     """Jobs a second, and the median and 99th percentile of their latency."""
-    bench.client.reduce(bench.client.put("small", SMALL, device=bench.device), ["sum"])
-    command = [BUILD / "small_jobs", "small", SMALL.sum(), clients, in_flight, 1.5]
+    command = [BUILD / "small_jobs", clients, in_flight, 1.5, *job]
     env = os.environ | {"GCOMPUTE_SOCKET": str(bench.socket)}
     return [
         float(word) for word in subprocess.check_output(list(map(str, command)), env=env).split()
     ]
+
+
+def small_jobs(bench: Bench, clients: int, in_flight: int) -> list[float]:
+    bench.client.reduce(bench.client.put("small", SMALL, device=bench.device), ["sum"])
+    return from_c(bench, clients, in_flight, "sum", "small", SMALL.sum())
 
 
 def beside(ours: float, name: str, prepare: Callable[[], Action]) -> str:

@@ -8,7 +8,7 @@ import msgpack
 
 ROOT = Path(__file__).resolve().parents[2]
 FIXTURES = ROOT / "tests/fixtures"
-KEPT = [file.read_bytes() for file in (FIXTURES / "kept-1").iterdir()]
+KEPT = [file.read_bytes() for file in FIXTURES.glob("kept-*/*")]
 RECORDED = msgpack.unpackb((FIXTURES / "protocol-1.msgpack").read_bytes())
 
 PLY = (

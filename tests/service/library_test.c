@@ -62,6 +62,30 @@ static void an_output_too_large_for_a_message_comes_back(void **client)
     gc_request_free(request);
 }
 
+static void an_array_grows_and_gives_an_answer_of_unknown_size(void **client)
+{
+    enum { ROWS = 2900 }; /* whose pairs are more than a message holds */
+    static float line[ROWS];
+    for (int i = 0; i < ROWS; i++)
+        line[i] = (float)i;
+    for (size_t half = 0; half < 2; half++) {
+        gc_request *request = gc_request_new(*client, half ? "append" : "put");
+        gc_set_text(request, "name", "line");
+        gc_set_array(request, "array", "float32", 2, (int64_t[]){ROWS / 2, 1},
+                     line + half * ROWS / 2);
+        assert_int_equal(gc_int(gc_at(gc_get(gc_call(request), "shape"), 0)), ROWS / 2 << half);
+        gc_request_free(request);
+    }
+    gc_request *request = gc_request_new(*client, "radius");
+    gc_set_text(request, "queries", "line");
+    gc_set_text(request, "points", "line");
+    gc_set_real(request, "radius", ROWS);
+    const gc_value *index = gc_get(gc_call(request), "index.data");
+    assert_int_equal(gc_length(index), sizeof(int64_t) * ROWS * ROWS);
+    assert_int_equal(((const int64_t *)gc_bytes(index))[ROWS * ROWS - 2], 1);
+    gc_request_free(request);
+}
+
 static void failures_have_a_code_and_a_message(void **client)
 {
     gc_request *request = sum_of(*client, (int32_t[]){1}, 1);
@@ -124,6 +148,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(pipelined_requests_get_their_own_replies),
         cmocka_unit_test(a_request_sent_again_sees_new_data),
         cmocka_unit_test(an_output_too_large_for_a_message_comes_back),
+        cmocka_unit_test(an_array_grows_and_gives_an_answer_of_unknown_size),
         cmocka_unit_test(failures_have_a_code_and_a_message),
         cmocka_unit_test(a_message_is_refused_whole),
         cmocka_unit_test(a_message_is_refused_halfway),

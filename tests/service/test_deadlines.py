@@ -86,10 +86,11 @@ def test_long_rows_are_inspected_in_slices(client):
     rows = np.ones((3, 40_000), "f4")
     rows[1, :20_000] = 0
     assert client.knn(rows[1:2], rows, 2, metric="cosine").index.tolist() == [[1, 0]]
-    for value, message in [(0, "row 1 is all zeros"), (np.nan, "NaN at row 1, column 20000")]:
-        rows[1, 20_000:] = value
-        with pytest.raises(gcompute.InvalidError, match=message):
-            client.knn(rows[:1], rows, 2, metric="cosine")
+    rows[1, 20_000:] = 0
+    assert client.knn(rows[1:2], rows, 2, metric="cosine").distance.tolist() == [[1, 1]]
+    rows[1, 20_000:] = np.nan
+    with pytest.raises(gcompute.InvalidError, match="NaN at row 1, column 20000"):
+        client.knn(rows[:1], rows, 2, metric="cosine")
 
 
 def test_steps_follow_the_times_that_they_took(rng):

@@ -105,8 +105,8 @@ def test_a_full_disk_leaves_the_old_array(keeper):
     ("damage", "reason"),
     [
         (lambda whole: whole[:-9], "cut short"),
-        (lambda whole: whole[:130] + b"\xff" + whole[131:], "checksum is wrong"),
-        (lambda whole: whole.replace(b"format\x01", b"format\x02"), "from a later release"),
+        (lambda whole: whole[:514] + b"\xff" + whole[515:], "checksum is wrong"),
+        (lambda whole: whole.replace(b"666f726d617402", b"666f726d617403"), "from a later release"),
         (lambda whole: b"", "it is empty"),
     ],
 )
@@ -248,9 +248,10 @@ def test_a_second_daemon_takes_the_folder_only_once_the_first_has_gone(keeper):
         assert client.stats().kept_arrays == 2
 
 
-def test_format_1_still_opens(keeper):
+@pytest.mark.parametrize("format", [1, 2])
+def test_every_format_still_opens(keeper, format):
     keeper.stop()
-    shutil.copytree(FIXTURES / "kept-1", keeper.files)
+    shutil.copytree(FIXTURES / f"kept-{format}", keeper.files)
     keeper.start()
     with keeper.connect() as client:
         assert client.get("columns").tolist() == [[0.5, 1.5, 2.5], [3.5, 4.5, 5.5]]

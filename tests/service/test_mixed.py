@@ -55,6 +55,14 @@ def knn(rng, dtype):
     return args, lambda result: oracle.check_neighbours(result, a, b, metric)
 
 
+def radius(rng, dtype):
+    a, b = two_sets(rng, dtype)
+    reach = float(np.quantile(oracle.distances(a, b, "manhattan"), 0.1)) * 1.0001
+    filters = {"metric": "manhattan", "mask": pick(rng, [None, rng.random(len(b)) < 0.5])}
+    args = {"queries": a, "points": b, "radius": reach, **filters}
+    return args, lambda result: oracle.check_within(result, a, b, reach, **filters)
+
+
 def kmeans(rng, dtype):
     points = two_sets(rng, dtype)[0]
 
@@ -112,7 +120,7 @@ def get(rng, dtype):
 
 
 def make_requests(rng, client):
-    methods = [distance, nearest, knn, kmeans, cluster_sums, reduce, reblock, stencil, get]
+    methods = [distance, nearest, knn, radius, kmeans, cluster_sums, reduce, reblock, stencil, get]
     dtypes = itertools.cycle(rng.permutation(DTYPES))
     requests = []
     for number, method in zip(range(REQUESTS), itertools.cycle(methods)):

@@ -13,6 +13,7 @@ from support.oracle import (
     check_neighbours,
     check_reduction,
     check_stencil,
+    check_within,
     distances,
     random_array,
     to_bricks,
@@ -79,11 +80,26 @@ def test_reblock_and_get(simulated, rng):
     assert np.array_equal(simulated.get(simulated.put("x", grid.T)), grid.T)
 
 
-@pytest.mark.parametrize("variant", ["product", "direct", "plain"])
+@pytest.mark.parametrize("variant", ["quantised", "quantised_lanes", "product", "direct", "plain"])
 def test_search(simulated, rng, variant):
     queries, base = random_array(rng, (7, 11)), random_array(rng, (70, 11))
     result = run(simulated, "knn", variant, queries=queries, points=base, k=3)
     check_neighbours(result, queries, base)
+
+
+@pytest.mark.parametrize("simulated", [[]], indirect=True)
+@pytest.mark.parametrize("variant", ["quantised", "product"])
+def test_a_corpus_that_grows_and_is_filtered(simulated, rng, variant):
+    """A row may be excluded twice."""
+    rows = random_array(rng, (70, 11))
+    filters = {"mask": rng.random(70) < 0.8, "exclude": [3, 3, 9]}
+    run(simulated, "knn", variant, queries=rows[:2], points=simulated.put("x", rows[:60]), k=3)
+    simulated.append("x", rows[60:])
+    result = run(simulated, "knn", variant, queries=rows[:2], points="x", k=40, **filters)
+    check_neighbours(result, rows[:2], rows, **filters)
+    check_within(
+        run(simulated, "radius", variant, queries="x", points="x", radius=9), rows, rows, 9
+    )
 
 
 @pytest.mark.parametrize("order", ["C", "F"])

@@ -64,11 +64,14 @@ def test_an_integer_sum_is_judged_whole(small):
         ("knn", (50, 30_001), "C", {"k": 7, "metric": "dot"}),
         ("knn", (3, 30_001), "C", {"k": 3000, "exclude_self": True}),
         ("knn", (9000, 9000), "C", {"k": 2, "exclude_self": True}),
+        ("knn", (9, 30_001), "C", {"k": 5, "mask": np.arange(30_001) % 9999 == 0}),
+        ("radius", (50, 30_001), "C", {"radius": 5, "exclude": [0, 30_000]}),
+        ("radius", (9000, 9000), "F", {"radius": 4.5, "exclude_self": True}),
     ],
 )
 def test_search(small, client, rng, method, counts, order, options):
     rows = rng.integers(0, 3, (max(counts), 36)).astype("f4")  # with many ties
-    names = ("queries", "points") if method == "knn" else ("points", "centroids")
+    names = ("queries", "points") if method != "nearest" else ("points", "centroids")
     args = {
         name: np.asarray(rows[:count], order=order)
         for name, count in zip(names, counts, strict=True)

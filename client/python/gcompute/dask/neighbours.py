@@ -90,8 +90,13 @@ class _Sets:
         self.queries, self.points = as_rows(queries, "queries"), as_rows(points, "points")
         self.dtype = real_type(self.queries.dtype, self.points.dtype)
         count = len(self.points)
-        if self_offset < 0:
-            raise InvalidError(f"self_offset is {self_offset}, and must not be negative")
+        if self_offset and not exclude_self:
+            raise InvalidError("self_offset means nothing without exclude_self")
+        if self_offset and not 0 < self_offset <= count - len(self.queries):
+            raise InvalidError(
+                f"self_offset is {self_offset} and there are {len(self.queries)} queries, "
+                f"but points has n = {count} rows"
+            )
         self._self_offset = self_offset if exclude_self else None
         self._mask = None if mask is None else as_array(mask, "mask")
         if self._mask is not None and self._mask.shape != (count,):
@@ -147,18 +152,15 @@ def _search(
     wide = queries.astype(np.float64) if real_type(queries.dtype) == np.float32 else queries
     args = args | {"points": points, "mask": mask, "device": os.environ.get("GCOMPUTE_DEVICE")}
     args["exclude"] = excluded - first if len(excluded) else None
-    # The queries before `cut` are rows of earlier chunks.
-    cut = len(wide) if own is None else min(max(first - own, 0), len(wide))
-    if own is not None and own >= first + len(points):
-        cut = len(wide)
+    # The queries from `low` to `high` are rows of this chunk.
+    start = len(wide) if own is None else first - own
+    low, high = np.clip([start, start + len(points)], 0, len(wide)).tolist()
+    inside = {"exclude_self": True, "self_offset": low - start}
+    spans = [(0, low, {}), (low, high, inside), (high, len(wide), {})]
     parts = []
-    if cut > 0 or not len(wide):
-        with counting_rows(queries=first_query, points=first, mask=first):
-            parts.append(find(first, args | {"queries": wide[:cut]}))
-    if own is not None and cut < len(wide):
-        args |= {"queries": wide[cut:], "exclude_self": True, "self_offset": own + cut - first}
-        with counting_rows(queries=first_query + cut, points=first, mask=first):
-            parts.append(find(first, args))
+    for begin, end, filters in [span for span in spans if span[0] < span[1]] or spans[:1]:
+        with counting_rows(queries=first_query + begin, points=first, mask=first):
+            parts.append(find(first, args | filters | {"queries": wide[begin:end]}))
     return tuple(np.concatenate(side) for side in zip(*parts, strict=True))
 
 
