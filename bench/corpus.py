@@ -99,7 +99,7 @@ def knn(kind: str, count: int, k: int = 10, metric: str = "cosine", **data: Any)
 
 
 def duplicates(kind: str) -> Job:
-    base = vectors(kind)[1][: 2**20 if kind == "gpu" else 50_000].copy()
+    base = vectors(kind)[1][: 2**20 if kind == "gpu" else 20_000].copy()
     if "GCOMPUTE_BENCH_VECTORS" not in os.environ:  # real ones have their own
         base[1::2] = base[::2] + np.float32(0.002) * np.roll(base[::2], 1, 0)
 

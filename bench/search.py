@@ -226,7 +226,6 @@ CASES = [
         partial(knn, "gpu", 4096, 2**20, 128),
         headline=False,
     ),
-    Case("knn-1", "gpu", "knn, one query", partial(knn, "gpu", 1, 2**20), headline=False),
     Case(
         "table", "cpu", "distance, 65536x128 to 1024", partial(table, "cpu", 65536), headline=False
     ),

@@ -111,8 +111,8 @@ static void make_way(struct store *store, struct copy *copy, const struct prepar
     uint64_t bytes = size_of(record), count = 1;
     for (struct prepared_entry *entry = LIST_FIRST(&copy->prepared), *next; entry; entry = next) {
         next = LIST_NEXT(entry, link);
-        const uint64_t size =
-            entry->record.key.purpose == record->key.purpose ? size_of(&entry->record) : 0;
+        const bool competes = entry->record.key.purpose == record->key.purpose && bytes > 0;
+        const uint64_t size = competes ? size_of(&entry->record) : 0;
         if (++count > MOST_FOR_A_COPY || (size > 0 && bytes + size > most_bytes))
             drop(store, entry);
         else

@@ -110,16 +110,18 @@ def test_it_is_evicted_first_and_made_again(rng):
         assert sum(device["used_bytes"] for device in client.devices()) == 0
 
 
-def test_data_that_bytes_suit_badly_moves_to_a_finer_screen(client, rng):
+@pytest.mark.parametrize("columns", [32, 800])
+def test_data_that_bytes_suit_badly_moves_to_a_finer_screen(client, rng, columns):
     """One column is so wide that the rest round to nothing, and has only two values."""
-    rows = random_array(rng, (30_000, 32))
-    rows[:, 0] = rng.choice([-300, 300], 30_000)
+    rows = random_array(rng, (30_000, columns))
+    rows[:, 0] = rng.choice([-3000, 3000], 30_000)
     client.put("x", rows, device="cpu")
     results = [client.knn(rows[n : n + 4], "x", 3, device="cpu") for n in range(12)]
     check_neighbours(results[-1], rows[11:15], rows)
     assert (results[-1].variant, results[-1].counters["declined"]) == ("product", 1)
     assert "prepared_rows" not in results[-1].counters
-    assert prepared_bytes(client) <= 1.1 * 30_000 * (4 * 32 + 64)
+    assert prepared_bytes(client) <= 1.1 * 30_000 * (4 * columns + 64)
     assert client.knn(rows[:4], "x", 3, **choose("quantised_lanes")).variant == "quantised_lanes"
-    client.put("x", random_array(rng, (30_000, 32)), device="cpu")
-    assert client.knn(rows[:4] * [0, *[1] * 31], "x", 3, device="cpu").variant == "quantised_lanes"
+    rows[:, 0] = 0
+    client.put("x", rows, device="cpu")
+    assert client.knn(rows[:4], "x", 3, device="cpu").variant == "quantised_lanes"
