@@ -68,10 +68,10 @@ kernel GROUP_OF(GROUP) void limit_by_rank(global const floats *restrict best_two
         const float guess = AS_SCORE(bits | 1U << place);
         WIDE(int, WIDTH) lanes = 0;
         for (uint bucket = get_local_id(0); bucket < buckets; bucket += GROUP)
-            lanes = folded[bucket] < guess ? lanes + 1 : lanes;
+            lanes += folded[bucket] < guess; /* which is -1 */
         uint below = 0;
         UNROLLED (lane, WIDTH)
-            below += LANE(int, lanes, lane);
+            below -= LANE(int, lanes, lane);
         if (group_sum(below, counts + place) < wanted && guess == guess)
             bits |= 1U << place;
     }
