@@ -108,9 +108,26 @@ static int decode_map(const struct gc_field *field, const msgpack_object *value,
     return gc_expect_map(value, err);
 }
 
+static int decode_per_column(const struct gc_field *field, const msgpack_object *value, void *out,
+                             struct gc_error *err)
+{
+    struct gc_per_column *numbers = out;
+    const msgpack_object_array list = as_list(value);
+    if (list.size == 0 || list.size > GC_MAX_PER_COLUMN)
+        return gc_fail(err, GC_ERR_INVALID, "takes one value, or one for each of up to %d columns, not %u",
+                       GC_MAX_PER_COLUMN, list.size);
+    for (uint32_t column = 0; column < list.size; column++)
+        if (decode_real(field, &list.ptr[column], &numbers->values[column], err) < 0)
+            return list.size > 1 ? gc_error_prefix(err, "column %u", column) : err->code;
+    numbers->count = list.size;
+    return 0;
+}
+
 static int decode(const struct gc_field *field, const msgpack_object *value, char *out,
                   struct gc_error *err)
 {
+    if (field->per_column)
+        return decode_per_column(field, value, out, err);
     if (!field->per_axis)
         return types[field->type].decode(field, value, out, err);
     const msgpack_object_array list = as_list(value);
@@ -168,6 +185,7 @@ void gc_fields_describe(const struct gc_field *fields, struct gc_pack *pack)
         gc_pack_text(pack, "type", types[field->type].name);
         gc_pack_bool(pack, "required", field->required);
         gc_pack_bool(pack, "per_axis", field->per_axis);
+        gc_pack_bool(pack, "per_column", field->per_column);
         gc_pack_text(pack, "default", field->initial);
         gc_pack_text(pack, "help", field->help);
         if (field->names) {

@@ -6,6 +6,14 @@
 #define GC_UNSET INT64_MIN /* an integer that was not given and has no default */
 #define GC_WORD_SIZE 32
 
+#define GC_MAX_PER_COLUMN 8
+
+/* None, one number that stands for every column, or one for each. */
+struct gc_per_column {
+    uint64_t count;
+    double values[GC_MAX_PER_COLUMN];
+};
+
 enum gc_tristate { GC_NOT_GIVEN, GC_FALSE, GC_TRUE };
 
 enum gc_field_type {
@@ -26,6 +34,7 @@ struct gc_field {
     size_t offset;
     bool required;
     bool per_axis; /* three values are stored, and one given stands for all three */
+    bool per_column; /* a struct gc_per_column is stored */
     bool any_sign;
     bool is_tristate;    /* false does not mean the same as not given */
     const char *initial; /* the default, as a person would type it */

@@ -37,17 +37,19 @@ const struct gc_field gc_job_fields[] = {
     GC_FIELD(CHOICE, args, metric, .names = gc_metric_names, .initial = (usual),                   \
              .help = "how two rows are compared")
 
-static const struct gc_field distance_fields[] = {
-    GC_FIELD(ARRAY, gc_distance_args, points, .required = true, .help = "rows, [n, d]"),
-    GC_FIELD(ARRAY, gc_distance_args, centroids, .required = true, .help = "rows, [k, d]"),
-    METRIC_FIELD(gc_distance_args, "sqeuclidean"),
-    {0},
-};
+#define PERIOD_FIELD(args) \
+    GC_FIELD(REAL, args, period, .per_column = true, \
+             .help = "the sides of a periodic box; 0 leaves a column open")
+
+#define DISTANCE_FIELDS \
+    GC_FIELD(ARRAY, gc_distance_args, points, .required = true, .help = "rows, [n, d]"), \
+    GC_FIELD(ARRAY, gc_distance_args, centroids, .required = true, .help = "rows, [k, d]"), \
+    METRIC_FIELD(gc_distance_args, "sqeuclidean")
 
 const struct gc_method gc_method_distance = {
     .name = "distance",
     .help = "the distance from every point to every centroid",
-    .fields = distance_fields,
+    .fields = FIELDS(DISTANCE_FIELDS),
     .outputs = NAMES("distance"),
     .is_job = true,
 };
@@ -55,7 +57,7 @@ const struct gc_method gc_method_distance = {
 const struct gc_method gc_method_nearest = {
     .name = "nearest",
     .help = "each point's nearest centroid, exactly",
-    .fields = distance_fields,
+    .fields = FIELDS(DISTANCE_FIELDS, PERIOD_FIELD(gc_distance_args)),
     .outputs = NAMES("index", "distance"),
     .is_job = true,
 };
@@ -78,7 +80,7 @@ const struct gc_method gc_method_knn = {
     .fields = FIELDS(SET_FIELDS,
                      GC_FIELD(INT, gc_knn_args, k, .required = true, .min = 1, .max = INT64_MAX,
                               .help = "how many neighbours"),
-                     METRIC_FIELD(gc_knn_args, "sqeuclidean"), FILTER_FIELDS),
+                     METRIC_FIELD(gc_knn_args, "sqeuclidean"), FILTER_FIELDS, PERIOD_FIELD(gc_knn_args)),
     .outputs = NAMES("index", "distance"),
     .is_job = true,
 };
@@ -91,8 +93,22 @@ const struct gc_method gc_method_radius = {
                               .help = "the greatest distance; under dot, the least product"),
                      METRIC_FIELD(gc_knn_args, "euclidean"),
                      GC_FIELD(BOOL, gc_knn_args, count_only, .help = "give the offsets alone"),
-                     FILTER_FIELDS),
+                     FILTER_FIELDS, PERIOD_FIELD(gc_knn_args)),
     .outputs = NAMES("offsets", "index", "distance"),
+    .is_job = true,
+};
+
+const struct gc_method gc_method_dbscan = {
+    .name = "dbscan",
+    .help = "clusters of points that lie densely, and the noise between them",
+    .fields = FIELDS(
+        GC_FIELD(ARRAY, gc_dbscan_args, points, .required = true, .help = "rows, [n, d]"),
+        GC_FIELD(REAL, gc_dbscan_args, eps, .required = true,
+                 .help = "the greatest distance between neighbours"),
+        GC_FIELD(INT, gc_dbscan_args, min_samples, .min = 1, .max = INT64_MAX, .initial = "5",
+                 .help = "a core point has this many neighbours, itself included"),
+        METRIC_FIELD(gc_dbscan_args, "euclidean"), PERIOD_FIELD(gc_dbscan_args)),
+    .outputs = NAMES("labels", "core", "clusters"),
     .is_job = true,
 };
 
@@ -287,7 +303,7 @@ BARE_METHOD(shutdown, "finish the jobs under way, then exit", .for_operators = t
 
 const struct gc_method *const gc_methods[] = {
     &gc_method_distance, &gc_method_nearest,
-    &gc_method_knn,      &gc_method_radius,
+    &gc_method_knn,      &gc_method_radius, &gc_method_dbscan,
     &gc_method_kmeans,   &gc_method_cluster_sums,
     &gc_method_reduce,   &gc_method_reblock,
     &gc_method_stencil,  &gc_method_compare,

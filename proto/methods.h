@@ -22,6 +22,7 @@ enum gc_metric { GC_SQEUCLIDEAN, GC_EUCLIDEAN, GC_COSINE, GC_DOT, GC_MANHATTAN, 
 struct gc_distance_args {
     struct gc_array points, centroids;
     int64_t metric;
+    struct gc_per_column period; /* for nearest alone */
 };
 
 struct gc_knn_args {
@@ -29,6 +30,14 @@ struct gc_knn_args {
     int64_t k, metric, self_offset;
     double radius;
     bool exclude_self, count_only;
+    struct gc_per_column period;
+};
+
+struct gc_dbscan_args {
+    struct gc_array points;
+    int64_t min_samples, metric;
+    double eps;
+    struct gc_per_column period;
 };
 
 struct gc_kmeans_args {
@@ -114,6 +123,7 @@ struct gc_cancel_args {
 union gc_args {
     struct gc_distance_args distance; /* and nearest */
     struct gc_knn_args knn;           /* and radius */
+    struct gc_dbscan_args dbscan;
     struct gc_kmeans_args kmeans;
     struct gc_cluster_sums_args cluster_sums;
     struct gc_reduce_args reduce;
@@ -139,13 +149,13 @@ struct gc_method {
 };
 
 extern const struct gc_method gc_method_distance, gc_method_nearest, gc_method_knn,
-    gc_method_radius, gc_method_kmeans, gc_method_cluster_sums, gc_method_reduce, gc_method_reblock,
+    gc_method_radius, gc_method_dbscan, gc_method_kmeans, gc_method_cluster_sums, gc_method_reduce, gc_method_reblock,
     gc_method_stencil, gc_method_put, gc_method_append, gc_method_get, gc_method_drop,
     gc_method_list, gc_method_attach, gc_method_detach, gc_method_cancel, gc_method_hello,
     gc_method_describe, gc_method_devices, gc_method_shutdown, gc_method_compare, gc_method_tune,
     gc_method_check, gc_method_stats;
 
-#define GC_METHOD_COUNT 25
+#define GC_METHOD_COUNT 26
 extern const struct gc_method *const gc_methods[]; /* ends with NULL */
 extern const struct gc_field gc_job_fields[];
 extern const char *const gc_metric_names[], *const gc_operator_names[];

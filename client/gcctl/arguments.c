@@ -66,7 +66,7 @@ static int set_numbers(const struct gc_field *field, const char *name, char **it
     }
     if (whole && field->per_axis)
         gc_set_ints(request, name, integers, (size_t)count);
-    else if (field->per_axis)
+    else if (field->per_axis || field->per_column)
         gc_set_reals(request, name, reals, (size_t)count);
     else if (whole)
         gc_set_int(request, name, integers[0]);
@@ -90,7 +90,7 @@ static int set_value(const struct gc_field *field, const char *name, char *text,
 {
     char *items[MAX_ITEMS] = {text};
     const bool is_list =
-        field->per_axis || field->type == GC_FIELD_FLAGS || field->type == GC_FIELD_MAP;
+        field->per_axis || field->per_column || field->type == GC_FIELD_FLAGS || field->type == GC_FIELD_MAP;
     const int count = is_list ? split_list(text, items, MAX_ITEMS, err) : 1;
     if (count < 0)
         return count;

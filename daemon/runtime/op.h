@@ -94,7 +94,7 @@ struct op {
     bool (*join)(union gc_args *all, const union gc_args *one);
 };
 
-extern const struct op op_distance, op_nearest, op_knn, op_radius, op_kmeans, op_cluster_sums,
+extern const struct op op_distance, op_nearest, op_knn, op_radius, op_dbscan, op_kmeans, op_cluster_sums,
     op_reduce, op_reblock, op_stencil, op_put, op_append, op_get, op_check;
 extern const struct op *const all_ops[]; /* ends with NULL */
 

@@ -16,7 +16,7 @@ struct prepared {
     } key;
     uint64_t rows; /* since arrays grow, this may be fewer than an array has, or more */
     struct buffer *buffers[MAX_PREPARED_BUFFERS];
-    uint64_t notes[8]; /* the maker's own */
+    uint64_t notes[16]; /* the maker's own */
 };
 
 /* `source` is the buffer in which the job has the array. The caller owns a reference to each of the

@@ -63,6 +63,13 @@ struct table {
     uint64_t first, end; /* this launch's range, of whatever the kernel counts */
 };
 
+#define MAX_PERIODS 8
+
+/* The sides of a periodic box, as the bits of doubles. A column that is open has infinity. */
+struct period {
+    uint64_t sides[MAX_PERIODS];
+};
+
 #define PAIR_BYTES 16
 
 /* A list of `count` pairs, in which query i's begin at offsets[i * stride] - base. */

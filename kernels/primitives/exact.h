@@ -123,14 +123,6 @@ INLINE double distance_of(struct sums s)
     return finish(METRIC == COSINE ? s.total / (sqrt(s.aa) * sqrt(s.bb)) : s.total);
 }
 
-/* Only the products of float64 values can leave float64's range. */
-#define IS_FLOAT64(tag) (KIND(tag) == FLOATING && sizeof(STORED(tag)) == 8)
-#define MAY_LEAVE_RANGE ((IS_FLOAT64(A) || IS_FLOAT64(B)) && METRIC < MANHATTAN)
-#define IS_IN_RANGE(sum) (fabs(sum) >= 0x1p-900 && fabs(sum) < INFINITY)
-
-/* Stands for a distance that is not 0, but too small for float64. */
-#define TOO_SMALL 0x1p-1074
-
 INLINE bool are_in_range(struct sums s)
 {
     return !MAY_LEAVE_RANGE ||

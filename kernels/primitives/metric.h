@@ -31,6 +31,14 @@ INLINE REAL finish(REAL total)
     return METRIC == EUCLIDEAN ? sqrt(total) : total;
 }
 
+/* Only the products of float64 values can leave float64's range. */
+#define IS_FLOAT64(tag) (KIND(tag) == FLOATING && sizeof(STORED(tag)) == 8)
+#define MAY_LEAVE_RANGE ((IS_FLOAT64(A) || IS_FLOAT64(B)) && METRIC < MANHATTAN)
+#define IS_IN_RANGE(sum) (fabs(sum) >= 0x1p-900 && fabs(sum) < INFINITY)
+
+/* Stands for a distance that is not 0, but too small for float64. */
+#define TOO_SMALL 0x1p-1074
+
 /* Under cosine each row is scaled to length 1 as it is loaded, so no product can overflow. */
 #define SCALED(x, scale) (METRIC == COSINE ? (x) * (scale) : (x))
 

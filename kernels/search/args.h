@@ -44,3 +44,36 @@ struct tally {
 /* A row of bytes has a scale after it, and a query also the sum of its bytes. */
 #define QUANTISED_ROW_EXTRA 4
 #define QUANTISED_QUERY_EXTRA 16
+
+#define MOST_TREE_COLUMNS 16
+#define TREE_LEVELS 12 /* enough for 2^32 rows in blocks of 8 */
+#define NO_ROW 0xffffffffU
+
+/* Level 0 is the leaves, and level `top` is one block. */
+struct tree {
+    uint32_t rows, top;
+    uint32_t starts[TREE_LEVELS + 1]; /* each level's first block, and then the number of blocks */
+};
+
+/* The values of FINDS: what a walk of the tree is for. */
+#define FINDS_NEAREST 0
+#define FINDS_PAIRS 1
+#define FINDS_COUNTS 2
+#define FINDS_SETS 3
+
+/* The most that a query's walk takes to put aside, if it holds that many neighbours. */
+#define WALK_BOOKMARK_BYTES(held) (128 + 12 * (held))
+
+struct walking {
+    struct filter filter;
+    uint64_t k;           /* or the count that is enough */
+    uint64_t first_place; /* the chunk's, in the order of the queries */
+    uint64_t first_query; /* the set's, among the counts */
+    uint32_t budget, capacity; /* in blocks visited, and in pairs listed */
+    uint32_t looks_back;       /* the queries are the tree's points, and find none after their own */
+    uint32_t sees_all;
+};
+
+struct walk_tally {
+    uint32_t unfinished, listed, leaves;
+};

@@ -1,0 +1,141 @@
+/* The k nearest points in a tree, nearest boxes first. A walk finds HELD of them, and a larger k takes
+ * more walks, each for the points that rank after those of the last. */
+#include "kernels/search/tree.h"
+
+#define PARTS (HELD / 8)
+
+struct found {
+    /* In order of rank. Where fewer are wanted, the first are minus infinity. */
+    double8 distances[PARTS];
+    uint8 rows[PARTS];
+    double last_distance; /* of the walk before */
+    uint last_row;
+    ulong written;
+};
+
+struct finder {
+    lanes bounds[TREE_LEVELS];
+    words turns[TREE_LEVELS]; /* a bound's high bits, and its lane */
+    struct edge edge;         /* at the worst that is held */
+    double floor;             /* lower totals are of points that have been written */
+};
+
+#include "kernels/search/tree_walk.h"
+
+#define WORST_DISTANCE(found) ((found)->distances[PARTS - 1].s7)
+#define WORST_ROW(found) ((found)->rows[PARTS - 1].s7)
+#define HIGH_WORD(x) ((uint)(as_ulong(x) >> 32))
+
+INLINE void begin_work(const struct scene *s, struct finder *f) {}
+INLINE void end_work(const struct scene *s, struct finder *f) {}
+
+INLINE uint spare_places(const struct scene *s, const struct found *found)
+{
+    return HELD - min(s->w.k - found->written, (ulong)HELD);
+}
+
+INLINE void empty_list(const struct scene *s, struct found *found)
+{
+    UNROLLED (part, PARTS) {
+        found->distances[part] = convert_long8(NUMBERS_TO_8 + 8 * part < spare_places(s, found))
+                                     ? (double8)-INFINITY : (double8)INFINITY;
+        found->rows[part] = NO_ROW;
+    }
+}
+
+INLINE void begin_query(const struct scene *s, struct found *found)
+{
+    found->last_distance = -1, found->last_row = 0, found->written = 0;
+    empty_list(s, found);
+}
+
+INLINE void take_up(const struct scene *s, struct finder *f, const struct found *found)
+{
+    f->edge = edge_at(WORST_DISTANCE(found));
+    f->floor = found->written ? edge_at(found->last_distance).within : 0;
+}
+
+INLINE uint open_node(const struct scene *s, struct finder *f, struct found *found, struct node node,
+                      bool reopens)
+{
+    const lanes bounds = box_totals(node.boxes, s->period, s->q, false);
+    const words high = CONVERT(uint, WIDTH)(WIDE(as_ulong, WIDTH)(bounds) >> 32);
+    f->bounds[node.level] = bounds;
+    f->turns[node.level] = (high & ~(WIDTH - 1)) | LANE_NUMBERS;
+    if (found->last_row == NO_ROW) /* the last walk ran out of points */
+        return 0;
+    return WORD_BITS(NARROWED(bounds <= f->edge.beyond) & (load_lowest(s->lowest, node.number) != NO_ROW));
+}
+
+/* A box that can only tie with the worst is passed over if its rows are all higher. That is what
+ * keeps thousands of copies of one point cheap. */
+INLINE uint choose_lane(const struct scene *s, struct finder *f, const struct found *found,
+                        struct node node, uint *pending)
+{
+    const words turns = f->turns[node.level] | (((words)*pending >> LANE_NUMBERS & 1) - 1);
+    const uint turn = FOLD(uint, min, turns), lane = turn % WIDTH;
+    if (turn - lane > HIGH_WORD(f->edge.beyond)) {
+        *pending = 0;
+        return WIDTH;
+    }
+    *pending &= ~(1 << lane);
+    const double bound = LANE(double, f->bounds[node.level], lane);
+    if (bound < f->edge.within)
+        return lane;
+    const double least = MAY_LEAVE_RANGE && !IS_IN_RANGE(bound) ? 0 : finish(bound);
+    const struct pair best = {least, 0, s->lowest[(ulong)node.number * WIDTH + lane]};
+    return bound <= f->edge.beyond && pair_is_before(best, (struct pair){WORST_DISTANCE(found), 0, WORST_ROW(found)}) ? lane : WIDTH;
+}
+
+/* Each place keeps what it has, or takes the newcomer, or takes what the place before it had. */
+INLINE void insert(struct found *found, double distance, uint row)
+{
+    double distance_before = distance;
+    uint row_before = row;
+    UNROLLED (part, PARTS) {
+        const double8 distances = found->distances[part];
+        const uint8 rows = found->rows[part];
+        const int8 stays = convert_int8(distances < distance) | (convert_int8(distances == distance) & (rows < row));
+        const double8 pushed = convert_long8(stays) ? (double8)distance : distances;
+        const uint8 pushed_rows = stays ? (uint8)row : rows;
+        found->distances[part] = convert_long8(stays) ? distances : (double8)(distance_before, pushed.s0123, pushed.s456);
+        found->rows[part] = stays ? rows : (uint8)(row_before, pushed_rows.s0123, pushed_rows.s456);
+        distance_before = pushed.s7, row_before = pushed_rows.s7;
+    }
+}
+
+INLINE bool visit_leaf(const struct scene *s, struct finder *f, struct found *found, uint leaf)
+{
+    global const STORED(B) *points = LEAF_AT(s->points, leaf);
+    const lanes totals = leaf_totals(points, s->period, s->q);
+    const words rows = load_lowest(s->lowest, leaf);
+    uint near = WORD_BITS(NARROWED((totals <= f->edge.beyond) & (totals >= f->floor)) & (rows != NO_ROW) & (rows != s->self));
+    for (; near; near &= near - 1) {
+        const uint lane = first_bit(near);
+        const struct pair point = {lane_distance(LANE(double, totals, lane), points + lane, s->period, s->q), 0,
+                                   s->lowest[(ulong)leaf * WIDTH + lane]};
+        if (pair_is_before((struct pair){found->last_distance, 0, found->last_row}, point))
+            insert(found, point.key, point.row);
+    }
+    f->edge = edge_at(WORST_DISTANCE(found));
+    return true;
+}
+
+INLINE bool end_walk(const struct scene *s, struct finder *f, struct found *found)
+{
+    const uint spare = spare_places(s, found);
+    const ulong start = s->query * s->w.k + found->written - spare;
+    UNROLLED (place, HELD) {
+        if (place < spare)
+            continue;
+        const uint row = LANE(uint, found->rows[place / 8], place % 8);
+        s->index[start + place] = row == NO_ROW ? -1 : (long)row;
+        if (s->distance)
+            s->distance[start + place] = LANE(double, found->distances[place / 8], place % 8);
+    }
+    if ((found->written += HELD - spare) == s->w.k)
+        return true;
+    found->last_distance = WORST_DISTANCE(found), found->last_row = WORST_ROW(found);
+    empty_list(s, found);
+    return false;
+}
