@@ -24,7 +24,9 @@ cpu distance lanes: always
 any distance plain: always
 
 # search, which is also kmeans and cluster_sums: `queries`, base `rows`, `columns`, `k` (0 by
-# radius), the `real_bytes` of the queries' float type, and whether the base is `resident`.
+# radius), the `real_bytes` of the queries' float type, whether the base is `resident`, and whether the
+# space is `periodic`.
+any search tree: periodic or columns <= 6 and rows >= 2048
 # The two sides are a query's costs. The other screens take less arithmetic, and a product's is always
 # float32; but their tiles are of 64 rows, and they pack and settle queries.
 cpu search lanes: >-

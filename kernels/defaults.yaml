@@ -10,6 +10,10 @@ cpu stencil turned: down=16 across=256 tile_kib=256
 cpu stencil rows: planes=32 cells=8192
 
 # Any GPU. These are not measured: they ask for plenty of small groups, which most like.
+gpu nearest tree: width=8 group=64
+gpu knn tree: width=8 group=64
+gpu radius tree: width=8 group=64
+gpu dbscan tree: width=8 group=64
 gpu reduce wide: groups=8 depth=4
 gpu stencil pencil: planes=8 across=32
 

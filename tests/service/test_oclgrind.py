@@ -27,7 +27,15 @@ def simulated(tmp_path, request):
     log = tmp_path / "findings"
     strictness = getattr(request, "param", ["--uniform-writes"])
     # It cannot run what Clang makes of `restrict` in an inlined function.
-    wrapper = ["oclgrind", "--data-races", *strictness, "--build-options", "-Drestrict=", "--log", log]
+    wrapper = [
+        "oclgrind",
+        "--data-races",
+        *strictness,
+        "--build-options",
+        "-Drestrict=",
+        "--log",
+        log,
+    ]
     # With no pool, a buffer ends where its array does.
     with Daemon(wrapper=wrapper, pool_size=0, queues=1) as daemon, daemon.connect() as client:
         assert "Oclgrind" in client.devices()[0]["name"]

@@ -36,8 +36,11 @@ def to_bricks(grid, block, padding=0):
     return np.ascontiguousarray(padded.reshape(*lead, *cut).transpose(axes))
 
 
-def distances(a, b, metric="sqeuclidean", real=np.float64):
+def distances(a, b, metric="sqeuclidean", real=np.float64, period=None):
     a, b = np.asarray(a, real), np.asarray(b, real)
+    if period is not None:
+        sides = np.where(np.asarray(period) > 0, period, np.inf)
+        a, b = (np.where(sides < np.inf, rows % sides, rows) for rows in (a, b))
     table = np.empty((len(a), len(b)), real)
     lengths = np.linalg.norm(b, axis=1)
     for i, row in enumerate(a):
@@ -46,10 +49,12 @@ def distances(a, b, metric="sqeuclidean", real=np.float64):
             if metric == "cosine":
                 both = lengths * np.linalg.norm(row)
                 table[i] = np.clip(1 - table[i] / np.where(both == 0, 1, both), 0, 2)
-        elif metric in ("manhattan", "chebyshev"):
-            table[i] = (np.sum if metric == "manhattan" else np.max)(abs(b - row), axis=1)
+            continue
+        apart = abs(b - row) if period is None else np.minimum(abs(b - row), sides - abs(b - row))
+        if metric in ("manhattan", "chebyshev"):
+            table[i] = (np.sum if metric == "manhattan" else np.max)(apart, axis=1)
         else:
-            table[i] = ((b - row) ** 2).sum(1)
+            table[i] = (apart**2).sum(1)
     return np.sqrt(table) if metric == "euclidean" else table
 
 
@@ -131,9 +136,9 @@ def ranking_keys(table, metric, exclude_self=False, self_offset=0, mask=None, ex
     return keys
 
 
-def check_within(result, queries, base, radius, metric="euclidean", **filters):
+def check_within(result, queries, base, radius, metric="euclidean", period=None, **filters):
     """The radius must not be within rounding of a distance, unless that is exact."""
-    table = distances(queries, base, metric)
+    table = distances(queries, base, metric, period=period)
     keys = ranking_keys(table, metric, **filters)
     query, row = np.nonzero(keys <= (-radius if metric == "dot" else radius))
     offsets = np.searchsorted(query, np.arange(len(queries) + 1))
@@ -148,8 +153,8 @@ def check_within(result, queries, base, radius, metric="euclidean", **filters):
         )
 
 
-def check_neighbours(result, queries, base, metric="sqeuclidean", **filters):
-    table = distances(queries, base, metric)
+def check_neighbours(result, queries, base, metric="sqeuclidean", period=None, **filters):
+    table = distances(queries, base, metric, period=period)
     index, distance = (result[name].reshape(len(queries), -1) for name in ("index", "distance"))
     missing = max(index.shape[1] - len(base), 0)
     keys = np.pad(
@@ -170,6 +175,22 @@ def check_neighbours(result, queries, base, metric="sqeuclidean", **filters):
         epsilons = queries.shape[1] / (2 * sums) + 4
     tolerance = max(epsilons * np.finfo(distance.dtype).eps, 1e-13)
     np.testing.assert_allclose(distance, rounded, tolerance, slack)
+
+
+def dbscan(points, eps, min_samples=5, metric="euclidean", period=None):
+    """The labels and the core. Each cluster is grown from the lowest core point that is left."""
+    near = distances(points, points, metric, period=period) <= eps
+    np.fill_diagonal(near, True)
+    core, labels, clusters = near.sum(1) >= min_samples, np.full(len(points), -1), 0
+    for seed in np.flatnonzero(core):
+        if labels[seed] >= 0:
+            continue
+        front = np.arange(len(points)) == seed
+        while front.any():
+            labels[front] = clusters
+            front = near[front & core].any(0) & (labels < 0)
+        clusters += 1
+    return labels, core
 
 
 @functools.cache

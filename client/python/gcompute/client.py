@@ -15,6 +15,8 @@ from .arrays import Array, Resident, Result, from_description
 from .comparison import Comparison
 from .session import Session
 
+Period = float | Sequence[float] | None
+
 
 class Client(Session):
     def __enter__(self) -> "Client":
@@ -30,10 +32,17 @@ class Client(Session):
         return self.call("distance", points=points, centroids=centroids, metric=metric, **options)
 
     def nearest(
-        self, points: Array, centroids: Array, *, metric: str | None = None, **options: Any
+        self,
+        points: Array,
+        centroids: Array,
+        *,
+        metric: str | None = None,
+        period: Period = None,
+        **options: Any,
     ) -> Result:
         """`index` and `distance`, both [n], of each point's nearest centroid."""
-        return self.call("nearest", points=points, centroids=centroids, metric=metric, **options)
+        options |= {"metric": metric, "period": period}
+        return self.call("nearest", points=points, centroids=centroids, **options)
 
     def knn(
         self,
@@ -46,14 +55,14 @@ class Client(Session):
         self_offset: int | None = None,
         mask: Array | None = None,
         exclude: Array | None = None,
+        period: Period = None,
         **options: Any,
     ) -> Result:
         """`index` and `distance`, both [q, k], of each query's nearest points, nearest first. Only
         points that are true in `mask`, and not listed in `exclude`, are found."""
         options |= {"metric": metric, "exclude_self": exclude_self, "self_offset": self_offset}
-        return self.call(
-            "knn", queries=queries, points=points, k=k, mask=mask, exclude=exclude, **options
-        )
+        options |= {"mask": mask, "exclude": exclude, "period": period}
+        return self.call("knn", queries=queries, points=points, k=k, **options)
 
     def radius(
         self,
@@ -67,13 +76,28 @@ class Client(Session):
         self_offset: int | None = None,
         mask: Array | None = None,
         exclude: Array | None = None,
+        period: Period = None,
         **options: Any,
     ) -> Result:
         """Every point within `radius`, by default in Euclidean distance. Query i's `index` and
         `distance` are those from `offsets[i]` to `offsets[i + 1]`, nearest first."""
         options |= {"metric": metric, "count_only": count_only, "mask": mask, "exclude": exclude}
-        options |= {"exclude_self": exclude_self, "self_offset": self_offset}
+        options |= {"exclude_self": exclude_self, "self_offset": self_offset, "period": period}
         return self.call("radius", queries=queries, points=points, radius=radius, **options)
+
+    def dbscan(
+        self,
+        points: Array,
+        eps: float,
+        *,
+        min_samples: int | None = None,
+        metric: str | None = None,
+        period: Period = None,
+        **options: Any,
+    ) -> Result:
+        """`labels` [n] as scikit-learn numbers them, `core` [n], and the number of `clusters`."""
+        options |= {"min_samples": min_samples, "metric": metric, "period": period}
+        return self.call("dbscan", points=points, eps=eps, **options)
 
     def kmeans(
         self,

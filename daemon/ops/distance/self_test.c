@@ -17,17 +17,28 @@ void test_shrink_rows(struct gc_layout *few, struct gc_layout *many)
     many->shape[0] = test_shrink_size(many->shape[0], min_u64(MANY_ROWS, room));
 }
 
-struct test_distance test_distance(enum gc_metric metric, const struct test_input *a, uint64_t i,
+void test_shrink_period(struct gc_per_column *period)
+{
+    for (uint64_t i = 0; i < period->count; i++)
+        period->values[i] = period->values[i] > 0 ? 1.375 + (double)i / 8 : 0;
+}
+
+struct test_distance test_distance(enum gc_metric metric, const struct gc_per_column *period,
+                                   const struct test_input *a, uint64_t i,
                                    const struct test_input *b, uint64_t j)
 {
-    double total = 0, aa = 0, bb = 0;
+    double total = 0, aa = 0, bb = 0, longest_side = 0;
     for (uint64_t column = 0; column < a->layout.shape[1]; column++) {
         const double x = test_coordinate(a, i, column), y = test_coordinate(b, j, column);
+        const double side = period && period->count ? period->values[column % period->count] : 0;
+        const double apart =
+            fabs(side > 0 ? remainder(fmod(x, side) - fmod(y, side), side) : x - y);
+        longest_side = fmax(longest_side, side);
         aa += x * x;
         bb += y * y;
-        total = metric <= GC_EUCLIDEAN   ? total + (x - y) * (x - y)
-                : metric == GC_MANHATTAN ? total + fabs(x - y)
-                : metric == GC_CHEBYSHEV ? fmax(total, fabs(x - y))
+        total = metric <= GC_EUCLIDEAN   ? total + apart * apart
+                : metric == GC_MANHATTAN ? total + apart
+                : metric == GC_CHEBYSHEV ? fmax(total, apart)
                                          : total + x * y;
     }
     if (metric == GC_COSINE && (aa == 0 || bb == 0))
@@ -36,7 +47,7 @@ struct test_distance test_distance(enum gc_metric metric, const struct test_inpu
         return (struct test_distance){1 - total / sqrt(aa * bb), 2};
     if (metric == GC_EUCLIDEAN)
         total = sqrt(total);
-    return (struct test_distance){total, metric == GC_DOT ? sqrt(aa * bb) : total};
+    return (struct test_distance){total, metric == GC_DOT ? sqrt(aa * bb) : total + longest_side};
 }
 
 /* Twice over, since the host rounds too. */
@@ -73,8 +84,8 @@ static int distance_verify(const struct test_case *test, struct gc_error *err)
     const struct test_output *table = &test->out[0];
     const uint64_t k = table->layout.shape[1], columns = test->in[0].layout.shape[1];
     FOR_SAMPLE (cell, gc_layout_count(&table->layout), min_u64(TEST_COORDINATES / columns, 8192)) {
-        const struct test_distance want = test_distance(test->args.distance.metric, &test->in[0],
-                                                        cell / k, &test->in[1], cell % k);
+        const struct test_distance want = test_distance(
+            test->args.distance.metric, NULL, &test->in[0], cell / k, &test->in[1], cell % k);
         if (test_expect(table, cell, want.value,
                         want.scale * test_distance_tolerance(table->layout.dtype, columns),
                         err) < 0)

@@ -56,7 +56,8 @@ static void cluster_sums_run(struct run *run, const struct call *call)
 static struct search_shape cluster_sums_search_shape(const struct plan *plan)
 {
     return (struct search_shape){&plan->args->cluster_sums.points.layout,
-                                 plan->outputs[OUT_SUMS].layout.shape[0], GC_SQEUCLIDEAN, 1};
+                                 plan->outputs[OUT_SUMS].layout.shape[0], GC_SQEUCLIDEAN, 1,
+                                 .base_moves = true};
 }
 
 const struct op op_cluster_sums = {&gc_method_cluster_sums, &nearest_family,

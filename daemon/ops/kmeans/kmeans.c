@@ -227,7 +227,8 @@ static void kmeans_run(struct run *run, const struct call *call)
 static struct search_shape kmeans_search_shape(const struct plan *plan)
 {
     return (struct search_shape){&plan->args->kmeans.points.layout,
-                                 plan->outputs[OUT_CENTROIDS].layout.shape[0], GC_SQEUCLIDEAN, 1};
+                                 plan->outputs[OUT_CENTROIDS].layout.shape[0], GC_SQEUCLIDEAN, 1,
+                                 .base_moves = true};
 }
 
 const struct op op_kmeans = {&gc_method_kmeans, &nearest_family, kmeans_check,

@@ -153,7 +153,7 @@ static int cluster_sums_verify(const struct test_case *test, struct gc_error *er
         uint64_t nearest = 0;
         for (uint64_t label = 0; label < k; label++) {
             const double cost =
-                test_distance(GC_SQEUCLIDEAN, points, point, centroids, label).value;
+                test_distance(GC_SQEUCLIDEAN, NULL, points, point, centroids, label).value;
             nearest = cost < least ? label : nearest;
             least = fmin(least, cost);
         }

@@ -29,9 +29,22 @@ bool search_is_for_gpus(const struct variant *variant)
     return ((const struct search_variant *)variant)->is_for_gpus;
 }
 
+bool search_skips_pairs(const struct variant *variant)
+{
+    return ((const struct search_variant *)variant)->skips_pairs;
+}
+
+#define ONLY_THE_TREE "only the tree takes a period"
+
+const char *search_pairs_unsupported(const struct plan *plan, const struct device *device)
+{
+    return search_shape_of(plan).is_periodic ? ONLY_THE_TREE : NULL;
+}
+
 static const char *screen_unsupported(struct search_shape shape)
 {
-    return shape.k > MOST_HEAP_K && shape.base_rows > MOST_LISTED_ROWS
+    return shape.is_periodic ? ONLY_THE_TREE
+           : shape.k > MOST_HEAP_K && shape.base_rows > MOST_LISTED_ROWS
                ? "k is above 512, and there are 2^32 rows or more"
            : shape.queries->shape[1] > SLAB_COLUMNS ? "rows have over 2^18 columns"
                                                     : NULL;
@@ -69,6 +82,7 @@ static struct features search_features(const struct plan *plan)
          {"columns", (double)shape.queries->shape[1]},
          {"k", (double)shape.k},
          {"resident", shape.is_resident},
+         {"periodic", shape.is_periodic},
          {"real_bytes", (double)gc_dtype_size(rows_real_type(shape.queries, shape.queries))}}};
 }
 
@@ -77,9 +91,9 @@ static struct features search_features(const struct plan *plan)
         &search_tensor.variant, &search_product.variant, &search_direct.variant,                   \
         &search_plain.variant
 
-static const struct variant *const knn_variants[] = {FOR_ANY_K, NULL};
-static const struct variant *const nearest_variants[] = {&search_lanes.variant,
-                                                         &search_band.variant, FOR_ANY_K, NULL};
+static const struct variant *const knn_variants[] = {&search_tree.variant, FOR_ANY_K, NULL};
+static const struct variant *const nearest_variants[] = {
+    &search_tree.variant, &search_lanes.variant, &search_band.variant, FOR_ANY_K, NULL};
 
 const struct family knn_family = {"search", knn_variants, search_features};
 const struct family nearest_family = {"search", nearest_variants, search_features};

@@ -23,7 +23,8 @@ static void plan_search(struct plan *plan, const struct gc_layout *queries,
 static int nearest_check(struct plan *plan, struct gc_error *err)
 {
     const struct gc_distance_args *args = &plan->args->distance;
-    if (rows_check("points", &args->points.layout, "centroids", &args->centroids.layout, err) < 0)
+    if (rows_check("points", &args->points.layout, "centroids", &args->centroids.layout, err) < 0 ||
+        space_check(&args->period, args->points.layout.shape[1], args->metric, err) < 0)
         return err->code;
     if (args->centroids.layout.shape[0] == 0)
         return gc_fail(err, GC_ERR_INVALID, "centroids has no rows, so none is nearest");
@@ -35,7 +36,8 @@ static int knn_check(struct plan *plan, struct gc_error *err)
 {
     const struct gc_knn_args *args = &plan->args->knn;
     if (rows_check("queries", &args->queries.layout, "points", &args->points.layout, err) < 0 ||
-        filter_check(args, err) < 0)
+        filter_check(args, err) < 0 ||
+        space_check(&args->period, args->points.layout.shape[1], args->metric, err) < 0)
         return err->code;
     const uint64_t n = args->points.layout.shape[0];
     if ((uint64_t)args->k + args->exclude_self > n && !args->mask.place.form &&
@@ -123,7 +125,9 @@ static void run_search(struct run *run, const struct call *call, struct search w
 static void nearest_run(struct run *run, const struct call *call)
 {
     struct gc_layout transposed;
-    run_search(run, call, request_sets(run, call, "points", "centroids", &transposed));
+    run_search(run, call,
+               request_sets(run, call, "points", "centroids", &call->plan->args->distance.period,
+                            &transposed));
 }
 
 static void knn_run(struct run *run, const struct call *call)
@@ -135,13 +139,26 @@ static void knn_run(struct run *run, const struct call *call)
 static struct search_shape nearest_shape(const struct plan *plan)
 {
     const struct gc_distance_args *args = &plan->args->distance;
-    return (struct search_shape){&args->points.layout, args->centroids.layout.shape[0],
-                                 args->metric, 1, args->centroids.place.form == GC_NAMED};
+    return (struct search_shape){&args->points.layout,
+                                 args->centroids.layout.shape[0],
+                                 args->metric,
+                                 1,
+                                 args->centroids.place.form == GC_NAMED,
+                                 space_of(&args->period, args->points.layout.shape[1]).is_periodic};
+}
+
+static bool are_one_period(const struct gc_per_column *a, const struct gc_per_column *b)
+{
+    bool are_equal = a->count == b->count;
+    for (uint64_t i = 0; i < a->count; i++)
+        are_equal &= a->values[i] == b->values[i];
+    return are_equal;
 }
 
 static bool nearest_join(union gc_args *all, const union gc_args *one)
 {
-    return all->distance.metric == one->distance.metric;
+    return all->distance.metric == one->distance.metric &&
+           are_one_period(&all->distance.period, &one->distance.period);
 }
 
 /* A small k would be held up by a much larger one. */
@@ -149,7 +166,7 @@ static bool knn_join(union gc_args *all, const union gc_args *one)
 {
     const uint64_t least = min_u64(all->knn.k, one->knn.k), most = max_u64(all->knn.k, one->knn.k);
     if (all->knn.metric != one->knn.metric || all->knn.exclude_self || one->knn.exclude_self ||
-        most > 2 * least + 100)
+        most > 2 * least + 100 || !are_one_period(&all->knn.period, &one->knn.period))
         return false;
     all->knn.k = (int64_t)most;
     return true;

@@ -58,6 +58,7 @@ const struct search_variant search_plain = {
         {
             .name = "plain",
             .help = "judges every pair in float64",
+            .unsupported = search_pairs_unsupported,
         },
     .screen = SCREEN_NONE,
     .state_bytes = sizeof(struct plain),

@@ -3,12 +3,12 @@
 #include "daemon/ops/primitives/scan.h"
 #include "daemon/ops/search/answers.h"
 #include "daemon/ops/search/filter.h"
+#include "daemon/ops/search/gather.h"
 #include "daemon/ops/search/request.h"
 
 #include <inttypes.h>
 
 #define PEAK_BYTES_A_PAIR 36 /* two lists of pairs; or one, and the outputs */
-#define FIRST_CAPACITY 4096
 
 enum { OUT_OFFSETS, OUT_INDEX, OUT_DISTANCE };
 
@@ -16,7 +16,8 @@ static int radius_check(struct plan *plan, struct gc_error *err)
 {
     const struct gc_knn_args *args = &plan->args->knn;
     const struct gc_layout *queries = &args->queries.layout, *base = &args->points.layout;
-    if (rows_check("queries", queries, "points", base, err) < 0 || filter_check(args, err) < 0)
+    if (rows_check("queries", queries, "points", base, err) < 0 || filter_check(args, err) < 0 ||
+        space_check(&args->period, base->shape[1], args->metric, err) < 0)
         return err->code;
     if (args->radius < 0 && args->metric != GC_DOT)
         return gc_fail(err, GC_ERR_INVALID, "radius is %g, and no %s distance is negative",
@@ -32,83 +33,6 @@ static int radius_check(struct plan *plan, struct gc_error *err)
         plan_output_later(plan, OUT_DISTANCE, rows_real_type(queries, base));
     }
     return 0;
-}
-
-struct gatherer {
-    struct collector collector;
-    const struct search *search;
-    struct program program;
-    uint64_t group_size, group_pairs;
-    struct buffer *counts; /* for each query */
-    struct buffer *kept, *kept_count;
-    uint64_t capacity, most_pairs;
-    uint64_t most_kept; /* there are no more than this so far */
-    bool keeps;         /* false once there is no room, or if only the counts are wanted */
-};
-
-static uint64_t count_kept(struct run *run, const struct gatherer *g)
-{
-    uint32_t count;
-    run_read(run, &count, g->kept_count, 0, sizeof count);
-    return count;
-}
-
-/* An answer that cannot fit is still counted, so that the error can say how large it is. */
-static void make_room(struct run *run, struct gatherer *g, uint64_t more)
-{
-    if (g->most_kept + more > g->capacity)
-        g->most_kept = count_kept(run, g);
-    g->keeps = g->most_kept <= g->most_pairs;
-    if (g->keeps && g->most_kept + more > g->capacity && run_ok(run)) {
-        g->capacity = clamp_u64(2 * g->capacity, g->most_kept + more, g->most_pairs + more);
-        run_resize(run, &g->kept, g->capacity * PAIR_BYTES, g->most_kept * PAIR_BYTES);
-        if (run->err->code == GC_ERR_TOO_LARGE) {
-            run->err->code = 0;
-            g->keeps = false;
-        }
-    }
-    if (!g->keeps)
-        run_resize(run, &g->kept, 0, 0);
-    g->most_kept += more;
-}
-
-static void take(struct run *run, struct collector *collector, struct judged judged)
-{
-    struct gatherer *g = (struct gatherer *)collector;
-    const struct search *search = g->search;
-    if (g->keeps)
-        make_room(run, g, judged.count);
-    FOR_STEPS (step, run, .total = judged.count, .granule = g->group_pairs, .bytes = 128)
-        RUN_LAUNCH(
-            run, &g->program, &kernel_keep_within, ceil_div(step.count, g->group_pairs),
-            g->group_size, .pairs = judged.pairs, .mirrors = search->is_symmetric, STEP_ARGS(step),
-            .most_key = search->metric == GC_DOT ? -search->radius : search->radius,
-            .first_query = judged.first_query, .first_row = judged.first_row, .counts = g->counts,
-            .kept_count = g->kept_count, .kept = g->keeps ? g->kept : NULL);
-}
-
-static struct gatherer gatherer_new(struct run *run, const struct search *search, bool keeps)
-{
-    const struct device *device = run->device;
-    const uint64_t each = device->is_gpu ? 1 : 1024, group_size = device->is_gpu ? 128 : 1;
-    const uint64_t count_bytes = (search->queries.rows.count + 1) * sizeof(uint32_t);
-    const uint64_t room =
-        min_u64(device->budget_bytes / PEAK_BYTES_A_PAIR, device->max_buffer_bytes / PAIR_BYTES);
-    struct gatherer g = {{take},
-                         search,
-                         {&source_search_radius},
-                         group_size,
-                         each * group_size,
-                         .capacity = FIRST_CAPACITY,
-                         .most_pairs = min_u64(room, INT32_MAX),
-                         .keeps = keeps};
-    program_define(&g.program, OPTION_EACH, each);
-    g.counts = run_scratch(run, count_bytes);
-    g.kept_count = run_scratch(run, sizeof(uint32_t));
-    g.kept = run_scratch(run, g.capacity * PAIR_BYTES);
-    run_fill(run, g.counts, 0, 0, count_bytes);
-    run_fill(run, g.kept_count, 0, 0, sizeof(uint32_t));
-    return g;
 }
 
 static void search_all(struct run *run, const struct call *call, const struct search *whole)
@@ -130,12 +54,12 @@ static void search_all(struct run *run, const struct call *call, const struct se
 static void write_pairs(struct run *run, const struct call *call, struct gatherer *g,
                         struct pairs pairs)
 {
-    const uint64_t kept = count_kept(run, g);
+    const uint64_t kept = gatherer_kept(run, g);
     pairs.buffer = run_scratch(run, pairs.list.count * PAIR_BYTES);
     FOR_STEPS (step, run, .total = kept, .granule = g->group_pairs, .bytes = 256)
         RUN_LAUNCH(run, &g->program, &kernel_group_by_query, ceil_div(step.count, g->group_pairs),
                    g->group_size, .pairs = g->kept, .mirrors = g->search->is_symmetric,
-                   STEP_ARGS(step), .offsets = pairs.offsets, .counts = g->counts,
+                   STEP_ARGS(step), .offsets = pairs.offsets, .counts = g->collector.words,
                    .grouped = pairs.buffer);
     if (g->capacity < pairs.list.count) {
         run_resize(run, &g->kept, 0, 0);
@@ -149,33 +73,30 @@ static void write_pairs(struct run *run, const struct call *call, struct gathere
     answers_check_range(run, g->search, index, distance, pairs.list.count, pairs.offsets);
 }
 
-static bool is_in_itself(const struct call *call)
-{
-    const struct view *a = &call->in[IN_QUERIES], *b = &call->in[IN_BASE];
-    return a->buffer && a->buffer == b->buffer && a->layout->dtype == b->layout->dtype &&
-           a->layout->shape[0] == b->layout->shape[0] &&
-           a->layout->column_major == b->layout->column_major;
-}
-
 static void radius_run(struct run *run, const struct call *call)
 {
     const struct gc_knn_args *args = &call->plan->args->knn;
     struct gc_layout transposed;
     struct search search = request_filtered(run, call, &transposed);
-    struct gatherer g = gatherer_new(run, &search, !args->count_only);
+    struct gatherer g = gatherer_new(
+        run, &search, args->count_only ? 0 : run->device->budget_bytes / PEAK_BYTES_A_PAIR);
     search.radius = args->radius;
     search.collector = &g.collector;
-    search.is_symmetric = !search.visible && is_in_itself(call);
-    if (search.is_symmetric)
+    search.is_symmetric = !search.visible && search.is_in_itself;
+    if (search.is_symmetric && !search_skips_pairs(call->variant))
         run->remarks->spared_flops = call->plan->flops / 2;
     search_all(run, call, &search);
+    if (!args->count_only && !g.keeps && search_skips_pairs(call->variant)) {
+        gatherer_clear_counts(run, &g); /* it stopped when the room ran out */
+        search_all(run, call, &search);
+    }
 
     /* Kernels go by these, so they cannot lie where a client might change them. */
     const uint64_t queries = search.queries.rows.count;
     struct buffer *offsets = run_scratch(run, (queries + 2) * sizeof(uint64_t));
     struct buffer *largest = run_scratch(run, sizeof(uint32_t));
     run_fill(run, largest, 0, 0, sizeof(uint32_t));
-    scan_counts(run, g.counts, queries + 1, offsets, largest);
+    scan_counts(run, g.collector.words, queries + 1, offsets, largest);
     run_copy(run, call->out[OUT_OFFSETS].buffer, 0, offsets, (queries + 1) * sizeof(uint64_t));
     if (args->count_only)
         return;

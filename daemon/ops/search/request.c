@@ -24,12 +24,24 @@ void request_plan(struct plan *plan, const struct gc_layout *queries, const stru
 struct search_shape request_shape(const struct plan *plan)
 {
     const struct gc_knn_args *args = &plan->args->knn;
-    return (struct search_shape){&args->queries.layout, args->points.layout.shape[0], args->metric,
-                                 args->k, args->points.place.form == GC_NAMED};
+    return (struct search_shape){&args->queries.layout,
+                                 args->points.layout.shape[0],
+                                 args->metric,
+                                 args->k,
+                                 args->points.place.form == GC_NAMED,
+                                 space_of(&args->period, args->points.layout.shape[1]).is_periodic};
+}
+
+static bool are_the_same(const struct view *a, const struct view *b)
+{
+    return a->buffer && a->buffer == b->buffer && a->layout->dtype == b->layout->dtype &&
+           a->layout->shape[0] == b->layout->shape[0] &&
+           a->layout->column_major == b->layout->column_major;
 }
 
 struct search request_sets(struct run *run, const struct call *call, const char *queries_name,
-                           const char *base_name, struct gc_layout *transposed)
+                           const char *base_name, const struct gc_per_column *period,
+                           struct gc_layout *transposed)
 {
     const struct search_shape shape = search_shape_of(call->plan);
     const bool is_shared = call->plan->most_shared_rows > 0;
@@ -42,6 +54,8 @@ struct search request_sets(struct run *run, const struct call *call, const char 
     return (struct search){row_set_of(queries_name, call->in[IN_QUERIES]),
                            row_set_of(base_name, base),
                            shape.metric,
+                           space_of(period, base.layout->shape[1]),
+                           are_the_same(&call->in[IN_QUERIES], &call->in[IN_BASE]),
                            shape.k,
                            .distance_dtype = rows_real_type(shape.queries, base.layout),
                            .resident = call->in[IN_BASE],
@@ -53,7 +67,7 @@ struct search request_filtered(struct run *run, const struct call *call,
                                struct gc_layout *transposed)
 {
     const struct gc_knn_args *args = &call->plan->args->knn;
-    struct search search = request_sets(run, call, "queries", "points", transposed);
+    struct search search = request_sets(run, call, "queries", "points", &args->period, transposed);
     search.exclude_self = args->exclude_self;
     search.self_offset = args->self_offset;
     search.visible =

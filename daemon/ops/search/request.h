@@ -13,7 +13,8 @@ struct search_shape request_shape(const struct plan *plan);
 
 /* The search of the call's two sets, whole. It may refer to `transposed`. */
 struct search request_sets(struct run *run, const struct call *call, const char *queries_name,
-                           const char *base_name, struct gc_layout *transposed);
+                           const char *base_name, const struct gc_per_column *period,
+                           struct gc_layout *transposed);
 
 /* The same for knn and radius, with all that limits what they find. */
 struct search request_filtered(struct run *run, const struct call *call,

@@ -125,6 +125,18 @@ double searcher_screening_ns(const struct run *run, const struct searcher *s, ui
                        searcher_screening_flops(s, rows * queries));
 }
 
+void searcher_spare_pairs(struct run *run, const struct searcher *s, uint64_t judged)
+{
+    const struct row_set *base = &s->search.base;
+    const double pairs = (double)s->search.queries.rows.count * (double)base->rows.count;
+    const double unread = 1 - (double)min_u64(judged, base->rows.count) / (double)base->rows.count;
+    struct remarks *remarks = run->remarks;
+    const bool is_first = !s->search.repeats;
+    remarks->spared_flops += 2 * (double)base->columns * ((is_first ? pairs : 0) - (double)judged);
+    remarks->spared_bytes +=
+        is_first && s->search.resident.array ? unread * (double)rows_bytes(base) : 0;
+}
+
 struct judging searcher_judging(const struct run *run, const struct searcher *s,
                                 const struct kernel_source *source, uint64_t segments)
 {

@@ -1,8 +1,9 @@
-/* Exact nearest neighbours, for nearest, knn, radius and kmeans. docs/search.md gives the method,
- * and kernels/search/search.h is the kernels' half. This is all that a user of a search sees. */
+/* Exact nearest neighbours, for nearest, knn, radius, dbscan and kmeans. docs/search.md gives the
+ * method, and kernels/search/search.h is the kernels' half. This is all that a user of a search
+ * sees. */
 #pragma once
 
-#include "daemon/ops/primitives/rows.h"
+#include "daemon/ops/primitives/points.h"
 
 /* What decides which variants can run a search, and which is best. */
 struct search_shape {
@@ -11,6 +12,8 @@ struct search_shape {
     enum gc_metric metric;
     uint64_t k;       /* 0 for a search by radius */
     bool is_resident; /* the base, so what is prepared from it will serve again */
+    bool is_periodic;
+    bool base_moves;
 };
 
 /* The second has the variants that find only the one nearest row, too. */
@@ -23,6 +26,9 @@ void search_plan(struct plan *plan);
  * kernels for GPUs too. */
 bool search_is_for_gpus(const struct variant *variant);
 
+/* Whether it can leave out pairs unseen, as a tree does. */
+bool search_skips_pairs(const struct variant *variant);
+
 /* Pairs of kernels/primitives/pair.h that have been judged, in any order. */
 struct judged {
     const struct buffer *pairs;
@@ -34,6 +40,16 @@ struct judged {
  */
 struct collector {
     void (*take)(struct run *run, struct collector *collector, struct judged judged);
+
+    /* A variant that skips pairs gives only what this asks for, and stops if `take` changes it.
+     *
+     * FINDS_PAIRS   With `askers`, the pairs of one of those and one of `members`.
+     * FINDS_COUNTS  Adds each query's count to `words`, or any count from `enough` up to that.
+     * FINDS_SETS    Unites the `members` that are neighbours, with `words` as their parents. */
+    int finds;
+    struct buffer *words;
+    uint64_t enough;
+    const struct buffer *askers, *members; /* a byte for each row of a search in itself */
 };
 
 /* A search of a resident base by this many queries or fewer may share its pass with others. */
@@ -42,7 +58,9 @@ struct collector {
 struct search {
     struct row_set queries, base;
     enum gc_metric metric;
-    uint64_t k; /* or 0, and then the next two */
+    struct space space;
+    bool is_in_itself; /* the two sets are the same rows */
+    uint64_t k;        /* or 0, and then the next two */
     double radius;
     struct collector *collector;
     enum gc_dtype distance_dtype;

@@ -8,22 +8,26 @@
 #define MOST_K 600
 #define MOST_EXCLUDED 100 /* which any dtype can name */
 
+/* Many columns, and then few. */
+#define EXAMPLE_SETS(index)                                                                        \
+    TEST_ARRAY(2, {37, (index) ? 3 : 36}), TEST_ARRAY(2, {301, (index) ? 3 : 36})
+
 static bool nearest_example(int index, union gc_args *args)
 {
-    args->distance = (struct gc_distance_args){TEST_ARRAY(2, {37, 36}), TEST_ARRAY(2, {301, 36})};
-    return index == 0;
+    args->distance = (struct gc_distance_args){EXAMPLE_SETS(index)};
+    return index < 2;
 }
 
 static bool knn_example(int index, union gc_args *args)
 {
-    args->knn = (struct gc_knn_args){TEST_ARRAY(2, {37, 36}), TEST_ARRAY(2, {301, 36}), .k = 3};
-    return index == 0;
+    args->knn = (struct gc_knn_args){EXAMPLE_SETS(index), .k = 3};
+    return index < 2;
 }
 
 static bool radius_example(int index, union gc_args *args)
 {
-    args->knn = (struct gc_knn_args){TEST_ARRAY(2, {37, 36}), TEST_ARRAY(2, {301, 36})};
-    return index == 0;
+    args->knn = (struct gc_knn_args){EXAMPLE_SETS(index)};
+    return index < 2;
 }
 
 static void shrink_sets(struct test_case *test, struct gc_layout *queries, struct gc_layout *base)
@@ -35,6 +39,7 @@ static void shrink_sets(struct test_case *test, struct gc_layout *queries, struc
 static void nearest_shrink(struct test_case *test)
 {
     shrink_sets(test, &test->args.distance.points.layout, &test->args.distance.centroids.layout);
+    test_shrink_period(&test->args.distance.period);
 }
 
 static void knn_shrink(struct test_case *test)
@@ -51,6 +56,7 @@ static void knn_shrink(struct test_case *test)
         args->exclude.layout.dtype,
         1,
         {min_u64(min_u64(gc_layout_count(&args->exclude.layout), n), MOST_EXCLUDED)}};
+    test_shrink_period(&args->period);
     test->in[IN_MASK].choices = 2;
     test->in[IN_EXCLUDE].choices = min_u64(n, MOST_EXCLUDED);
 }
@@ -64,7 +70,8 @@ static struct test_distance distance_of(const struct test_case *test,
                                         const struct gc_knn_args *args, uint64_t query,
                                         uint64_t row)
 {
-    return test_distance(args->metric, &test->in[IN_QUERIES], query, &test->in[IN_BASE], row);
+    return test_distance(args->metric, &args->period, &test->in[IN_QUERIES], query,
+                         &test->in[IN_BASE], row);
 }
 
 /* The first query has about one row in fifty within it. */
@@ -174,7 +181,10 @@ static int verify_search(const struct test_case *test, const struct gc_knn_args 
 
 static int nearest_verify(const struct test_case *test, struct gc_error *err)
 {
-    return verify_search(test, &(struct gc_knn_args){.k = 1, .metric = test->args.distance.metric},
+    return verify_search(test,
+                         &(struct gc_knn_args){.k = 1,
+                                               .metric = test->args.distance.metric,
+                                               .period = test->args.distance.period},
                          err);
 }
 

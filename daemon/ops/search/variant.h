@@ -7,6 +7,7 @@ struct search_variant {
     struct variant variant;
     int screen; /* one of SCREEN_NONE and so on */
     bool is_for_gpus;
+    bool skips_pairs;   /* so it goes by a collector's `finds` */
     uint64_t lanes;     /* how many groups a segment's rows are dealt round; 0 for the usual */
     size_t state_bytes; /* for searcher->state, which starts as zeros */
     /* The scratch that this takes is the variant's workspace. `search` takes no more. */
@@ -15,8 +16,9 @@ struct search_variant {
                    struct buffer *distance);
 };
 
-extern const struct search_variant search_lanes, search_band, search_warpgroups, search_tensor,
-    search_quantised, search_quantised_lanes, search_product, search_direct, search_plain;
+extern const struct search_variant search_tree, search_lanes, search_band, search_warpgroups,
+    search_tensor, search_quantised, search_quantised_lanes, search_product, search_direct,
+    search_plain;
 
 /* The first knob of a variant that screens in segments, and the second of one on tensor cores. */
 enum { KNOB_SEGMENT, KNOB_SETTLE_GROUP };
@@ -31,8 +33,9 @@ static inline struct search_shape search_shape_of(const struct plan *plan)
     return plan->op->search_shape(plan);
 }
 
-/* Why a screen of that kind cannot run, or NULL. The last is for a direct one whose work-items each
- * go through the whole base. */
+/* Why a variant that goes through all pairs cannot run, or NULL; then the same for a screen of each
+ * kind. The last is for a direct one whose work-items each go through the whole base. */
+const char *search_pairs_unsupported(const struct plan *plan, const struct device *device);
 const char *search_product_unsupported(const struct plan *plan, const struct device *device);
 const char *search_direct_unsupported(const struct plan *plan, const struct device *device);
 const char *search_few_unsupported(const struct plan *plan, const struct device *device);
@@ -65,6 +68,9 @@ double searcher_judging_flops(const struct searcher *searcher, uint64_t pairs);
 double searcher_judging_ns(const struct run *run, const struct searcher *searcher);
 double searcher_screening_ns(const struct run *run, const struct searcher *searcher,
                              uint64_t row_bytes, uint64_t queries);
+
+/* Takes off the job's FLOPs and bytes all but those of the pairs that were judged. */
+void searcher_spare_pairs(struct run *run, const struct searcher *searcher, uint64_t judged);
 
 void searcher_read_status(struct run *run, struct searcher *searcher);
 void searcher_clear_status(struct run *run, const struct searcher *searcher, int word);

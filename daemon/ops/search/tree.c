@@ -1,0 +1,208 @@
+/* No screen, but a tree of boxes, so that most pairs are never looked at. The kernels' half is
+ * kernels/search/tree_walk.h. */
+#include "daemon/ops/primitives/curve.h"
+#include "daemon/ops/search/tree_build.h"
+
+#define BUDGET 2048         /* blocks that a query visits in one launch */
+#define USUAL_VISITS 24     /* in three columns */
+#define FEWEST_ORDERED 4096 /* queries that it pays to put in order */
+#define MOST_CHUNK_QUERIES (1 << 20)
+#define CORE_PAIRS (1 << 16) /* that are listed before they are collected */
+
+enum { KNOB_WIDTH, KNOB_GROUP };
+
+struct walker {
+    struct built_tree tree;
+    uint64_t held, each, chunk_queries;
+    struct buffer *order, *bookmarks, *unfinished[2], *tally;
+    struct buffer *shown, *compact, *pairs;
+    uint64_t capacity; /* of `pairs` */
+};
+
+/* One search. */
+struct walk {
+    struct program program;
+    int finds;
+    struct walking walking;
+    const struct buffer *lowest, *askers;
+    struct buffer *index, *distance;
+    uint64_t leaves;
+};
+
+static const char *tree_unsupported(const struct plan *plan, const struct device *device)
+{
+    const struct search_shape shape = search_shape_of(plan);
+    return shape.base_moves                                      ? "the centroids move"
+           : shape.metric == GC_COSINE || shape.metric == GC_DOT ? "the metric is a product"
+           : shape.queries->shape[1] > MOST_TREE_COLUMNS         ? "rows have over 16 columns"
+           : max_u64(shape.base_rows, shape.queries->shape[0]) > MOST_LISTED_ROWS
+               ? "there are 2^32 rows or more"
+               : NULL;
+}
+
+static void tree_prepare(struct run *run, struct searcher *s)
+{
+    struct walker *w = s->state;
+    const struct search *search = &s->search;
+    const struct collector *collector = search->collector;
+    const uint64_t queries = search->queries.rows.count;
+    w->tree = tree_take(run, s, s->knobs[KNOB_WIDTH]);
+    w->held = search->k <= 8 ? 8 : search->k <= 16 ? 16 : 32;
+    w->each = s->knobs[KNOB_GROUP] == 1 ? 32 : 1;
+    if (search->is_in_itself) {
+        w->order = w->tree.lowest;
+    } else if (queries >= FEWEST_ORDERED) {
+        w->order = run_scratch(run, queries * sizeof(uint32_t));
+        curve_order(run, &search->queries, &search->space, 0, w->order);
+    }
+    w->chunk_queries = search_chunk_queries(
+        run, search, 1, WALK_BOOKMARK_BYTES(w->held) + 2 * sizeof(uint32_t),
+        run->device->is_gpu ? MOST_CHUNK_QUERIES : 4 * search_cached_queries(run->device));
+    w->bookmarks = run_scratch(run, w->chunk_queries * WALK_BOOKMARK_BYTES(w->held));
+    for (int i = 0; i < 2; i++)
+        w->unfinished[i] = run_scratch(run, w->chunk_queries * sizeof(uint32_t));
+    w->tally = run_scratch(run, sizeof(struct walk_tally));
+    if (search->visible || (collector && collector->members))
+        w->shown = run_scratch(run, tree_lanes(&w->tree) * sizeof(uint32_t));
+    if (!collector)
+        return;
+    if (collector->members)
+        w->compact = run_scratch(run, tree_lanes(&w->tree));
+    w->capacity = clamp_u64(queries * search->base.rows.count, CORE_PAIRS / 16,
+                            min_u64(CORE_PAIRS * 2 * run->device->compute_units,
+                                    search_chunk_bytes(run->device) / PAIR_BYTES));
+    w->pairs = run_scratch(run, w->capacity * PAIR_BYTES);
+}
+
+static struct walk walk_new(const struct searcher *s, struct buffer *index, struct buffer *distance)
+{
+    const struct walker *w = s->state;
+    const struct search *search = &s->search;
+    const struct collector *c = search->collector;
+    const int finds = c ? c->finds : FINDS_NEAREST;
+    struct walk walk = {tree_program(c ? &source_search_tree_within : &source_search_tree_nearest,
+                                     search->metric, search, &search->queries, &w->tree),
+                        finds,
+                        {search_filter(search), c ? c->enough : search->k,
+                         .first_query = search->queries.first_row, .budget = BUDGET,
+                         .capacity = w->capacity,
+                         .looks_back = search->is_symmetric && finds != FINDS_COUNTS && !c->askers,
+                         .sees_all = !search->visible && !search->exclude_self},
+                        w->tree.lowest,
+                        finds == FINDS_SETS ? c->members
+                        : c                 ? c->askers
+                                            : NULL,
+                        index,
+                        distance};
+    program_define(&walk.program, OPTION_EACH, w->each);
+    program_define(&walk.program, OPTION_GROUP, s->knobs[KNOB_GROUP]);
+    program_define(&walk.program, OPTION_HELD, w->held);
+    define_dtype(&walk.program, OPTION_OUT, search->distance_dtype);
+    if (c) {
+        program_define(&walk.program, OPTION_FINDS, finds);
+        program_define(&walk.program, OPTION_GRAB, w->each > 1 ? 64 : 1);
+    }
+    return walk;
+}
+
+static void unite_compact(struct run *run, const struct searcher *s, const struct walk *walk)
+{
+    const struct walker *w = s->state;
+    const uint64_t group_size = s->knobs[KNOB_GROUP], in_group = group_size * w->each;
+    for (uint32_t level = 1; level <= w->tree.shape.top; level++)
+        FOR_STEPS (step, run, .total = tree_level_lanes(&w->tree, level), .granule = in_group,
+                   .bytes = 1024)
+            RUN_LAUNCH(run, &walk->program, &kernel_unite_compact, ceil_div(step.count, in_group),
+                       group_size, .boxes = w->tree.boxes, .lowest = walk->lowest,
+                       .tree = w->tree.shape, .level = level, .radius = s->search.radius,
+                       STEP_ARGS(step), .parents = s->search.collector->words,
+                       .compact = w->compact);
+}
+
+static bool goes_on(const struct run *run, const struct search *search, const struct walk *walk)
+{
+    return run_ok(run) && (!search->collector || search->collector->finds == walk->finds);
+}
+
+/* Hands over what has been listed, and returns how many queries have been put aside. */
+static uint64_t read_tally(struct run *run, const struct searcher *s, struct walk *walk)
+{
+    const struct walker *w = s->state;
+    const struct search *search = &s->search;
+    struct walk_tally tally;
+    run_read(run, &tally, w->tally, 0, sizeof tally);
+    walk->leaves += tally.leaves;
+    if (tally.listed)
+        search->collector->take(run, search->collector,
+                                (struct judged){w->pairs, min_u64(tally.listed, w->capacity),
+                                                search->queries.first_row, search->base.first_row});
+    return tally.unfinished;
+}
+
+/* Each round takes the queries that were put aside in the one before. */
+static void walk_chunk(struct run *run, const struct searcher *s, struct walk *walk,
+                       struct chunk chunk)
+{
+    const struct walker *w = s->state;
+    const struct search *search = &s->search;
+    const uint64_t group_size = s->knobs[KNOB_GROUP], in_group = group_size * w->each;
+    const double visit_flops = (double)(w->tree.width * (8 * search->base.columns + 40));
+    walk->walking.first_place = chunk.first;
+    for (uint64_t round = 0, left = chunk.count; left > 0 && goes_on(run, search, walk); round++) {
+        run_fill(run, w->tally, 0, 0, sizeof(struct walk_tally));
+        FOR_STEPS (step, run, .total = left, .granule = in_group * run->device->compute_units,
+                   .flops = (round ? BUDGET : USUAL_VISITS) * visit_flops,
+                   .worst_flops = BUDGET * visit_flops, .kind = 2 * walk->finds + (round > 0))
+            RUN_LAUNCH(run, &walk->program, &kernel_walk_tree, ceil_div(step.count, in_group),
+                       group_size, POINT_ARGS(&search->queries, &search->space),
+                       .points = w->tree.points, .boxes = w->tree.boxes, .lowest = walk->lowest,
+                       .tree = w->tree.shape, .order = w->order, .askers = walk->askers,
+                       .w = walk->walking, STEP_ARGS(step),
+                       .resumed = round ? w->unfinished[(round - 1) % 2] : NULL,
+                       .unfinished = w->unfinished[round % 2], .bookmarks = w->bookmarks,
+                       .tally = w->tally, .radius = search->radius,
+                       .counts_or_parents = search->collector ? search->collector->words : NULL,
+                       .compact = w->compact, .pairs = w->pairs, .index = walk->index,
+                       .distance = walk->distance);
+        left = read_tally(run, s, walk);
+        search_report(run, search, chunk, 1 - (double)left / (double)chunk.count);
+    }
+}
+
+static void tree_search(struct run *run, struct searcher *s, struct buffer *index,
+                        struct buffer *distance)
+{
+    const struct walker *w = s->state;
+    const struct search *search = &s->search;
+    const uint64_t queries = search->queries.rows.count;
+    struct walk walk = walk_new(s, index, distance);
+    const struct buffer *visible = walk.askers ? search->collector->members : search->visible;
+    if (visible) {
+        tree_hide(run, search, &w->tree, visible, w->shown);
+        walk.lowest = w->shown;
+    }
+    if (walk.finds == FINDS_SETS)
+        unite_compact(run, s, &walk);
+    for (uint64_t first = 0; first < queries && goes_on(run, search, &walk);
+         first += w->chunk_queries)
+        walk_chunk(run, s, &walk,
+                   (struct chunk){first, min_u64(w->chunk_queries, queries - first)});
+    run_count(run, "judged", walk.leaves * w->tree.width);
+    searcher_spare_pairs(run, s, walk.leaves * w->tree.width);
+    s->knows_status = true; /* no kernel here sets it */
+}
+
+const struct search_variant search_tree = {
+    .variant =
+        {
+            .name = "tree",
+            .help = "walks a tree of boxes, in float64",
+            .knobs = {{"width", {16, 8}}, {"group", {1, 32, 64, 128}}},
+            .unsupported = tree_unsupported,
+        },
+    .screen = SCREEN_NONE,
+    .skips_pairs = true,
+    .state_bytes = sizeof(struct walker),
+    .prepare = tree_prepare,
+    .search = tree_search,
+};
