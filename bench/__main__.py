@@ -8,11 +8,13 @@ from typing import Any
 import gcompute
 from support.daemon import Daemon
 
-from . import chart, corpus, memory_bound, search, service, shapes, stencils
+from . import chart, clouds, corpus, memory_bound, search, service, shapes, stencils
 from .case import Case
 from .measure import Bench, show
 
-CASES = [*memory_bound.CASES, *search.CASES, *corpus.CASES, *stencils.CASES, *shapes.CASES]
+CASES = [
+    case for part in (memory_bound, search, corpus, clouds, stencils, shapes) for case in part.CASES
+]
 SERVICE_CASES = service.CASES | corpus.SERVICE_CASES
 
 

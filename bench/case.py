@@ -26,6 +26,7 @@ class Job:
     clock: str = "kernel_us"  # on a GPU; a CPU is always timed by the client's clock
     per: int = 1  # iterations that the time is divided by
     from_region: bool = False
+    is_first: bool = False  # its arrays are put anew for each run; on a CPU that is timed too
     grade: Callable[[Any], str] | None = None  # says how good the answer of a peer's action is
 
 

@@ -65,12 +65,17 @@ class Bench:
         results: list[gcompute.Result] = []
 
         def timed() -> float:
+            results.clear()
+            put_us = wall_us(lambda: self.stage(job)) if job.is_first else 0
             if self.on_gpu:
                 self.client.reduce("flush", ["sum"])
-            results.clear()
             wall = wall_us(lambda: results.append(self.client.call(job.method, **args)))
             by_device = self.on_gpu and job.clock != "wall"
-            return float(results[0].timing[job.clock]) if by_device else wall
+            return (
+                float(results[0].timing[job.clock])
+                if by_device
+                else wall + put_us * (not self.on_gpu)
+            )
 
         return median_us(timed) / job.per, results[0]
 

@@ -12,7 +12,7 @@ import pytest
 from support.daemon import Daemon
 
 GPU_VARIANTS = {
-    *("wide", "interleaved"),
+    *("wide", "tree", "interleaved"),
     *("stream", "band", "tiled", "local", "constant"),
     *("pencil", "brick", "slabs", "quantised"),
 }

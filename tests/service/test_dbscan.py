@@ -93,7 +93,7 @@ def test_near_duplicate_embeddings(client, rng):
 
 def test_memory_is_linear_for_any_eps(rng):
     """The pairs would take 300 GB for the cloud, and 70 MB for the wide rows."""
-    with Daemon(device_memory="32MiB") as daemon, daemon.connect() as client:
+    with Daemon(memory_budget="32MiB") as daemon, daemon.connect() as client:
         for points in (uniform(rng, 200_000), rng.random((3000, 20), np.float32)):
             result = client.dbscan(points, 10)
             assert result.clusters == 1 and not result.labels.any()

@@ -135,13 +135,13 @@ def test_the_tree_stays_with_its_array_and_grows_with_it(client, rng):
 
 def test_sets_that_do_not_fit_the_device(rng):
     queries, base = uniform(rng, 60), uniform(rng, 700_000)
-    with Daemon(device_memory="8MiB") as daemon, daemon.connect() as client:
+    with Daemon(memory_budget="8MiB") as daemon, daemon.connect() as client:
         nearest_agree(client, queries, base, 4, period=1)
         within_agree(client, queries, base, 0.02, period=1)
 
 
 def test_an_answer_that_cannot_fit_is_counted_without_being_listed(rng):
-    with Daemon(device_memory="64MiB") as daemon, daemon.connect() as client:
+    with Daemon(memory_budget="64MiB") as daemon, daemon.connect() as client:
         points = client.put("points", uniform(rng, 100_000))
         with pytest.raises(gcompute.TooLargeError, match="there are 10000000000 pairs"):
             client.radius(points, points, 2)
