@@ -19,6 +19,8 @@ const struct gc_field gc_job_fields[] = {
     GC_FIELD(MAP, gc_job_args, into, .help = "for each output, a name or a place in a region"),
     GC_FIELD(BOOL, gc_job_args, temporary,
              .help = "drop the resident arrays that it makes when this connection closes"),
+    GC_FIELD(BOOL, gc_job_args, spill,
+             .help = "leave a large output as a temporary array, to be fetched by shared memory"),
     GC_FIELD(WORD, gc_job_args, device, .help = "gpu, cpu or an id from devices"),
     GC_FIELD(WORD, gc_job_args, variant, .initial = "auto", .help = "the kernel strategy"),
     GC_FIELD(MAP, gc_job_args, knobs, .help = "launch parameters of the named variant"),
@@ -37,14 +39,14 @@ const struct gc_field gc_job_fields[] = {
     GC_FIELD(CHOICE, args, metric, .names = gc_metric_names, .initial = (usual),                   \
              .help = "how two rows are compared")
 
-#define PERIOD_FIELD(args) \
-    GC_FIELD(REAL, args, period, .per_column = true, \
+#define PERIOD_FIELD(args)                                                                         \
+    GC_FIELD(REAL, args, period, .per_column = true,                                               \
              .help = "the sides of a periodic box; 0 leaves a column open")
 
-#define DISTANCE_FIELDS \
-    GC_FIELD(ARRAY, gc_distance_args, points, .required = true, .help = "rows, [n, d]"), \
-    GC_FIELD(ARRAY, gc_distance_args, centroids, .required = true, .help = "rows, [k, d]"), \
-    METRIC_FIELD(gc_distance_args, "sqeuclidean")
+#define DISTANCE_FIELDS                                                                            \
+    GC_FIELD(ARRAY, gc_distance_args, points, .required = true, .help = "rows, [n, d]"),           \
+        GC_FIELD(ARRAY, gc_distance_args, centroids, .required = true, .help = "rows, [k, d]"),    \
+        METRIC_FIELD(gc_distance_args, "sqeuclidean")
 
 const struct gc_method gc_method_distance = {
     .name = "distance",
@@ -77,10 +79,11 @@ const struct gc_method gc_method_nearest = {
 const struct gc_method gc_method_knn = {
     .name = "knn",
     .help = "each query's k nearest points, exactly",
-    .fields = FIELDS(SET_FIELDS,
-                     GC_FIELD(INT, gc_knn_args, k, .required = true, .min = 1, .max = INT64_MAX,
-                              .help = "how many neighbours"),
-                     METRIC_FIELD(gc_knn_args, "sqeuclidean"), FILTER_FIELDS, PERIOD_FIELD(gc_knn_args)),
+    .fields =
+        FIELDS(SET_FIELDS,
+               GC_FIELD(INT, gc_knn_args, k, .required = true, .min = 1, .max = INT64_MAX,
+                        .help = "how many neighbours"),
+               METRIC_FIELD(gc_knn_args, "sqeuclidean"), FILTER_FIELDS, PERIOD_FIELD(gc_knn_args)),
     .outputs = NAMES("index", "distance"),
     .is_job = true,
 };
@@ -302,19 +305,15 @@ BARE_METHOD(stats, "queues, memory, caches and latencies");
 BARE_METHOD(shutdown, "finish the jobs under way, then exit", .for_operators = true);
 
 const struct gc_method *const gc_methods[] = {
-    &gc_method_distance, &gc_method_nearest,
-    &gc_method_knn,      &gc_method_radius, &gc_method_dbscan,
-    &gc_method_kmeans,   &gc_method_cluster_sums,
-    &gc_method_reduce,   &gc_method_reblock,
-    &gc_method_stencil,  &gc_method_compare,
-    &gc_method_tune,     &gc_method_check,
-    &gc_method_put,      &gc_method_append,
-    &gc_method_get,      &gc_method_drop,
-    &gc_method_list,     &gc_method_attach,
-    &gc_method_detach,   &gc_method_cancel,
-    &gc_method_hello,    &gc_method_describe,
-    &gc_method_devices,  &gc_method_stats,
-    &gc_method_shutdown, NULL,
+    &gc_method_distance,     &gc_method_nearest,  &gc_method_knn,
+    &gc_method_radius,       &gc_method_dbscan,   &gc_method_kmeans,
+    &gc_method_cluster_sums, &gc_method_reduce,   &gc_method_reblock,
+    &gc_method_stencil,      &gc_method_compare,  &gc_method_tune,
+    &gc_method_check,        &gc_method_put,      &gc_method_append,
+    &gc_method_get,          &gc_method_drop,     &gc_method_list,
+    &gc_method_attach,       &gc_method_detach,   &gc_method_cancel,
+    &gc_method_hello,        &gc_method_describe, &gc_method_devices,
+    &gc_method_stats,        &gc_method_shutdown, NULL,
 };
 _Static_assert(COUNT_OF(gc_methods) == GC_METHOD_COUNT + 1, "GC_METHOD_COUNT is out of date");
 

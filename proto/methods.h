@@ -14,7 +14,7 @@ struct gc_job_args {
     const msgpack_object *into, *knobs;
     int64_t timeout_ms, priority;
     char device[GC_WORD_SIZE], variant[GC_WORD_SIZE];
-    bool temporary, progress, dry_run, await_ceilings;
+    bool temporary, spill, progress, dry_run, await_ceilings;
 };
 
 enum gc_metric { GC_SQEUCLIDEAN, GC_EUCLIDEAN, GC_COSINE, GC_DOT, GC_MANHATTAN, GC_CHEBYSHEV };
@@ -149,11 +149,11 @@ struct gc_method {
 };
 
 extern const struct gc_method gc_method_distance, gc_method_nearest, gc_method_knn,
-    gc_method_radius, gc_method_dbscan, gc_method_kmeans, gc_method_cluster_sums, gc_method_reduce, gc_method_reblock,
-    gc_method_stencil, gc_method_put, gc_method_append, gc_method_get, gc_method_drop,
-    gc_method_list, gc_method_attach, gc_method_detach, gc_method_cancel, gc_method_hello,
-    gc_method_describe, gc_method_devices, gc_method_shutdown, gc_method_compare, gc_method_tune,
-    gc_method_check, gc_method_stats;
+    gc_method_radius, gc_method_dbscan, gc_method_kmeans, gc_method_cluster_sums, gc_method_reduce,
+    gc_method_reblock, gc_method_stencil, gc_method_put, gc_method_append, gc_method_get,
+    gc_method_drop, gc_method_list, gc_method_attach, gc_method_detach, gc_method_cancel,
+    gc_method_hello, gc_method_describe, gc_method_devices, gc_method_shutdown, gc_method_compare,
+    gc_method_tune, gc_method_check, gc_method_stats;
 
 #define GC_METHOD_COUNT 26
 extern const struct gc_method *const gc_methods[]; /* ends with NULL */

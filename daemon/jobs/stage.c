@@ -229,20 +229,24 @@ static void deliver(const struct job *job, struct run *run, struct operand *outp
                  stage_uses_in_place(job, run->device, output) ? TO_ITSELF : TO_HOST);
 }
 
-/* An output that turns out large would not fit a reply, and is quicker to fetch by way of shared
- * memory. So it stays, under a name that nobody has. */
+void stage_spill(struct operand *output)
+{
+    struct gc_place *place = &output->wire.place;
+    if (place->form != GC_INLINE || size_of(output) <= MOST_UNPLANNED_BYTES)
+        return;
+    uint64_t random = now_ns();
+    (void)!getrandom(&random, sizeof random, GRND_NONBLOCK);
+    snprintf(place->name, sizeof place->name, "spilled-%016" PRIx64, random);
+    place->form = GC_NAMED;
+    output->is_spilled = true;
+}
+
+/* An output that turns out large might not fit a reply. */
 static struct buffer *take_size(struct job *job, struct run *run, int index)
 {
-    struct operand *output = &job->outputs[index];
-    struct gc_place *place = &output->wire.place;
-    output->wire.layout.shape[0] = run->sized[index].length;
-    if (place->form == GC_INLINE && size_of(output) > MOST_UNPLANNED_BYTES && job->store) {
-        uint64_t random = now_ns();
-        (void)!getrandom(&random, sizeof random, GRND_NONBLOCK);
-        snprintf(place->name, sizeof place->name, "spilled-%016" PRIx64, random);
-        place->form = GC_NAMED;
-        output->is_spilled = true;
-    }
+    job->outputs[index].wire.layout.shape[0] = run->sized[index].length;
+    if (job->store)
+        stage_spill(&job->outputs[index]);
     return run->sized[index].buffer;
 }
 

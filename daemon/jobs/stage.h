@@ -24,3 +24,7 @@ void stage_release(struct job *job, struct run *run);
 
 /* Delivers the outputs, unless the run has failed, and then does the same. */
 void stage_end(struct job *job, struct run *run);
+
+/* A large inline output is quicker to fetch by way of shared memory. This makes it stay, under a
+ * name that nobody has. Any thread. */
+void stage_spill(struct operand *output);

@@ -109,6 +109,8 @@ static int place_output(const struct request *request, struct job *job, int inde
         return err->code;
     if (place->form == GC_ABSENT)
         place->form = GC_INLINE;
+    if (job->options.spill && !job->options.dry_run && !job->method->is_benchmark)
+        stage_spill(output);
     if (place->form == GC_IN_REGION && job->plan.outputs[index].is_sized_later)
         return gc_fail(err, GC_ERR_INVALID,
                        "its size is not known beforehand, so it cannot go to a region");

@@ -26,16 +26,30 @@ DEFINE_LOAD(load_lanes, B, double, WIDTH, FETCH_ALIGNED)
 
 /* Combines the lanes of a vector of that type. */
 #define FOLD(type, combine, vector) CAT(FOLD_, WIDTH)(type, combine, vector)
-#define FOLD_16(type, combine, v) ({ const type##8 eight = combine((v).lo, (v).hi); FOLD_8(type, combine, eight); })
-#define FOLD_8(type, combine, v) ({ const type##4 four = combine((v).lo, (v).hi); const type##2 two = combine(four.lo, four.hi); combine(two.x, two.y); })
+#define FOLD_16(type, combine, v)                                                                  \
+    ({                                                                                             \
+        const type##8 eight = combine((v).lo, (v).hi);                                             \
+        FOLD_8(type, combine, eight);                                                              \
+    })
+#define FOLD_8(type, combine, v)                                                                   \
+    ({                                                                                             \
+        const type##4 four = combine((v).lo, (v).hi);                                              \
+        const type##2 two = combine(four.lo, four.hi);                                             \
+        combine(two.x, two.y);                                                                     \
+    })
 
 /* A bit for each lane in which a comparison of words, or one of doubles, is true. */
 #define WORD_BITS(truths) bits_of(WIDE(as_uint, WIDTH)(truths))
 #define NARROWED(truths) CONVERT(int, WIDTH)(truths)
 INLINE uint bits_of(words truths)
 {
+#if !GPU && defined(__AVX__) && WIDTH == 16
+    return __builtin_ia32_movmskps256(as_float8(truths.lo)) |
+           __builtin_ia32_movmskps256(as_float8(truths.hi)) << 8;
+#else
     const words bits = truths & (words)1 << LANE_NUMBERS;
     return FOLD(uint, EITHER, bits);
+#endif
 }
 
 INLINE uint first_bit(uint bits)
@@ -49,7 +63,8 @@ INLINE words load_lowest(global const uint *lowest, ulong block)
 }
 
 #define LEAF_AT(points, leaf) ((points) + (ulong)(leaf) * (COLUMNS * WIDTH))
-#define BOXES_AT(boxes, tree, block) ((boxes) + (ulong)((block) - (tree).starts[1]) * (2 * COLUMNS * WIDTH))
+#define BOXES_AT(boxes, tree, block)                                                               \
+    ((boxes) + (ulong)((block) - (tree).starts[1]) * (2 * COLUMNS * WIDTH))
 #define LOWS(boxes, c) load_lanes((boxes) + (c) * WIDTH)
 #define HIGHS(boxes, c) load_lanes((boxes) + (COLUMNS + (c)) * WIDTH)
 
@@ -66,7 +81,8 @@ INLINE lanes total_of(const lanes *apart)
 }
 
 /* Straight across, or else by way of the box's sides, for which `other` is taken from one. */
-#define SHORTER_WAY(across, other, c) (PERIODIC ? LESSER(across, SIDE(period, c) - (other)) : (across))
+#define SHORTER_WAY(across, other, c)                                                              \
+    (PERIODIC ? LESSER(across, SIDE(period, c) - (other)) : (across))
 
 INLINE lanes leaf_totals(global const STORED(B) * leaf, struct period period, struct point q)
 {

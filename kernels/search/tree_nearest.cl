@@ -1,5 +1,5 @@
-/* The k nearest points in a tree, nearest boxes first. A walk finds HELD of them, and a larger k takes
- * more walks, each for the points that rank after those of the last. */
+/* The k nearest points in a tree, nearest boxes first. A walk finds HELD of them, and a larger k
+ * takes more walks, each for the points that rank after those of the last. */
 #include "kernels/search/tree.h"
 
 #define PARTS (HELD / 8)
@@ -26,8 +26,12 @@ struct finder {
 #define WORST_ROW(found) ((found)->rows[PARTS - 1].s7)
 #define HIGH_WORD(x) ((uint)(as_ulong(x) >> 32))
 
-INLINE void begin_work(const struct scene *s, struct finder *f) {}
-INLINE void end_work(const struct scene *s, struct finder *f) {}
+INLINE void begin_work(const struct scene *s, struct finder *f)
+{
+}
+INLINE void end_work(const struct scene *s, struct finder *f)
+{
+}
 
 INLINE uint spare_places(const struct scene *s, const struct found *found)
 {
@@ -38,13 +42,19 @@ INLINE void empty_list(const struct scene *s, struct found *found)
 {
     UNROLLED (part, PARTS) {
         found->distances[part] = convert_long8(NUMBERS_TO_8 + 8 * part < spare_places(s, found))
-                                     ? (double8)-INFINITY : (double8)INFINITY;
+                                     ? (double8)-INFINITY
+                                     : (double8)INFINITY;
         found->rows[part] = NO_ROW;
     }
 }
 
 INLINE void begin_query(const struct scene *s, struct found *found)
 {
+    /* The answers go anywhere in memory, and there is a whole walk in which to fetch that. */
+    UNROLLED (line, PARTS + 1) {
+        PREFETCH(s->index + s->query * s->w.k + 8 * line);
+        PREFETCH(s->distance + s->query * s->w.k + 8 * line);
+    }
     found->last_distance = -1, found->last_row = 0, found->written = 0;
     empty_list(s, found);
 }
@@ -55,8 +65,8 @@ INLINE void take_up(const struct scene *s, struct finder *f, const struct found 
     f->floor = found->written ? edge_at(found->last_distance).within : 0;
 }
 
-INLINE uint open_node(const struct scene *s, struct finder *f, struct found *found, struct node node,
-                      bool reopens)
+INLINE uint open_node(const struct scene *s, struct finder *f, struct found *found,
+                      struct node node, bool reopens)
 {
     const lanes bounds = box_totals(node.boxes, s->period, s->q, false);
     const words high = CONVERT(uint, WIDTH)(WIDE(as_ulong, WIDTH)(bounds) >> 32);
@@ -64,7 +74,8 @@ INLINE uint open_node(const struct scene *s, struct finder *f, struct found *fou
     f->turns[node.level] = (high & ~(WIDTH - 1)) | LANE_NUMBERS;
     if (found->last_row == NO_ROW) /* the last walk ran out of points */
         return 0;
-    return WORD_BITS(NARROWED(bounds <= f->edge.beyond) & (load_lowest(s->lowest, node.number) != NO_ROW));
+    return WORD_BITS(NARROWED(bounds <= f->edge.beyond) &
+                     (load_lowest(s->lowest, node.number) != NO_ROW));
 }
 
 /* A box that can only tie with the worst is passed over if its rows are all higher. That is what
@@ -84,36 +95,48 @@ INLINE uint choose_lane(const struct scene *s, struct finder *f, const struct fo
         return lane;
     const double least = MAY_LEAVE_RANGE && !IS_IN_RANGE(bound) ? 0 : finish(bound);
     const struct pair best = {least, 0, s->lowest[(ulong)node.number * WIDTH + lane]};
-    return bound <= f->edge.beyond && pair_is_before(best, (struct pair){WORST_DISTANCE(found), 0, WORST_ROW(found)}) ? lane : WIDTH;
+    return bound <= f->edge.beyond &&
+                   pair_is_before(best, (struct pair){WORST_DISTANCE(found), 0, WORST_ROW(found)})
+               ? lane
+               : WIDTH;
 }
 
-/* Each place keeps what it has, or takes the newcomer, or takes what the place before it had. */
+/* Each place keeps what it has, or takes the newcomer, or takes what the place before it had. The
+ * distances do not wait for the comparisons. */
 INLINE void insert(struct found *found, double distance, uint row)
 {
-    double distance_before = distance;
+    double distance_before = -INFINITY;
     uint row_before = row;
     UNROLLED (part, PARTS) {
         const double8 distances = found->distances[part];
         const uint8 rows = found->rows[part];
-        const int8 stays = convert_int8(distances < distance) | (convert_int8(distances == distance) & (rows < row));
-        const double8 pushed = convert_long8(stays) ? (double8)distance : distances;
-        const uint8 pushed_rows = stays ? (uint8)row : rows;
-        found->distances[part] = convert_long8(stays) ? distances : (double8)(distance_before, pushed.s0123, pushed.s456);
-        found->rows[part] = stays ? rows : (uint8)(row_before, pushed_rows.s0123, pushed_rows.s456);
-        distance_before = pushed.s7, row_before = pushed_rows.s7;
+        const int8 stays = convert_int8(distances < distance) |
+                           (convert_int8(distances == distance) & (rows < row));
+        const double8 before = (double8)(distance_before, distances.s0123, distances.s456);
+        const uint8 pushed = stays ? (uint8)row : rows;
+        found->distances[part] = LESSER(distances, GREATER(before, (double8)distance));
+        found->rows[part] = stays ? rows : (uint8)(row_before, pushed.s0123, pushed.s456);
+        distance_before = distances.s7, row_before = pushed.s7;
     }
 }
 
 INLINE bool visit_leaf(const struct scene *s, struct finder *f, struct found *found, uint leaf)
 {
-    global const STORED(B) *points = LEAF_AT(s->points, leaf);
+    global const STORED(B) *points = LEAF_AT(s -> points, leaf);
     const lanes totals = leaf_totals(points, s->period, s->q);
     const words rows = load_lowest(s->lowest, leaf);
-    uint near = WORD_BITS(NARROWED((totals <= f->edge.beyond) & (totals >= f->floor)) & (rows != NO_ROW) & (rows != s->self));
+    const WIDE(int, WIDTH) may_find = (rows != NO_ROW) & (rows != s->self);
+    double most = f->edge.beyond;
+    if (HELD == 8 && s->w.k == 1 && !MAY_LEAVE_RANGE) { /* only what may tie with the leaf's best */
+        const lanes shown = CONVERT(long, WIDTH)(may_find) ? totals : (lanes)most;
+        most = LESSER(most, FOLD(double, LESSER, shown) * (1 + 0x1p-49));
+    }
+    uint near = WORD_BITS(NARROWED((totals <= most) & (totals >= f->floor)) & may_find);
     for (; near; near &= near - 1) {
         const uint lane = first_bit(near);
-        const struct pair point = {lane_distance(LANE(double, totals, lane), points + lane, s->period, s->q), 0,
-                                   s->lowest[(ulong)leaf * WIDTH + lane]};
+        const struct pair point = {
+            lane_distance(LANE(double, totals, lane), points + lane, s->period, s->q), 0,
+            s->lowest[(ulong)leaf * WIDTH + lane]};
         if (pair_is_before((struct pair){found->last_distance, 0, found->last_row}, point))
             insert(found, point.key, point.row);
     }

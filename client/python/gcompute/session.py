@@ -38,6 +38,7 @@ class Session:
         self._private = PrivateMemory()
         _sessions.add(self)
         self._methods = {m["name"]: m for m in self._wire.ask(Call(), "describe", {})["methods"]}
+        self._arrays = {name: _array_names(method) for name, method in self._methods.items()}
 
     def close(self) -> None:
         """Cancels the requests under way, and ends the temporary arrays. It does not wait."""
@@ -62,12 +63,19 @@ class Session:
         return self._submit(Call(), method, args, size_outputs=False)
 
     def call(self, method: str, /, **args: Any) -> Result:
+        # Only the daemon knows how large the outputs of a job on resident arrays are.
+        spills = method != "get" and self._has_resident(method, args)
         try:
-            return self._call(method, args, size_outputs=False)
-        except TooLargeError:  # perhaps only for a message, which shared memory mends
+            return self._call(
+                method, args | {"spill": True} if spills else args, size_outputs=False
+            )
+        except TooLargeError:  # perhaps only for a message or a quota, which shared memory mends
             if not self._methods.get(method, UNKNOWN)["outputs"]:
                 raise
         return self._call(method, args, size_outputs=True)
+
+    def _has_resident(self, method: str, args: dict[str, Any]) -> bool:
+        return any(isinstance(args.get(n), str | Resident) for n in self._arrays.get(method, ()))
 
     def _take(self, name: str) -> Any:
         array = self._call("get", {"name": name}, size_outputs=True).array
@@ -121,7 +129,7 @@ class Session:
             raise InvalidError('into says where each output goes, as in {"output": "name"}')
 
         # Asking for the shapes costs a round trip, which only large inputs make negligible.
-        large = call.borrowed and not any(isinstance(args.get(n), str) for n in _array_names(known))
+        large = call.borrowed and not self._has_resident(method, args)
         stages = known["outputs"] and (size_outputs or large) and not args.get("dry_run")
         places = {name: self._destination(call, name, to) for name, to in into.items()}
         outputs = {name: to for name, to in into.items() if isinstance(to, np.ndarray)}
@@ -136,7 +144,7 @@ class Session:
         return args | {"into": places} if places else args, outputs, staged
 
     def _encode_all(self, call: Call, method: str, given: dict[str, Any]) -> dict[str, Any]:
-        arrays = _array_names(self._methods.get(method, UNKNOWN))
+        arrays = self._arrays.get(method, ())
         args = {name: value for name, value in given.items() if value is not None}
         encoded: dict[int, Any] = {}  # so that the daemon sees a set that is searched in itself
         for name in [name for name in args if name in arrays]:

@@ -1,5 +1,6 @@
 /* No screen, but a tree of boxes, so that most pairs are never looked at. The kernels' half is
  * kernels/search/tree_walk.h. */
+#include "daemon/ops/primitives/addressing.h"
 #include "daemon/ops/primitives/curve.h"
 #include "daemon/ops/search/tree_build.h"
 
