@@ -14,6 +14,7 @@ from support.oracle import (
     check_reduction,
     check_stencil,
     check_within,
+    dbscan,
     distances,
     random_array,
     to_bricks,
@@ -29,8 +30,7 @@ def simulated(tmp_path, request):
     # It cannot run what Clang makes of `restrict` in an inlined function.
     wrapper = [
         "oclgrind",
-        "--data-races",
-        *strictness,
+        *([] if strictness is None else ["--data-races", *strictness]),
         "--build-options",
         "-Drestrict=",
         "--log",
@@ -109,6 +109,34 @@ def test_a_corpus_that_grows_and_is_filtered(simulated, rng, variant):
     check_within(
         run(simulated, "radius", variant, queries="x", points="x", radius=9), rows, rows, 9
     )
+
+
+@pytest.mark.parametrize("simulated", [[]], indirect=True)
+@pytest.mark.parametrize("knobs", [{"width": 16, "group": 1}, {"width": 8, "group": 32}])
+def test_a_tree(simulated, rng, knobs):
+    """The far point makes it sort twice, and two runs of that may write one offset."""
+    rows, mask = random_array(rng, (90, 2)), rng.random(90) < 0.8
+    rows[7] = 1e30
+    run(simulated, "nearest", "tree", points=rows[:2], centroids=simulated.put("x", rows[:85]))
+    simulated.append("x", rows[85:])
+    result = run(
+        simulated, "knn", "tree", queries=rows[:5], points="x", k=35, mask=mask, knobs=knobs
+    )
+    check_neighbours(result, rows[:5], rows, mask=mask)
+    result = run(
+        simulated, "radius", "tree", queries="x", points="x", radius=1, period=9, knobs=knobs
+    )
+    check_within(result, rows, rows, 1, period=9)
+
+
+@pytest.mark.parametrize("simulated", [None], indirect=True)
+@pytest.mark.parametrize("variant", ["tree", "direct"])
+def test_dbscan(simulated, rng, variant):
+    """Races are not looked for, since sets are read while others unite them."""
+    rows = random_array(rng, (90, 2))
+    rows[:40] /= 100
+    result = run(simulated, "dbscan", variant, points=rows, eps=1.5, min_samples=4)
+    assert np.array_equal(result.labels, dbscan(rows, 1.5, 4)[0])
 
 
 @pytest.mark.parametrize("order", ["C", "F"])

@@ -138,6 +138,8 @@ def test_sets_that_do_not_fit_the_device(rng):
     with Daemon(memory_budget="8MiB") as daemon, daemon.connect() as client:
         nearest_agree(client, queries, base, 4, period=1)
         within_agree(client, queries, base, 0.02, period=1)
+        fits_without_a_tree = client.put("base", base[:250_000])
+        check_neighbours(client.knn(queries, fits_without_a_tree, 4), queries, base[:250_000])
 
 
 def test_an_answer_that_cannot_fit_is_counted_without_being_listed(rng):

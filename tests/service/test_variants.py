@@ -11,7 +11,7 @@ from support.oracle import random_array
 FAMILIES = {"nearest": "search", "knn": "search", "kmeans": "search", "cluster_sums": "search"}
 VARIANTS = {
     "distance": "band stream split tensor tiled lanes plain local constant",
-    "nearest": "lanes band quantised quantised_lanes warpgroups tensor product direct plain",
+    "nearest": "tree lanes band quantised quantised_lanes warpgroups tensor product direct plain",
     "reduce": "wide lanes plain interleaved tree shuffle builtin",
     "reblock": "turned slabs rows plain",
     "stencil": "turned pencil brick rows plain",
@@ -54,6 +54,10 @@ def test_one_case(able_client, rng, method, variant):
     grid = random_array(rng, (3, 9, 10, 20), order="F" if variant == "turned" else "C")
     if method == "distance":
         oracle.check_distances(run(points=a, centroids=b).distance, a, b)
+    elif method == "nearest" and variant == "tree":
+        a, b = a[:, :3], b[:, :3]
+        oracle.check_neighbours(run(points=b, centroids=a, period=9), b, a, period=9)
+        assert np.array_equal(run("dbscan", points=a, eps=1.5).labels, oracle.dbscan(a, 1.5)[0])
     elif method == "nearest":
         oracle.check_neighbours(run(points=a, centroids=b), a, b)
         fitted = run("kmeans", points=a, k=3, n_init=1, max_iter=2)

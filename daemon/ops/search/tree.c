@@ -81,7 +81,7 @@ static struct walk walk_new(const struct searcher *s, struct buffer *index, stru
     const struct search *search = &s->search;
     const struct collector *c = search->collector;
     const int finds = c ? c->finds : FINDS_NEAREST;
-    struct walk walk = {tree_program(c ? &source_search_tree_within : &source_search_tree_nearest,
+    struct walk walk = {tree_program(c ? &source_search_tree_within : &source_search_tree,
                                      search->metric, search, &search->queries, &w->tree),
                         finds,
                         {search_filter(search), c ? c->enough : search->k,
