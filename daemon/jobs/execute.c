@@ -120,10 +120,13 @@ static void run_best_variant(struct job *job, struct run *run, struct profile *p
     const struct variant *order[MAX_VARIANTS + 1] = {job->named_variant},
                                                *set_aside[MAX_VARIANTS + 1];
     int count = job->named_variant != NULL, aside_count = 0;
-    for (const struct variant *const *next = job->op->family->variants; *next; next++)
-        if (*next != job->named_variant &&
+    bool fits = job->named_variant || !job->first_to_fit;
+    for (const struct variant *const *next = job->op->family->variants; *next; next++) {
+        fits |= *next == job->first_to_fit;
+        if (fits && *next != job->named_variant &&
             crossovers_prefer(&profile->tuning.crossovers, &job->plan, *next))
             order[count++] = *next;
+    }
 
     struct gc_error last_error = {0};
     for (int i = 0; i < count; i++) {

@@ -39,6 +39,7 @@ struct job {
     struct plan plan;
     struct device *device;
     const struct variant *named_variant; /* NULL for auto */
+    const struct variant *first_to_fit;  /* in the device's memory; NULL if the job is small */
     struct operand inputs[GC_MAX_INPUTS], outputs[GC_MAX_OUTPUTS];
     struct stream streams[GC_MAX_INPUTS]; /* for each input whose `piece_bytes` is not 0 */
     uint64_t workspace_bytes; /* as admission sized it, if it did; and then what the run took */

@@ -91,13 +91,12 @@ static unsigned inputs_to_stream(const struct footprint *whole)
 
 /* Pieces are the largest that leave as much of the budget free as their own buffers take. */
 static struct footprint footprint_on(const struct job *job, const struct device *device,
-                                     struct scheduler *scheduler)
+                                     struct tuning *tuning, const struct variant *variant)
 {
-    struct footprint f = {job, device, &scheduler_profile(scheduler, device)->tuning,
-                          call_of(&job->plan)};
+    struct footprint f = {job, device, tuning, call_of(&job->plan)};
     for (int i = 0; i < GC_MAX_INPUTS; i++)
         f.call.in[i].array = job->inputs[i].array;
-    call_choose(&f.call, job->named_variant, f.tuning);
+    call_choose(&f.call, variant, f.tuning);
     if (job->named_variant)
         variant_knobs(job->named_variant, job->options.knobs, f.call.knobs, &(struct gc_error){0});
     add_up(&f);
@@ -143,6 +142,23 @@ static int check_size(const struct footprint *f, struct gc_error *err)
                        gc_size_text(total_bytes(f)).text, device->id,
                        gc_size_text(device->budget_bytes).text);
     return 0;
+}
+
+/* That of the first variant that fits, of those that the job would try. */
+static int find_footprint(const struct job *job, const struct device *device, struct tuning *tuning,
+                          struct footprint *f, struct gc_error *err)
+{
+    *f = footprint_on(job, device, tuning, job->named_variant);
+    if (check_size(f, err) == 0)
+        return 0;
+    for (const struct variant *const *next = job->op->family->variants;
+         *next && !job->named_variant && !job->method->is_benchmark; next++)
+        if (crossovers_prefer(&tuning->crossovers, &job->plan, *next)) {
+            *f = footprint_on(job, device, tuning, *next);
+            if (check_size(f, err) == 0)
+                return 0;
+        }
+    return err->code;
 }
 
 /* Sizing takes some microseconds, which a small job would notice. */
@@ -201,14 +217,13 @@ int placement_choose(struct job *job, const struct devices *devices, struct sche
         if (!is_allowed(job, device) || check_device(job, device, &refusal) < 0)
             continue;
         struct footprint footprint = {0};
-        if (!is_small(job, device)) {
-            footprint = footprint_on(job, device, scheduler);
-            if (check_size(&footprint, &refusal) < 0)
-                continue;
-        }
+        struct tuning *tuning = &scheduler_profile(scheduler, device)->tuning;
+        if (!is_small(job, device) && find_footprint(job, device, tuning, &footprint, &refusal) < 0)
+            continue;
         if (job->device && is_better(job, job->device, device, scheduler))
             continue;
         job->device = device;
+        job->first_to_fit = footprint.call.variant;
         job->workspace_bytes = footprint.workspace_bytes;
         for (int input = 0; input < GC_MAX_INPUTS; input++)
             job->streams[input].piece_bytes =

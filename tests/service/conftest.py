@@ -16,7 +16,14 @@ GPU_VARIANTS = {
     *("stream", "band", "tiled", "local", "constant"),
     *("pencil", "brick", "slabs", "quantised"),
 }
-MANY_PROGRAMS = {"test_stencil", "test_reduce", "test_search", "test_radius", "test_filters"}
+MANY_PROGRAMS = {
+    "test_stencil",
+    "test_reduce",
+    "test_search",
+    "test_radius",
+    "test_filters",
+    "test_dbscan",
+}
 
 
 @pytest.fixture(scope="session")

@@ -139,6 +139,7 @@ def test_no_damaged_file_replaces_another(keeper):
 
 
 def flip_a_bit(path, offset):
+    offset += np.load(path, mmap_mode="r").offset
     with path.open("r+b") as file:
         os.pwrite(file.fileno(), bytes([os.pread(file.fileno(), 1, offset)[0] ^ 1]), offset)
 
@@ -149,8 +150,8 @@ DAMAGE = {
     "saved_alike": lambda path: np.save(path, -LONG),
     "emptied": lambda path: os.truncate(path, 0),
     "halved": lambda path: os.truncate(path, LONG.nbytes // 2),
-    "first_bit": lambda path: flip_a_bit(path, 128),
-    "last_bit": lambda path: flip_a_bit(path, 128 + LONG.nbytes - 1),
+    "first_bit": lambda path: flip_a_bit(path, 0),
+    "last_bit": lambda path: flip_a_bit(path, LONG.nbytes - 1),
 }
 
 

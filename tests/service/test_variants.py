@@ -106,7 +106,8 @@ def test_a_job_takes_the_workspace_that_it_states(rng, name):
         assert client.call(method, **args, into=outputs).workspace_bytes == stated.workspace_bytes
         usage = client.devices()[0]
         assert stated.workspace_bytes > MIB / 4
-        assert usage["peak_bytes"] - usage["used_bytes"] == stated.workspace_bytes
+        stays = sum(array["prepared_bytes"] for array in client.call("list").arrays)
+        assert usage["peak_bytes"] - usage["used_bytes"] + stays == stated.workspace_bytes
 
 
 def test_compare_gives_the_workspace_that_it_held(client):

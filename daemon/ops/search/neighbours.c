@@ -8,6 +8,7 @@
 #include <inttypes.h>
 
 #define ITEM_GROUP 64
+#define MOST_TREE_K 1024 /* as in kernels/crossovers.yaml */
 
 enum { OUT_INDEX, OUT_DISTANCE };
 
@@ -161,12 +162,13 @@ static bool nearest_join(union gc_args *all, const union gc_args *one)
            are_one_period(&all->distance.period, &one->distance.period);
 }
 
-/* A small k would be held up by a much larger one. */
+/* A small k would be held up by a much larger one, or get the bits of another variant. */
 static bool knn_join(union gc_args *all, const union gc_args *one)
 {
     const uint64_t least = min_u64(all->knn.k, one->knn.k), most = max_u64(all->knn.k, one->knn.k);
     if (all->knn.metric != one->knn.metric || all->knn.exclude_self || one->knn.exclude_self ||
-        most > 2 * least + 100 || !are_one_period(&all->knn.period, &one->knn.period))
+        most > 2 * least + 100 || (least <= MOST_TREE_K && most > MOST_TREE_K) ||
+        !are_one_period(&all->knn.period, &one->knn.period))
         return false;
     all->knn.k = (int64_t)most;
     return true;

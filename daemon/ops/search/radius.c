@@ -78,8 +78,8 @@ static void radius_run(struct run *run, const struct call *call)
     const struct gc_knn_args *args = &call->plan->args->knn;
     struct gc_layout transposed;
     struct search search = request_filtered(run, call, &transposed);
-    struct gatherer g = gatherer_new(
-        run, &search, args->count_only ? 0 : run->device->budget_bytes / PEAK_BYTES_A_PAIR);
+    const uint64_t room = run->is_outside_budget ? UINT64_MAX : run->device->budget_bytes;
+    struct gatherer g = gatherer_new(run, &search, args->count_only ? 0 : room / PEAK_BYTES_A_PAIR);
     search.radius = args->radius;
     search.collector = &g.collector;
     search.is_symmetric = !search.visible && search.is_in_itself;

@@ -5,14 +5,12 @@
 #include "daemon/ops/search/variant.h"
 
 #define MOST_TRANSPOSED_BYTES (16 * MIB)
-#define MOST_SHARED_K 1024 /* up to which the choice of a tree does not go by k */
 
 /* A small base has variants whose distances have other bits, and is quick in any case. */
 static bool can_share(struct search_shape shape)
 {
-    return shape.is_resident && shape.k > 0 && shape.k <= MOST_SHARED_K &&
-           shape.base_rows > MOST_SEGMENT_ROWS && shape.queries->shape[0] <= MOST_SHARED_QUERIES &&
-           !shape.queries->column_major;
+    return shape.is_resident && shape.k > 0 && shape.base_rows > MOST_SEGMENT_ROWS &&
+           shape.queries->shape[0] <= MOST_SHARED_QUERIES && !shape.queries->column_major;
 }
 
 void request_plan(struct plan *plan, const struct gc_layout *queries, const struct gc_layout *base)
