@@ -115,13 +115,18 @@ const struct gc_method gc_method_dbscan = {
     .is_job = true,
 };
 
+#define KMEANS_METRIC_FIELD(args)                                                                  \
+    GC_FIELD(CHOICE, args, metric, .names = gc_metric_names, .initial = "sqeuclidean",             \
+             .help = "sqeuclidean, or cosine for spherical k-means")
+
 const struct gc_method gc_method_kmeans = {
     .name = "kmeans",
     .help = "k-means clustering, the same every time",
     .fields = FIELDS(
-        GC_FIELD(ARRAY, gc_kmeans_args, points, .required = true, .help = "rows, [n, d]"),
+        GC_FIELD(ARRAY, gc_kmeans_args, points, .required = true,
+                 .help = "rows, [n, d]; or [b, n, d] for b problems"),
         GC_FIELD(INT, gc_kmeans_args, k, .min = 1, .max = INT64_MAX, .help = "how many clusters"),
-        GC_FIELD(ARRAY, gc_kmeans_args, init, .help = "the first centroids; k-means++ without it"),
+        GC_FIELD(ARRAY, gc_kmeans_args, init, .help = "the first centroids, in place of seeding"),
         GC_FIELD(ARRAY, gc_kmeans_args, weights, .help = "one for each point"),
         GC_FIELD(INT, gc_kmeans_args, n_init, .min = 1, .max = INT32_MAX,
                  .help = "how many starts, of which the best is kept (10; 1 with init)"),
@@ -130,7 +135,10 @@ const struct gc_method gc_method_kmeans = {
         GC_FIELD(REAL, gc_kmeans_args, tol, .initial = "1e-4",
                  .help = "stop at moves this small, relative to the variance"),
         GC_FIELD(INT, gc_kmeans_args, seed, .max = INT64_MAX, .initial = "0",
-                 .help = "for k-means++")),
+                 .help = "for the seeding"),
+        GC_FIELD(CHOICE, gc_kmeans_args, seeding, .names = NAMES("kmeans++", "random"),
+                 .initial = "kmeans++", .help = "how the first centroids are drawn"),
+        KMEANS_METRIC_FIELD(gc_kmeans_args)),
     .outputs = NAMES("centroids", "labels", "counts", "inertia", "iterations", "converged"),
     .is_job = true,
 };
@@ -141,7 +149,8 @@ const struct gc_method gc_method_cluster_sums = {
     .fields = FIELDS(
         GC_FIELD(ARRAY, gc_cluster_sums_args, points, .required = true, .help = "rows, [n, d]"),
         GC_FIELD(ARRAY, gc_cluster_sums_args, centroids, .required = true, .help = "rows, [k, d]"),
-        GC_FIELD(ARRAY, gc_cluster_sums_args, weights, .help = "one for each point")),
+        GC_FIELD(ARRAY, gc_cluster_sums_args, weights, .help = "one for each point"),
+        KMEANS_METRIC_FIELD(gc_cluster_sums_args)),
     .outputs = NAMES("sums", "weights", "inertia"),
     .is_job = true,
 };

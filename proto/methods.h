@@ -40,14 +40,17 @@ struct gc_dbscan_args {
     struct gc_per_column period;
 };
 
+enum gc_seeding { GC_SEED_GREEDILY, GC_SEED_RANDOMLY };
+
 struct gc_kmeans_args {
     struct gc_array points, init, weights;
-    int64_t k, n_init, max_iter, seed;
+    int64_t k, n_init, max_iter, seed, metric, seeding;
     double tol;
 };
 
 struct gc_cluster_sums_args {
     struct gc_array points, centroids, weights;
+    int64_t metric;
 };
 
 enum gc_reduce_op {

@@ -67,7 +67,8 @@ static bool try_variant(struct job *job, struct run *run, struct profile *profil
     if (variant_knobs(variant, variant == job->named_variant ? job->options.knobs : NULL,
                       job->call.knobs, &job->err) < 0)
         return true;
-    job->call.may_decline = variant != job->named_variant && !job->method->is_benchmark;
+    job->call.is_named = variant == job->named_variant || job->method->is_benchmark;
+    job->call.may_decline = !job->call.is_named;
     const struct check check = run_and_test(job, run);
     if (job->err.code == RUN_DECLINED) {
         job->err.code = 0;

@@ -97,6 +97,7 @@ static struct footprint footprint_on(const struct job *job, const struct device 
     for (int i = 0; i < GC_MAX_INPUTS; i++)
         f.call.in[i].array = job->inputs[i].array;
     call_choose(&f.call, variant, f.tuning);
+    f.call.is_named = job->named_variant || job->method->is_benchmark;
     if (job->named_variant)
         variant_knobs(job->named_variant, job->options.knobs, f.call.knobs, &(struct gc_error){0});
     add_up(&f);

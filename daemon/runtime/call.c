@@ -101,6 +101,10 @@ void call_op(struct run *run, const struct op *op, const union gc_args *args, co
     }
     const bool counted_rounds = run->counts_rounds;
     run->counts_rounds = true; /* the progress is the caller's */
+    const double spared_bytes = run->remarks->spared_bytes,
+                 spared_flops = run->remarks->spared_flops;
     call_run(run, &call);
+    run->remarks->spared_bytes = spared_bytes;
+    run->remarks->spared_flops = spared_flops;
     run->counts_rounds = counted_rounds;
 }

@@ -24,6 +24,7 @@ struct call {
     const struct plan *plan;
     const struct variant *variant;
     uint64_t knobs[MAX_KNOBS];
+    bool is_named;    /* by the client, or by a benchmark */
     bool may_decline; /* another variant can take over: see RUN_DECLINED */
     struct view in[GC_MAX_INPUTS], out[GC_MAX_OUTPUTS]; /* in the method's order */
 };

@@ -99,6 +99,7 @@ static void run_case(struct tester *t, struct test_case *test, const struct job 
     job.plan.most_shared_rows = real ? real->plan.most_shared_rows : 0;
     job.call = call_of(&job.plan);
     job.call.variant = t->variant;
+    job.call.is_named = !real || real->call.is_named;
     memcpy(job.call.knobs, t->knobs, sizeof job.call.knobs);
     struct run run = new_run(t, &remarks, &job.err);
     for (int i = 0; real && i < GC_MAX_INPUTS; i++)

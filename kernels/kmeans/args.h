@@ -5,6 +5,17 @@
 
 #define MAX_TRIALS 24
 
-struct trials {
-    uint64_t count, rows[MAX_TRIALS];
+/* A point of the sample that may be tried as a centre. */
+struct trial {
+    uint32_t point;
+    float least_cost; /* it is passed over if its cost has fallen below this */
+    float unseen;     /* the share of its cost that stands for other points */
 };
+
+struct choosing {
+    uint32_t points, candidates, trials, wanted;
+    float least_total; /* under which the sample no longer stands for the points */
+};
+
+#define SHORTLIST_OTHERS 4
+#define SHORTLIST_BYTES 64

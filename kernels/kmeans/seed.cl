@@ -1,104 +1,83 @@
-/* The trials of seed.h on a CPU, and on any device what follows from the choice. */
-#include "kernels/kmeans/seed.h"
-#include "kernels/primitives/exact.h"
+/* Greedy k-means++ on a sample, by one group. A point's cost is its weight times its squared
+ * distance to the nearest centre so far. table[candidate][point] has distances, and `factors` turns
+ * those into costs. A work-item takes LANES points at a time, and the sample is a multiple of that.
+ */
+#include "kernels/kmeans/args.h"
+#include "kernels/primitives/metric.h"
 
-#pragma options OUT SLICE
+#pragma options GROUP LANES
 
-#if SLICE
-/* Rows that are too long for one work-item are measured first, SLICE columns at a time.
- * parts[row][trial][slice] = that part of the squared distance. One work-item for each. */
-#define SLICES ((p.columns + SLICE - 1) / SLICE)
+typedef WIDE(float, LANES) costs_of_some;
+DEFINE_LOAD(load_reals, COMPUTE, REAL, LANES, FETCH_ALIGNED)
 
-kernel void measure_slices(global const STORED(A) *restrict a, global const STORED(B) *restrict b,
-                           struct pair_of_sets p, global const ulong *restrict trial_rows,
-                           ulong trials, ulong first, ulong end, global double *restrict parts)
+#define FOR_MY_POINTS(i) for (uint i = get_local_id(0) * LANES; i < c.points; i += GROUP * LANES)
+
+/* With that row of the table as one more centre. A NaN changes nothing. */
+INLINE costs_of_some costs_with(global const REAL *row, global const REAL *factors,
+                                global const float *costs, uint i)
 {
-    const ulong item = first + get_global_id(0), pair = item / SLICES;
-    if (item >= end)
-        return;
-    const ulong left = item % SLICES * SLICE, j = trial_rows[pair % trials];
-    const struct pair_of_sets slice = {p.a, p.b, min(p.columns - left, (ulong)SLICE)};
-    double part;
-    exact_one(a + left * p.a.column_stride, b + left * p.b.column_stride, slice, pair / trials, &j,
-              &part);
-    parts[item] = part;
+    const costs_of_some x = CONVERT(float, LANES)(load_reals(row + i) * load_reals(factors + i));
+    const costs_of_some cost = METRIC == COSINE ? x : x * x,
+                        old = FETCH_ALIGNED(float, LANES, costs + i);
+    return cost < old ? cost : old;
 }
 
-INLINE double join_slices(global const double *parts, struct pair_of_sets p, ulong pair)
+/* chosen[0] is how many centres it found before it ran out of candidates, and their points follow.
+ */
+kernel GROUP_OF(GROUP) void choose_centres(global const REAL *restrict table,
+                                           global const REAL *restrict factors,
+                                           global const struct trial *restrict candidates,
+                                           struct choosing c, global float *costs,
+                                           global uint *restrict chosen)
 {
-    double total = 0;
-    for (ulong slice = 0; slice < SLICES; slice++)
-        total += parts[pair * SLICES + slice];
-    return total;
-}
-#endif
-
-kernel GROUP_OF(1) void try_centres(SEED_PARAMETERS)
-{
-    const ulong block = first_block + get_group_id(0);
-    double totals[MAX_TRIALS] = {0};
-    for (ulong i = block * block_rows; i < min((block + 1) * block_rows, first_row + p.a.count);
-         i++) {
-        const double weight = weights ? weights[i] : 1,
-                     cost = trials.count == 1 ? INFINITY : costs[i];
-        double distances[SEVERAL];
-        if (trials.count == 1) {
-#if SLICE
-            distances[0] = join_slices(parts, p, i - first_row);
-#else
-            exact_one(a, b, p, i - first_row, trials.rows, distances);
-#endif
-            totals[0] += costs[i] = fmin(cost, WEIGHED(distances[0], weight));
-            continue;
-        }
-        gains[i] = 0;
-        for (uint t = 0; t < trials.count; t += SEVERAL) {
-#if SLICE
-            for (uint n = 0; n < SEVERAL; n++)
-                distances[n] = t + n < trials.count
-                                   ? join_slices(parts, p, (i - first_row) * trials.count + t + n)
-                                   : INFINITY;
-#else
-            exact_several(a, b, p, i - first_row, trials.rows + t, distances);
-#endif
-            UNROLLED (n, SEVERAL) {
-                totals[t + n] += fmin(cost, WEIGHED(distances[n], weight));
-                gains[i] |= (uint)(WEIGHED(distances[n], weight) < cost) << (t + n);
+    local float parts[MAX_TRIALS][GROUP + 1];
+    local uint trials[MAX_TRIALS], found, next;
+    const uint id = get_local_id(0);
+    uint count = 0;
+    if (id == 0)
+        next = 0;
+    for (float total = INFINITY; count < c.wanted && total > c.least_total; count++) {
+        /* They were drawn by their old costs, so this rejection draws them by their new ones. */
+        if (id == 0)
+            for (found = 0; found < c.trials && next < c.candidates; next++) {
+                const float cost = costs[candidates[next].point];
+                if (cost > 0 && cost >= candidates[next].least_cost)
+                    trials[found++] = next;
             }
+        barrier(CLK_LOCAL_MEM_FENCE);
+        if (found < c.trials)
+            break;
+        for (uint t = 0; t < c.trials; t++) {
+            costs_of_some sums = 0;
+#pragma unroll 8
+            FOR_MY_POINTS(i)
+            sums += costs_with(table + (ulong)trials[t] * c.points, factors, costs, i);
+            float sum = 0;
+            UNROLLED (lane, LANES)
+                sum += LANE(float, sums, lane);
+            parts[t][id] = sum;
         }
+        barrier(CLK_LOCAL_MEM_FENCE);
+        for (uint t = id; t < c.trials; t += GROUP) {
+            float sum = costs[candidates[trials[t]].point] * candidates[trials[t]].unseen;
+            for (uint other = 0; other < GROUP; other++)
+                sum += parts[t][other];
+            parts[t][GROUP] = sum;
+        }
+        barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
+        uint best = 0;
+        for (uint t = 1; t < c.trials; t++)
+            best = parts[t][GROUP] < parts[best][GROUP] ? t : best;
+        total = parts[best][GROUP];
+        best = trials[best];
+#pragma unroll 8
+        FOR_MY_POINTS(i)
+        *(global costs_of_some *)(costs + i) =
+            costs_with(table + (ulong)best * c.points, factors, costs, i);
+        barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
+        if (id == 0) /* whatever rounding has made of its distance to itself */
+            costs[chosen[1 + count] = candidates[best].point] = 0;
     }
-    for (uint t = 0; t < trials.count; t++)
-        sums[t * blocks + block] = totals[t];
-}
-
-/* Row j of B, which was trial number `trial`, becomes a centre. A subgroup takes one point, and few
- * points gain, so most are not read. */
-kernel void take_centre(global const STORED(A) *restrict a, global const STORED(B) *restrict b,
-                        struct pair_of_sets p, ulong first_row,
-                        global const double *restrict weights, global double *costs,
-                        global const uint *restrict gains, uint trial, ulong j, ulong first,
-                        ulong end, global const double *restrict parts)
-{
-    const ulong row = first + get_global_id(0) / SUBGROUP, i = first_row + row;
-    if (row >= end || !(gains[i] >> trial & 1))
-        return;
-    double distance;
-#if SLICE
-    distance = join_slices(parts, p, row);
-#else
-    exact_one(a, b, p, row, &j, &distance);
-#endif
-    if (SUBGROUP_LANE == 0)
-        costs[i] = fmin(costs[i], WEIGHED(distance, weights ? weights[i] : 1));
-}
-
-/* to[label] = a[chosen[label]], as OUT. One work-item per coordinate. */
-kernel void copy_rows(global const STORED(A) *restrict a, struct rows rows, ulong columns,
-                      global const ulong *restrict chosen, ulong first, ulong end,
-                      global STORED(OUT) *restrict to)
-{
-    const ulong cell = first + get_global_id(0), label = cell / columns;
-    if (cell < end)
-        to[cell] =
-            load_a(a + chosen[label] * rows.row_stride + cell % columns * rows.column_stride);
+    if (id == 0)
+        chosen[0] = count;
 }

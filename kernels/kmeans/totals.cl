@@ -11,6 +11,7 @@ DEFINE_LOAD(load_value, A, VALUE(A), 1, FETCH_ALIGNED)
 
 kernel GROUP_OF(GROUP) void sum_in_groups(global const STORED(A) *restrict a, struct rows rows,
                                           ulong columns, global const double *restrict weights,
+                                          global const double *restrict scales,
                                           global const uint2 *restrict labels,
                                           global uint2 *restrict starts, uint k, ulong run_rows,
                                           ulong runs, uint first_group,
@@ -35,7 +36,7 @@ kernel GROUP_OF(GROUP) void sum_in_groups(global const STORED(A) *restrict a, st
             const uint i = min(first + n * depth + lane, end - 1);
             label[n] = labels[i].x;
             x[n] = has_values ? load_value(a + i * rows.row_stride) : 1;
-            weight[n] = WEIGHTED ? weights[i] : 1;
+            weight[n] = SCALED(WEIGHTED ? weights[i] : 1, has_values ? scales[i] : 1);
         }
         /* Otherwise NVIDIA's compiler puts each load off until its turn. */
         barrier(CLK_LOCAL_MEM_FENCE);

@@ -1,6 +1,7 @@
 /* Each centroid moves to the weighted mean of its points (A). To give the same bits every time, the
  * points are first sorted by label, stably; a cluster is then summed in pieces of PIECE points, in
- * float64, so that one large cluster is as parallel as many small ones. */
+ * float64, so that one large cluster is as parallel as many small ones. Under cosine the points are
+ * taken as unit vectors, by their `scales`. With `live`, other clusters stay as they are. */
 #include "kernels/primitives/metric.h"
 
 #pragma options ACROSS DEPTH GROUP PIECE RUN_TOTALS VECTOR WEIGHTED
@@ -102,7 +103,8 @@ kernel void sort_rows(global const long *restrict labels, ulong first, ulong end
 /* sums[piece] = the weighted sum of its rows, then their weight. A work-item takes ACROSS vectors
  * of columns of one piece; there may be more work-items than pieces. */
 kernel void sum_pieces(global const STORED(A) *restrict a, struct rows rows, ulong columns,
-                       global const double *restrict weights, global const uint *restrict order,
+                       global const double *restrict weights, global const double *restrict scales,
+                       global const uchar *restrict live, global const uint *restrict order,
                        global const uint2 *restrict starts, ulong k, ulong first, ulong end,
                        global double *restrict sums)
 {
@@ -116,6 +118,8 @@ kernel void sum_pieces(global const STORED(A) *restrict a, struct rows rows, ulo
         const uint middle = label + (past - label) / 2;
         *(starts[middle].y <= piece ? &label : &past) = middle;
     }
+    if (live && !live[label])
+        return;
     const uint from = starts[label].x + (piece - starts[label].y) * PIECE;
     const uint count = min((uint)PIECE, starts[label + 1].x - from);
 
@@ -128,7 +132,9 @@ kernel void sum_pieces(global const STORED(A) *restrict a, struct rows rows, ulo
         weight += w;
         UNROLLED (v, ACROSS) {
             const ulong column = min(v0 + v, vectors - 1) * VECTOR;
-            totals[v] += w * load_vector(a + i * rows.row_stride + column * rows.column_stride);
+            totals[v] +=
+                w * SCALED(load_vector(a + i * rows.row_stride + column * rows.column_stride),
+                           scales[i]);
         }
     }
     sums += piece * (columns + 1);
@@ -147,6 +153,7 @@ DEFINE_LOAD(load_double, A, double, 1, FETCH_UNALIGNED)
  * run of k * PIECE rows straight through, and each cluster's rows in it are a piece. */
 kernel GROUP_OF(1) void sum_runs(global const STORED(A) *restrict a, struct rows rows,
                                  ulong columns, global const double *restrict weights,
+                                 global const double *restrict scales,
                                  global const long *restrict labels, global uint2 *restrict starts,
                                  ulong k, ulong first, global double *restrict sums)
 {
@@ -165,11 +172,11 @@ kernel GROUP_OF(1) void sum_runs(global const STORED(A) *restrict a, struct rows
         if (vectors * 8 <= (rows.count - i) * columns)
             for (ulong v = 0; v < vectors; v++) {
                 LOOK_AHEAD(row + v * 8);
-                to[v] += w * load_eight(row + v * 8);
+                to[v] += w * SCALED(load_eight(row + v * 8), scales[i]);
             }
         else
             for (ulong column = 0; column < columns; column++)
-                LANE(double, *to, column) += w * load_double(row + column);
+                LANE(double, *to, column) += w * SCALED(load_double(row + column), scales[i]);
     }
     for (ulong label = 0; label < k; label++) {
         global double *piece = sums + (label * runs + run) * (columns + 1);
@@ -188,14 +195,16 @@ kernel GROUP_OF(1) void sum_runs(global const STORED(A) *restrict a, struct rows
 kernel GROUP_OF(GROUP) void move_centroids(
     global const double *restrict sums, global const uint2 *restrict starts, uint k, ulong columns,
     uint span, global const REAL *restrict old, global REAL *restrict moved,
-    global double2 *restrict changes, global double2 *restrict carried, uint is_first,
-    uint first_group)
+    global double2 *restrict changes, global double2 *restrict carried,
+    global const uchar *restrict live, uint is_first, uint first_group)
 {
     local double2 parts[GROUP];
     local double shares[GROUP];
     const uint id = get_local_id(0), group = first_group + get_group_id(0), label = group % k;
     const uint left = group / k * span, right = min(left + span, (uint)columns);
-    const uint from = starts[label].y, to = starts[label + 1].y, width = min(span, (uint)GROUP);
+    const bool stays = live && !live[label];
+    const uint from = starts[label].y, to = stays ? from : starts[label + 1].y,
+               width = min(span, (uint)GROUP);
     /* Work-items that the columns leave over share the pieces, if there are many. */
     const uint depth = clamp((to - from) / 4, 1U, GROUP / width);
     double share = 0, weight = 0;
@@ -210,7 +219,7 @@ kernel GROUP_OF(GROUP) void move_centroids(
         parts[id] = own;
         barrier(CLK_LOCAL_MEM_FENCE);
         if (is_used && id < width) {
-            double2 total = is_first ? 0 : carried[cell];
+            double2 total = is_first || stays ? 0 : carried[cell];
             for (uint part = 0; part < depth; part++)
                 total += parts[part * width + id];
             if (carried)
@@ -227,24 +236,62 @@ kernel GROUP_OF(GROUP) void move_centroids(
         return;
     for (uint other = 1; other < width; other++)
         share += shares[other];
-    changes[group] = (double2)(share, weight);
+    changes[group] = (double2)(share, stays ? changes[group].y : weight);
 }
 
-/* moments[block][column] = the sum and the sum of squares of a block of rows, less `origins`. Rows
- * of no weight are left out. */
+/* Under cosine, makes each centroid that has moved a unit vector, and mends its `changes`. With
+ * none of those, all have moved. One that has no direction stays where it was. */
+kernel void normalise_centroids(global const REAL *old, global REAL *moved, uint k, ulong columns,
+                                uint spans, global double2 *restrict changes, ulong first,
+                                ulong end)
+{
+    const ulong label = first + get_global_id(0);
+    if (label >= end)
+        return;
+    old += label * columns, moved += label * columns;
+    double largest = 0, squares = 0, share = 0;
+    for (uint span = 0; changes && span < spans; span++)
+        share += changes[span * k + label].x, changes[span * k + label].x = 0;
+    if (changes && share == 0)
+        return;
+    for (ulong c = 0; c < columns; c++)
+        largest = fmax(largest, fabs((double)moved[c]));
+    for (ulong c = 0; c < columns; c++)
+        squares += (moved[c] / largest) * (moved[c] / largest);
+    share = 0;
+    for (ulong c = 0; c < columns; c++) {
+        const REAL was = old[c],
+                   unit = largest == 0 ? was : (REAL)(moved[c] / largest / sqrt(squares));
+        moved[c] = unit;
+        share += ((double)unit - was) * ((double)unit - was);
+    }
+    if (changes)
+        changes[label].x = share;
+}
+
+/* The rows of a block, if each problem has n of them, in `blocks` blocks. */
+#define BLOCK_PARAMETERS ulong n, ulong blocks, ulong block_rows
+#define FOR_ROWS_OF(i, block)                                                                      \
+    _Pragma("unroll 8") for (ulong i = (block) / blocks * n + (block) % blocks * block_rows,       \
+                             stop = min(i + block_rows, ((block) / blocks + 1) * n);               \
+                             i < stop; i++)
+
+/* moments[block][column] = the sum and the sum of squares of a block of rows, less its problem's
+ * `origins`, or under cosine as they are. Rows of no weight are left out. */
 kernel void sum_moments(global const STORED(A) *restrict a, struct rows rows, ulong columns,
-                        global const double *restrict weights, global const REAL *restrict origins,
-                        ulong block_rows, ulong first, ulong end, global double2 *restrict moments)
+                        global const double *restrict weights, global const double *restrict scales,
+                        global const REAL *restrict origins, BLOCK_PARAMETERS, ulong first,
+                        ulong end, global double2 *restrict moments)
 {
     const ulong cell = first + get_global_id(0), block = cell / columns;
     if (cell >= end)
         return;
     a += cell % columns * rows.column_stride;
-    const double origin = origins[cell % columns];
+    const double origin = METRIC == COSINE ? 0 : origins[block / blocks * columns + cell % columns];
     double2 totals = 0;
-#pragma unroll 8
-    for (ulong i = block * block_rows; i < min((block + 1) * block_rows, rows.count); i++) {
-        const double x = load_a(a + i * rows.row_stride) - origin;
+    FOR_ROWS_OF(i, block)
+    {
+        const double x = SCALED(load_a(a + i * rows.row_stride), scales[i]) - origin;
         totals += WEIGHTED && weights[i] == 0 ? 0 : (double2)(x, x * x);
     }
     moments[cell] = totals;
@@ -252,16 +299,14 @@ kernel void sum_moments(global const STORED(A) *restrict a, struct rows rows, ul
 
 /* sums[block] = the weighted sum of a block of values. */
 kernel void sum_blocks(global const double *restrict values, global const double *restrict weights,
-                       ulong n, ulong block_rows, ulong first, ulong end,
-                       global double *restrict sums)
+                       BLOCK_PARAMETERS, ulong first, ulong end, global double *restrict sums)
 {
     const ulong block = first + get_global_id(0);
     if (block >= end)
         return;
     double total = 0;
-#pragma unroll 8
-    for (ulong i = block * block_rows; i < min((block + 1) * block_rows, n); i++)
-        total += WEIGHED(values[i], WEIGHTED ? weights[i] : 1);
+    FOR_ROWS_OF(i, block)
+    total += WEIGHED(values[i], WEIGHTED ? weights[i] : 1);
     sums[block] = total;
 }
 

@@ -1,6 +1,8 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.sparse import csr_matrix
+from scipy.spatial.distance import cdist
 from sklearn import datasets
 from sklearn.cluster import KMeans
 
@@ -233,3 +235,68 @@ def test_thousands_of_empty_clusters_take_the_farthest_points_in_order(client, r
     result = client.kmeans(points, init=np.zeros((3000, 1), "f4"), max_iter=1)
     assert_array_equal(result.centroids[1:, 0], np.sort(points[:, 0])[::-1][:2999])
     assert "relabel" in [event["name"] for event in result.timing["events"]]
+
+
+def plain_lloyd(points, centroids, metric="sqeuclidean", weights=None):
+    """Until nothing moves. No cluster may become empty."""
+    rows = points.astype("f8")
+    if metric == "cosine":
+        rows /= np.linalg.norm(rows, axis=1, keepdims=True)
+    for iteration in range(1, 301):
+        wide = centroids.astype("f8")
+        if metric == "cosine":
+            wide /= np.linalg.norm(wide, axis=1, keepdims=True)
+        labels = cdist(rows, wide, "sqeuclidean").argmin(1)
+        members = csr_matrix(
+            (np.ones(len(rows)) if weights is None else weights, (labels, np.arange(len(rows))))
+        )
+        moved = (members @ rows / np.asarray(members.sum(1))).astype(points.dtype)
+        if metric == "cosine":
+            moved = (moved / np.linalg.norm(moved.astype("f8"), axis=1, keepdims=True)).astype(
+                points.dtype
+            )
+        if np.array_equal(moved, centroids):
+            return labels, centroids, iteration
+        centroids = moved
+    raise AssertionError("it does not converge")
+
+
+@pytest.mark.parametrize("data", ["normal", "lattice", "far", "cosine"])
+def test_skipping_points_changes_nothing(client, rng, data):
+    """The points lie near a plane, so that most are well inside their clusters."""
+    points = rng.standard_normal((6000, 3)) @ rng.standard_normal((3, 48)) * 3
+    points = {"lattice": points.round(), "far": points + 1e4}.get(data, points).astype("f4")
+    init, metric = np.unique(points, axis=0)[::30], "cosine" if data == "cosine" else "sqeuclidean"
+    result = client.kmeans(points, init=init, tol=0, metric=metric)
+    labels, centroids, iterations = plain_lloyd(points, init, metric)
+    assert_array_equal(result.labels, labels)
+    assert_allclose(result.centroids, centroids, 1e-6, 1e-7)
+    assert (result.iterations, result.warnings) == (iterations, [])
+    assert result.inertia == pytest.approx(distances(centroids, points, metric).min(0).sum(), 1e-6)
+    assert (
+        result.device.startswith("gpu") or result.counters["skipped"] > len(points) * iterations / 3
+    )
+
+
+@pytest.mark.parametrize(("k", "variant"), [(5, "auto"), (40, "auto"), (5, "quantised")])
+def test_spherical(client, rng, k, variant):
+    points = random_array(rng, (1500, 36)) * rng.lognormal(0, 3, (1500, 1)).astype("f4")
+    options = {"metric": "cosine", "weights": rng.random(1500)}
+    result = client.kmeans(points, init=points[:k], tol=0, variant=variant, **options)
+    labels, centroids, iterations = plain_lloyd(points, points[:k], **options)
+    assert_array_equal(result.labels, labels)
+    assert_allclose(result.centroids, centroids, 1e-6, 1e-7)
+    costs = distances(centroids, points, "cosine").min(0)
+    assert (result.iterations, result.warnings) == (iterations, [])
+    assert result.inertia == pytest.approx(costs @ options["weights"], 1e-6)
+    half = client.cluster_sums(points, centroids, variant=variant, **options)
+    assert_allclose(half.sums / np.linalg.norm(half.sums, axis=1)[:, None], centroids, 1e-6, 1e-7)
+    assert_allclose(half.weights, np.bincount(labels, options["weights"]))
+
+
+def test_rows_of_zeros_have_no_say_under_cosine(client):
+    points = np.float32([[0, 0], [2, 0], [9, 0], [0, 0], [0, 3]])
+    result = client.kmeans(points, 2, metric="cosine")
+    assert (sorted(result.centroids.tolist()), result.inertia) == ([[0, 1], [1, 0]], 2)
+    with pytest.raises(gcompute.InvalidError, match="all zeros"):
+        client.kmeans(points[[0, 3]], 1, metric="cosine")

@@ -110,18 +110,33 @@ class Client(Session):
         max_iter: int | None = None,
         tol: float | None = None,
         seed: int | None = None,
+        metric: str | None = None,
+        seeding: str | None = None,
         **options: Any,
     ) -> Result:
-        """`centroids`, `labels`, `counts`, `inertia`, `iterations` and `converged`."""
+        """`centroids`, `labels`, `counts`, `inertia`, `iterations` and `converged`. If `points` is
+        [b, n, d] it is b problems, and each output has a first axis of b."""
+        options |= {"metric": metric, "seeding": seeding}
         options |= {"n_init": n_init, "max_iter": max_iter, "tol": tol, "seed": seed}
         return self.call("kmeans", points=points, k=k, init=init, weights=weights, **options)
 
     def cluster_sums(
-        self, points: Array, centroids: Array, *, weights: Array | None = None, **options: Any
+        self,
+        points: Array,
+        centroids: Array,
+        *,
+        weights: Array | None = None,
+        metric: str | None = None,
+        **options: Any,
     ) -> Result:
         """`sums` [k, d] and `weights` [k] of the points nearest each centroid, and `inertia`."""
         return self.call(
-            "cluster_sums", points=points, centroids=centroids, weights=weights, **options
+            "cluster_sums",
+            points=points,
+            centroids=centroids,
+            weights=weights,
+            metric=metric,
+            **options,
         )
 
     def reduce(

@@ -10,7 +10,7 @@ static int cluster_sums_check(struct plan *plan, struct gc_error *err)
     const struct gc_cluster_sums_args *args = &plan->args->cluster_sums;
     const struct gc_layout *points = &args->points.layout, *centroids = &args->centroids.layout;
     if (rows_check("points", points, "centroids", centroids, err) < 0 ||
-        fit_check(points, &args->weights, err) < 0)
+        fit_check(points, &args->weights, args->metric, err) < 0)
         return err->code;
     if (points->shape[0] == 0 || centroids->shape[0] == 0)
         return gc_fail(err, GC_ERR_INVALID, "%s has no rows",
@@ -27,19 +27,22 @@ static int cluster_sums_check(struct plan *plan, struct gc_error *err)
 static void cluster_sums_run(struct run *run, const struct call *call)
 {
     const struct gc_cluster_sums_args *args = &call->plan->args->cluster_sums;
-    struct gc_layout shape = call->plan->outputs[OUT_SUMS].layout;
-    shape.dtype = rows_real_type(&args->points.layout, &args->centroids.layout);
-    const uint64_t k = shape.shape[0], cells = gc_layout_count(&shape);
-    struct fit fit = {.clusters = {.counts = run_scratch(run, k * sizeof(int64_t)),
-                                   .carried = run_scratch(run, 2 * cells * sizeof(double))}};
-    fit_begin(run, &fit, call, &shape);
+    const uint64_t k = args->centroids.layout.shape[0],
+                   cells = gc_layout_count(&args->centroids.layout);
+    struct fit fit = {
+        .clusters = {.k = k,
+                     .metric = args->metric,
+                     .real = rows_real_type(&args->points.layout, &args->centroids.layout),
+                     .carried = run_scratch(run, 2 * cells * sizeof(double))}};
+    fit_begin(run, &fit, call, 1);
     fit_take_centroids(run, &fit, "centroids");
     fit_pass(run, &fit, ASSIGN | WITH_COSTS | MOVE_CENTROIDS);
-    const double inertia = clusters_total_cost(run, &fit.clusters, fit.centroids);
+    clusters_total_costs(run, &fit.clusters, fit.centroids);
 
     double *values = run_host(run, 2 * cells * sizeof *values);
     if (!values)
         return;
+    const double inertia = fit.clusters.problems->cost + fit.clusters.problems->blank_weight;
     run_read(run, values, fit.clusters.carried, 0, 2 * cells * sizeof *values);
     FOR_ON_HOST (cell, run, cells) {
         if (!isfinite(values[2 * cell]) || !isfinite(values[2 * cell + 1]))
@@ -55,9 +58,9 @@ static void cluster_sums_run(struct run *run, const struct call *call)
 
 static struct search_shape cluster_sums_search_shape(const struct plan *plan)
 {
-    return (struct search_shape){&plan->args->cluster_sums.points.layout,
-                                 plan->outputs[OUT_SUMS].layout.shape[0], GC_SQEUCLIDEAN, 1,
-                                 .base_moves = true};
+    return (struct search_shape){plan->args->cluster_sums.points.layout,
+                                 plan->outputs[OUT_SUMS].layout.shape[0],
+                                 plan->args->cluster_sums.metric, 1, .base_moves = true};
 }
 
 const struct op op_cluster_sums = {&gc_method_cluster_sums, &nearest_family,

@@ -1,9 +1,5 @@
 #include "daemon/ops/kmeans/clusters.h"
 
-#include "daemon/ops/primitives/range.h"
-
-#include <math.h>
-
 #define PIECE 256
 #define MOST_HISTOGRAM_BINS (4 * MIB)
 #define RUN_TOTALS 4096 /* vectors of eight, which stay in a core's second-level cache */
@@ -12,10 +8,6 @@
 /* These keep a group's work short. */
 #define MOST_TOTALLED_VALUES (UINT64_C(1) << 21)
 #define MOST_SPAN 16384
-
-#define POINT_ARGS(c)                                                                              \
-    .a = (c)->points.buffer, .rows = (c)->points.rows, .columns = (c)->points.columns
-#define EACH(count) ceil_div(count, ITEM_GROUP), ITEM_GROUP
 
 /* Sizes the sort for c->n points, and returns the most runs that any number could take. */
 static uint64_t cut_runs(const struct run *run, struct clusters *c)
@@ -33,7 +25,8 @@ static uint64_t cut_runs(const struct run *run, struct clusters *c)
 static uint64_t totalled_runs(const struct run *run, const struct clusters *c)
 {
     const uint64_t local_bytes = round_up(c->k, 8) * TOTALS_GROUP * sizeof(double);
-    if (!c->in_groups || c->k > MOST_TOTALLED_CLUSTERS || local_bytes >= run->device->local_bytes)
+    if (!c->in_groups || c->problem_count > 1 || c->k > MOST_TOTALLED_CLUSTERS ||
+        local_bytes >= run->device->local_bytes)
         return 0;
     const uint64_t columns = c->points.columns;
     const uint64_t most_pieces =
@@ -55,7 +48,7 @@ void clusters_begin(struct run *run, struct clusters *c)
     c->piece_items = ceil_div(columns / vector, across);
     const uint64_t runs = cut_runs(run, c);
 
-    c->program = rows_program(&source_kmeans_update, (struct measure){GC_SQEUCLIDEAN, c->real},
+    c->program = rows_program(&source_kmeans_update, (struct measure){c->metric, c->real},
                               &c->points, &c->points);
     program_define(&c->program, OPTION_GROUP, c->sort_group);
     program_define(&c->program, OPTION_PIECE, PIECE);
@@ -91,6 +84,7 @@ struct clusters clusters_of_piece(struct run *run, const struct clusters *c,
     part.points = rows_of_piece(&c->points, piece);
     part.n = piece->count;
     part.weights = run_part(run, c->weights, offset, size_bytes);
+    part.scales = run_part(run, c->scales, offset, size_bytes);
     part.labels = run_part(run, c->labels, offset, size_bytes);
     part.costs = run_part(run, c->costs, offset, size_bytes);
     cut_runs(run, &part);
@@ -106,7 +100,7 @@ void clusters_count(struct run *run, const struct clusters *c)
                    .histograms = c->histograms, .ranks = c->ranks, .from = step.first,
                    .to = step.first + step.count);
     FOR_STEPS (step, run, .total = c->k, .granule = ITEM_GROUP, .bytes = 8.0 * (double)c->runs + 8)
-        RUN_LAUNCH(run, &c->program, &kernel_count_labels, EACH(step.count),
+        RUN_LAUNCH(run, &c->program, &kernel_count_labels, ITEM_GROUPS(step.count),
                    .histograms = c->histograms, .k = c->k, .runs = c->runs, .offsets = c->offsets,
                    .counts = c->counts, STEP_ARGS(step));
 }
@@ -119,14 +113,16 @@ static void sum_sorted(struct run *run, const struct clusters *c)
         RUN_LAUNCH(run, &c->program, &kernel_place_labels, 1, c->sort_group, .counts = c->counts,
                    .from = step.first, .to = step.first + step.count, .starts = c->starts);
     FOR_STEPS (step, run, .total = c->n, .granule = ITEM_GROUP, .bytes = 32)
-        RUN_LAUNCH(run, &c->program, &kernel_sort_rows, EACH(step.count), .labels = c->labels,
-                   STEP_ARGS(step), .k = c->k, .run_rows = c->run_rows, .offsets = c->offsets,
-                   .ranks = c->ranks, .starts = c->starts, .order = c->order);
+        RUN_LAUNCH(run, &c->program, &kernel_sort_rows, ITEM_GROUPS(step.count),
+                   .labels = c->labels, STEP_ARGS(step), .k = c->k, .run_rows = c->run_rows,
+                   .offsets = c->offsets, .ranks = c->ranks, .starts = c->starts,
+                   .order = c->order);
     const uint64_t items = c->most_pieces * c->piece_items;
     FOR_STEPS (step, run, .total = items, .granule = ITEM_GROUP,
                .bytes = (double)rows_bytes(&c->points) / (double)items)
-        RUN_LAUNCH(run, &c->program, &kernel_sum_pieces, EACH(step.count), POINT_ARGS(c),
-                   .weights = c->weights, .order = c->order, .starts = c->starts, .k = c->k,
+        RUN_LAUNCH(run, &c->program, &kernel_sum_pieces, ITEM_GROUPS(step.count),
+                   CLUSTER_POINT_ARGS(c), .weights = c->weights, .scales = c->scales,
+                   .live = c->live, .order = c->order, .starts = c->starts, .k = c->k,
                    STEP_ARGS(step), .sums = c->sums);
 }
 
@@ -135,9 +131,9 @@ static void sum_runs(struct run *run, const struct clusters *c)
     const uint64_t runs = ceil_div(c->n, c->k * PIECE);
     FOR_STEPS (step, run, .total = runs, .granule = run->device->compute_units,
                .bytes = (double)rows_bytes(&c->points) / (double)runs)
-        RUN_LAUNCH(run, &c->program, &kernel_sum_runs, step.count, 1, POINT_ARGS(c),
-                   .weights = c->weights, .labels = c->labels, .starts = c->starts, .k = c->k,
-                   .first = step.first, .sums = c->sums);
+        RUN_LAUNCH(run, &c->program, &kernel_sum_runs, step.count, 1, CLUSTER_POINT_ARGS(c),
+                   .weights = c->weights, .scales = c->scales, .labels = c->labels,
+                   .starts = c->starts, .k = c->k, .first = step.first, .sums = c->sums);
 }
 
 static void sum_in_groups(struct run *run, const struct clusters *c)
@@ -145,24 +141,25 @@ static void sum_in_groups(struct run *run, const struct clusters *c)
     const uint64_t tiles = ceil_div(c->points.columns, TOTALS_GROUP) + 1;
     const uint64_t run_rows = ceil_div(c->n, totalled_runs(run, c)),
                    runs = ceil_div(c->n, run_rows);
-    struct program program =
-        rows_program(&source_kmeans_totals, (struct measure){GC_SQEUCLIDEAN, GC_FLOAT64},
-                     &c->points, &c->points);
+    struct program program = rows_program(
+        &source_kmeans_totals, (struct measure){c->metric, GC_FLOAT64}, &c->points, &c->points);
     program_define(&program, OPTION_GROUP, TOTALS_GROUP);
     program_define(&program, OPTION_LABELS, round_up(c->k, 8));
     program_define(&program, OPTION_WEIGHTED, c->weights != NULL);
     FOR_STEPS (step, run, .total = runs * tiles, .granule = 4 * run->device->compute_units,
                .bytes = (double)rows_bytes(&c->points) / (double)(runs * tiles))
-        RUN_LAUNCH(run, &program, &kernel_sum_in_groups, step.count, TOTALS_GROUP, POINT_ARGS(c),
-                   .weights = c->weights, .labels = c->labels, .starts = c->starts, .k = c->k,
-                   .run_rows = run_rows, .runs = runs, .first_group = step.first, .sums = c->sums);
+        RUN_LAUNCH(run, &program, &kernel_sum_in_groups, step.count, TOTALS_GROUP,
+                   CLUSTER_POINT_ARGS(c), .weights = c->weights, .scales = c->scales,
+                   .labels = c->labels, .starts = c->starts, .k = c->k, .run_rows = run_rows,
+                   .runs = runs, .first_group = step.first, .sums = c->sums);
 }
 
 void clusters_move(struct run *run, const struct clusters *c, const struct buffer *old,
                    struct buffer *moved)
 {
     const uint64_t columns = c->points.columns;
-    const bool in_runs = !c->in_groups && !c->points.layout->column_major &&
+    const bool in_runs = !c->in_groups && c->problem_count == 1 &&
+                         !c->points.layout->column_major &&
                          c->k * ceil_div(columns, 8) <= RUN_TOTALS &&
                          c->n >= c->k * PIECE * run->device->compute_units;
     (in_runs ? sum_runs : totalled_runs(run, c) ? sum_in_groups : sum_sorted)(run, c);
@@ -172,107 +169,17 @@ void clusters_move(struct run *run, const struct clusters *c, const struct buffe
         RUN_LAUNCH(run, &c->program, &kernel_move_centroids, step.count, c->sort_group,
                    .sums = c->sums, .starts = c->starts, .k = c->k, .columns = columns,
                    .span = c->span, .old = old, .moved = moved, .changes = c->changes,
-                   .carried = c->carried, .is_first = c->points.first_row == 0,
+                   .carried = c->carried, .live = c->live, .is_first = c->points.first_row == 0,
                    .first_group = step.first);
 }
 
-void clusters_refuse_range(struct run *run)
+void clusters_normalise(struct run *run, const struct clusters *c, const struct buffer *old,
+                        struct buffer *moved)
 {
-    run_fail(run, GC_ERR_INVALID,
-             "the points or weights are too large or too small for float arithmetic on %s; "
-             "rescale them",
-             run->device->id);
-}
-
-/* A cost this low is exactly 0 in most jobs that have it. But if there are values whose differences
- * underflow, it may be all that is left of the distances. */
-static void refuse_underflow(struct run *run, const struct clusters *c,
-                             const struct buffer *centroids, double cost)
-{
-    const struct range safe = {c->real == GC_FLOAT32 ? 0x1p-100 : 0x1p-450, INFINITY};
-    const double least = c->real == GC_FLOAT32 ? 0x1p-200 : 0x1p-900;
-    if (cost / (c->weights ? c->total_weight : (double)c->n) > least ||
-        (c->real == GC_FLOAT32 && !run->device->flushes_denormals))
-        return;
-    if (range_is_exceeded(run, safe, c->real, centroids, c->k * c->points.columns))
-        clusters_refuse_range(run);
-    FOR_PIECES (piece, run, rows_in_pieces(run, &c->points, 1)) {
-        const struct row_set points = rows_of_piece(&c->points, &piece);
-        if (range_is_exceeded(run, safe, points.layout->dtype, points.buffer,
-                              piece.count * points.columns))
-            clusters_refuse_range(run);
-    }
-}
-
-double clusters_total_cost(struct run *run, const struct clusters *c,
-                           const struct buffer *centroids)
-{
-    enum { MOST_BLOCKS = 4096 };
-    const uint64_t block_rows = max_u64(ceil_div(c->n, MOST_BLOCKS), PIECE);
-    const uint64_t blocks = ceil_div(c->n, block_rows);
-    double sums[MOST_BLOCKS], total = 0;
-    FOR_STEPS (step, run, .total = blocks, .granule = ITEM_GROUP,
-               .bytes = 16.0 * (double)block_rows)
-        RUN_LAUNCH(run, &c->program, &kernel_sum_blocks, EACH(step.count), .values = c->costs,
-                   .weights = c->weights, .n = c->n, .block_rows = block_rows, STEP_ARGS(step),
-                   .sums = c->sums);
-    run_read(run, sums, c->sums, 0, blocks * sizeof *sums);
-    for (uint64_t block = 0; block < blocks; block++)
-        total += sums[block];
-    if (!isfinite(total))
-        clusters_refuse_range(run);
-    refuse_underflow(run, c, centroids, total);
-    return total;
-}
-
-/* Adds to each column's two totals the piece's sum, and sum of squares, about `origins`. */
-static void add_moments(struct run *run, const struct clusters *piece, const struct buffer *origins,
-                        double (*totals)[2])
-{
-    const uint64_t columns = piece->points.columns;
-    /* A CPU's blocks are short, since each is walked a column at a time. */
-    const uint64_t most_blocks = ceil_div((run->device->is_gpu ? 1 : 8) * MIB / 16, columns);
-    const uint64_t block_rows = max_u64(ceil_div(piece->n, most_blocks), 64);
-    const uint64_t cells = ceil_div(piece->n, block_rows) * columns;
-    struct buffer *moments = run_scratch(run, cells * sizeof *totals);
-    double(*sums)[2] = run_host(run, cells * sizeof *sums);
-    FOR_STEPS (step, run, .total = cells, .granule = ITEM_GROUP, .bytes = 8.0 * (double)block_rows)
-        RUN_LAUNCH(run, &piece->program, &kernel_sum_moments, EACH(step.count), POINT_ARGS(piece),
-                   .weights = piece->weights, .origins = origins, .block_rows = block_rows,
-                   STEP_ARGS(step), .moments = moments);
-    if (!run_ok(run))
-        return;
-    run_read(run, sums, moments, 0, cells * sizeof *sums);
-    FOR_ON_HOST (cell, run, cells) {
-        totals[cell % columns][0] += sums[cell][0];
-        totals[cell % columns][1] += sums[cell][1];
-    }
-}
-
-double clusters_variance(struct run *run, const struct clusters *c)
-{
-    const uint64_t columns = c->points.columns;
-    const int mark = run->scratch_count;
-    uint64_t count = c->weights ? 0 : c->n, origin = 0;
-    FOR_ON_HOST (i, run, c->weights ? c->n : 0)
-        if (c->host_weights[i] > 0 && count++ == 0)
-            origin = i;
-    struct buffer *origins = run_scratch(run, columns * gc_dtype_size(c->real));
-    double(*totals)[2] = run_host(run, columns * sizeof *totals), variance = 0;
-    clusters_copy_rows(run, c, &origin, 1, origins);
-    FOR_PIECES (piece, run, rows_in_pieces(run, &c->points, c->weights ? 0 : 1)) {
-        struct clusters part = *c;
-        part.points = rows_of_piece(&c->points, &piece);
-        part.n = piece.count;
-        part.weights =
-            run_part(run, c->weights, piece.first * sizeof(double), piece.count * sizeof(double));
-        add_moments(run, &part, origins, totals);
-    }
-    FOR_ON_HOST (column, run, columns) {
-        const double mean = totals[column][0] / (double)count,
-                     spread = totals[column][1] / (double)count - mean * mean;
-        variance += spread < 0 ? 0 : spread / (double)columns;
-    }
-    run_release(run, mark);
-    return variance;
+    FOR_STEPS (step, run, .total = c->k, .granule = ITEM_GROUP,
+               .bytes = 256.0 * (double)c->points.columns)
+        RUN_LAUNCH(run, &c->program, &kernel_normalise_centroids, ITEM_GROUPS(step.count),
+                   .old = old ? old : moved, .moved = moved, .k = c->k,
+                   .columns = c->points.columns, .spans = c->change_count / c->k,
+                   .changes = old ? c->changes : NULL, STEP_ARGS(step));
 }

@@ -31,15 +31,16 @@ static void replace_top(struct far_point *heap, uint64_t count, struct far_point
 }
 
 /* Leaves the farthest first. Places that no point takes keep their distance of 0. */
-static double find_farthest(struct run *run, const struct clusters *c, struct far_point *farthest,
-                            uint64_t count)
+static double find_farthest(struct run *run, const struct clusters *c, uint64_t problem,
+                            struct far_point *farthest, uint64_t count)
 {
-    double *distances = run_host(run, min_u64(c->n, ROWS_A_READ) * sizeof *distances), cost = 0;
-    for (uint64_t first = 0; first < c->n && run_ok(run); first += ROWS_A_READ) {
-        const uint64_t rows = min_u64(c->n - first, ROWS_A_READ);
+    const uint64_t n = clusters_n(c), end = (problem + 1) * n;
+    double *distances = run_host(run, min_u64(n, ROWS_A_READ) * sizeof *distances), cost = 0;
+    for (uint64_t first = problem * n; first < end && run_ok(run); first += ROWS_A_READ) {
+        const uint64_t rows = min_u64(end - first, ROWS_A_READ);
         run_read(run, distances, c->costs, first * sizeof *distances, rows * sizeof *distances);
         for (uint64_t i = 0; i < rows; i++) {
-            const double weight = c->host_weights ? c->host_weights[first + i] : 1;
+            const double weight = clusters_weight(c, first + i);
             cost += weight > 0 ? weight * distances[i] : 0;
             if (weight > 0 && distances[i] > farthest->distance)
                 replace_top(farthest, count, (struct far_point){first + i, {distances[i]}});
@@ -54,15 +55,17 @@ static double find_farthest(struct run *run, const struct clusters *c, struct fa
     return cost;
 }
 
-double clusters_fill_empty(struct run *run, const struct clusters *c, uint64_t empty)
+double clusters_fill_empty(struct run *run, const struct clusters *c, uint64_t problem,
+                           uint64_t empty)
 {
     const int mark = run->scratch_count;
     struct far_point *farthest = run_host(run, empty * sizeof *farthest);
-    const double cost = find_farthest(run, c, farthest, empty);
+    const double cost = find_farthest(run, c, problem, farthest, empty);
+    const uint64_t k = clusters_k(c), first = problem * k;
     uint64_t given = 0;
-    FOR_ON_HOST (label, run, c->k) /* a point on its centroid is no use */
-        if (c->host_changes[label].weight == 0 && farthest[given].distance > 0)
-            farthest[given++].label = label;
+    FOR_ON_HOST (label, run, k) /* a point on its centroid is no use */
+        if (c->host_changes[first + label].weight == 0 && farthest[given].distance > 0)
+            farthest[given++].label = first + label;
 
     struct buffer *pairs = run_scratch(run, empty * sizeof *farthest);
     run_write(run, pairs, 0, farthest, empty * sizeof *farthest);

@@ -1,7 +1,7 @@
 /* Points and centroids, as kmeans and cluster_sums both take them, and one pass over the points. */
 #pragma once
 
-#include "daemon/ops/kmeans/clusters.h"
+#include "daemon/ops/kmeans/shortlist.h"
 #include "daemon/ops/search/search.h"
 
 enum { IN_POINTS, IN_CENTROIDS, IN_WEIGHTS };
@@ -10,22 +10,28 @@ struct fit {
     struct clusters clusters;
     const struct call *call;
     struct search search;
-    struct searcher searcher; /* unless the points are streamed, when each piece has its own */
+    struct searcher searcher; /* of one problem that is not streamed */
     uint64_t unended_rows;    /* searched since the last searcher_finish */
+    struct shortlists shortlists;
     struct buffer *centroids, *moved;
-    struct gc_layout transposed;
-    double tolerance;
+    struct gc_layout point_layout, centroid_layout;
     bool has_labels;
-    bool is_quiet; /* it is one round of a benchmark, which reports its own progress */
+    const bool *is_live; /* in a batch, the host's copy of the clusters' `live` */
 };
 
-/* For an op's check. */
-int fit_check(const struct gc_layout *points, const struct gc_array *weights, struct gc_error *err);
+/* For an op's check. `points` is [n, d] or [b, n, d]. */
+int fit_check(const struct gc_layout *points, const struct gc_array *weights, enum gc_metric metric,
+              struct gc_error *err);
 
-/* `fit` comes with its clusters' `counts`, and `carried` if that is wanted. `centroids` is
- * row-major, and must outlive it. */
-void fit_begin(struct run *run, struct fit *fit, const struct call *call,
-               const struct gc_layout *centroids);
+/* All the rows of a batch, as one set. */
+struct gc_layout fit_flattened(const struct gc_layout *rows);
+
+/* `fit` comes with its clusters' `metric`, `real` and `k` for one problem, and `carried` if that is
+ * wanted. One problem may be taken as a batch of `copies`. */
+void fit_begin(struct run *run, struct fit *fit, const struct call *call, uint64_t copies);
+
+/* Fails the run if a point is not finite. */
+void fit_inspect_points(struct run *run, const struct fit *fit);
 
 /* Sets the centroids from the call's input, which has this name. */
 void fit_take_centroids(struct run *run, struct fit *fit, const char *name);

@@ -33,11 +33,28 @@ static void set_point_count(struct test_case *test, struct gc_layout *points,
     test->in[IN_WEIGHTS] = (struct test_input){.seed = 1, .is_positive = true};
 }
 
+static void drop_first_axis(struct gc_layout *layout)
+{
+    memmove(layout->shape, layout->shape + 1, 2 * sizeof *layout->shape);
+    layout->ndim = layout->ndim > 1 ? layout->ndim - 1 : 0;
+}
+
+static void add_first_axis(struct gc_layout *layout, uint64_t size)
+{
+    memmove(layout->shape + 1, layout->shape, 2 * sizeof *layout->shape);
+    layout->shape[0] = size;
+    layout->ndim++;
+}
+
 /* With few more points than clusters, it soon converges. */
 static void kmeans_shrink(struct test_case *test)
 {
     struct gc_kmeans_args *args = &test->args.kmeans;
     struct gc_layout *points = &args->points.layout, *init = &args->init.layout;
+    struct gc_layout *const arrays[] = {points, init, &args->weights.layout};
+    const uint64_t problems = points->ndim == 3 ? min_u64(points->shape[0], 2) : 0;
+    for (size_t i = 0; problems && i < COUNT_OF(arrays); i++)
+        drop_first_axis(arrays[i]);
     const uint64_t n = points->shape[0];
     if (!args->init.place.form)
         init->shape[0] = args->k;
@@ -46,7 +63,9 @@ static void kmeans_shrink(struct test_case *test)
     set_point_count(
         test, points, &args->weights.layout,
         max_u64(min_u64(n, args->k + min_u64(points->shape[0], SPARE_POINTS)), args->k));
-    args->n_init = 1;
+    for (size_t i = 0; problems && i < COUNT_OF(arrays); i++)
+        add_first_axis(arrays[i], problems);
+    args->n_init = args->n_init == 1 || args->init.place.form ? 1 : 2;
     args->max_iter = 100;
     args->tol = args->tol > 0 ? DBL_MIN : 0;
 }
@@ -62,103 +81,155 @@ static void cluster_sums_shrink(struct test_case *test)
                     clamp_u64(TEST_COORDINATES / gc_layout_count(centroids), 1, points->shape[0]));
 }
 
-static double weight_of(const struct test_case *test, uint64_t point)
+/* Points and labels count through all the problems of a batch. */
+struct fitted {
+    const struct test_case *test;
+    bool is_spherical;
+    uint64_t n, k, columns; /* of one problem */
+    double *point;          /* the one in hand: under cosine, as a unit vector */
+    double weight;          /* its own, which a row of zeros lacks */
+    double given_weight;
+    double *totals; /* for each cluster, its weighted sum, then its weight and its count */
+};
+
+static double input_at(const struct test_input *input, uint64_t cell)
 {
-    return test->in[IN_WEIGHTS].period ? test_value(&test->in[IN_WEIGHTS], point) : 1;
+    return test_value(input, test_stored_index(&input->layout, cell));
 }
 
-/* For each cluster, its weighted sum, then its weight and its count. */
-static void add_point(const struct test_case *test, uint64_t point, uint64_t label, double *totals)
+static void take_point(struct fitted *f, uint64_t point)
 {
-    const uint64_t columns = test->in[IN_POINTS].layout.shape[1];
-    totals += label * (columns + 2);
-    for (uint64_t column = 0; column < columns; column++)
-        totals[column] +=
-            weight_of(test, point) * test_coordinate(&test->in[IN_POINTS], point, column);
-    totals[columns] += weight_of(test, point);
-    totals[columns + 1]++;
-}
-
-static double cost_of(const struct test_case *test, uint64_t point, uint64_t label)
-{
-    const uint64_t columns = test->in[IN_POINTS].layout.shape[1];
-    double cost = 0;
-    for (uint64_t column = 0; column < columns; column++) {
-        const double gap = test_coordinate(&test->in[IN_POINTS], point, column) -
-                           test_result(&test->out[OUT_CENTROIDS], label * columns + column);
-        cost += gap * gap;
+    const struct test_input *in = f->test->in;
+    double squares = 0;
+    for (uint64_t column = 0; column < f->columns; column++) {
+        f->point[column] = input_at(&in[IN_POINTS], point * f->columns + column);
+        squares += f->point[column] * f->point[column];
     }
-    return cost;
+    for (uint64_t column = 0; f->is_spherical && squares > 0 && column < f->columns; column++)
+        f->point[column] /= sqrt(squares);
+    f->given_weight = in[IN_WEIGHTS].period ? input_at(&in[IN_WEIGHTS], point) : 1;
+    f->weight = f->is_spherical && squares == 0 ? 0 : f->given_weight;
 }
 
-static int verify_labels(const struct test_case *test, struct gc_error *err)
+static void add_point(const struct fitted *f, uint64_t label)
 {
-    const struct gc_layout *centroids = &test->out[OUT_CENTROIDS].layout;
-    FOR_SAMPLE (point, test->in[IN_POINTS].layout.shape[0],
-                TEST_COORDINATES / 8 / gc_layout_count(centroids)) {
-        const double cost =
-            cost_of(test, point, (uint64_t)test_result(&test->out[OUT_LABELS], point));
-        for (uint64_t label = 0; label < centroids->shape[0]; label++)
-            if (cost_of(test, point, label) < cost * (1 - SUM_TOLERANCE))
-                return test_expect(&test->out[OUT_LABELS], point, (double)label, 0, err);
+    double *totals = f->totals + label * (f->columns + 2);
+    for (uint64_t column = 0; column < f->columns; column++)
+        totals[column] += f->weight * f->point[column];
+    totals[f->columns] += f->weight;
+    totals[f->columns + 1]++;
+}
+
+static double cost_of(const struct fitted *f, uint64_t label)
+{
+    double gaps = 0, product = 0, squares = 0;
+    for (uint64_t column = 0; column < f->columns; column++) {
+        const double x = test_result(&f->test->out[OUT_CENTROIDS], label * f->columns + column);
+        gaps += (f->point[column] - x) * (f->point[column] - x);
+        product += f->point[column] * x;
+        squares += x * x;
+    }
+    return !f->is_spherical ? gaps : squares > 0 ? 1 - product / sqrt(squares) : 1;
+}
+
+static int verify_labels(struct fitted *f, uint64_t problem, struct gc_error *err)
+{
+    const struct test_output *labels = &f->test->out[OUT_LABELS];
+    FOR_SAMPLE (row, f->n, TEST_COORDINATES / 8 / (f->k * f->columns)) {
+        const uint64_t point = problem * f->n + row;
+        take_point(f, point);
+        const double cost = cost_of(f, problem * f->k + (uint64_t)test_result(labels, point));
+        for (uint64_t label = 0; label < f->k; label++)
+            if (cost_of(f, problem * f->k + label) <
+                cost - SUM_TOLERANCE * (cost + f->is_spherical))
+                return test_expect(labels, point, (double)label, 0, err);
     }
     return 0;
 }
 
-/* There may be several right answers, so it is held to what is true of each. */
-static int kmeans_verify(const struct test_case *test, struct gc_error *err)
+static int verify_cluster(const struct fitted *f, uint64_t label, bool has_mean,
+                          struct gc_error *err)
 {
-    const struct test_output *out = test->out;
-    const uint64_t k = out[OUT_CENTROIDS].layout.shape[0],
-                   columns = out[OUT_CENTROIDS].layout.shape[1];
-    AUTO_FREE double *totals = calloc(k * (columns + 2), sizeof *totals);
-    if (!totals)
-        return gc_fail_memory(err);
+    const struct test_output *out = f->test->out;
+    const double *sums = f->totals + label * (f->columns + 2), weight = sums[f->columns];
+    const double rounding =
+        out[OUT_CENTROIDS].layout.dtype == GC_FLOAT32 ? 2 * FLT_EPSILON : SUM_TOLERANCE;
+    double squares = 0;
+    for (uint64_t column = 0; column < f->columns; column++)
+        squares += sums[column] * sums[column];
+    const double divisor = f->is_spherical ? sqrt(squares) : weight;
+    for (uint64_t column = 0; has_mean && divisor > SUM_TOLERANCE && column < f->columns; column++)
+        if (test_expect(&out[OUT_CENTROIDS], label * f->columns + column, sums[column] / divisor,
+                        rounding * (1 + fabs(sums[column] / divisor)), err) < 0)
+            return err->code;
+    return test_expect(&out[OUT_COUNTS], label, sums[f->columns + 1], 0, err);
+}
+
+/* There may be several right answers, so it is held to what is true of each. */
+static int verify_problem(struct fitted *f, uint64_t problem, struct gc_error *err)
+{
+    const struct test_output *out = f->test->out;
     double inertia = 0;
-    for (uint64_t point = 0; point < test->in[IN_POINTS].layout.shape[0]; point++) {
+    for (uint64_t point = problem * f->n; point < (problem + 1) * f->n; point++) {
         const double label = test_result(&out[OUT_LABELS], point);
-        if (label < 0 || label >= (double)k)
+        if (label < 0 || label >= (double)f->k)
             return gc_fail(err, GC_ERR_DEVICE, "labels[%" PRIu64 "] came out as %.0f", point,
                            label);
-        add_point(test, point, (uint64_t)label, totals);
-        inertia += weight_of(test, point) * cost_of(test, point, (uint64_t)label);
+        take_point(f, point);
+        add_point(f, problem * f->k + (uint64_t)label);
+        inertia += f->given_weight * cost_of(f, problem * f->k + (uint64_t)label);
     }
-    const bool has_means = test_result(&out[OUT_CONVERGED], 0) != 0;
-    const double rounding =
-        out[OUT_CENTROIDS].layout.dtype == GC_FLOAT32 ? FLT_EPSILON : SUM_TOLERANCE;
-    for (uint64_t label = 0; label < k; label++) {
-        const double *sums = totals + label * (columns + 2), weight = sums[columns];
-        if (test_expect(&out[OUT_COUNTS], label, sums[columns + 1], 0, err) < 0)
+    for (uint64_t label = problem * f->k; label < (problem + 1) * f->k; label++)
+        if (verify_cluster(f, label, test_result(&out[OUT_CONVERGED], problem) != 0, err) < 0)
             return err->code;
-        for (uint64_t column = 0; has_means && weight > 0 && column < columns; column++)
-            if (test_expect(&out[OUT_CENTROIDS], label * columns + column, sums[column] / weight,
-                            rounding * (1 + fabs(sums[column] / weight)), err) < 0)
-                return err->code;
-    }
-    if (test_expect(&out[OUT_INERTIA], 0, inertia, SUM_TOLERANCE * (1 + inertia), err) < 0)
+    if (test_expect(&out[OUT_INERTIA], problem, inertia, SUM_TOLERANCE * (1 + inertia), err) < 0)
         return err->code;
-    return verify_labels(test, err);
+    return verify_labels(f, problem, err);
+}
+
+static int kmeans_verify(const struct test_case *test, struct gc_error *err)
+{
+    const struct gc_layout *centroids = &test->out[OUT_CENTROIDS].layout;
+    const uint64_t *shape = centroids->shape + centroids->ndim - 2;
+    const uint64_t problems = gc_layout_count(&test->out[OUT_INERTIA].layout);
+    AUTO_FREE double *memory = calloc((problems * shape[0] + 1) * (shape[1] + 2), sizeof *memory);
+    if (!memory)
+        return gc_fail_memory(err);
+    struct fitted f = {test,
+                       test->args.kmeans.metric == GC_COSINE,
+                       gc_layout_count(&test->out[OUT_LABELS].layout) / problems,
+                       shape[0],
+                       shape[1],
+                       memory,
+                       .totals = memory + shape[1]};
+    for (uint64_t problem = 0; problem < problems; problem++)
+        if (verify_problem(&f, problem, err) < 0)
+            return err->code;
+    return 0;
 }
 
 static int cluster_sums_verify(const struct test_case *test, struct gc_error *err)
 {
     const struct test_input *points = &test->in[IN_POINTS], *centroids = &test->in[IN_CENTROIDS];
     const uint64_t k = centroids->layout.shape[0], columns = centroids->layout.shape[1];
-    AUTO_FREE double *totals = calloc(k * (columns + 2), sizeof *totals);
+    const enum gc_metric metric = test->args.cluster_sums.metric;
+    AUTO_FREE double *totals = calloc((k + 1) * (columns + 2), sizeof *totals);
     if (!totals)
         return gc_fail_memory(err);
+    struct fitted f = {test, metric == GC_COSINE, .columns = columns, totals + k * (columns + 2),
+                       .totals = totals};
     double inertia = 0;
     for (uint64_t point = 0; point < points->layout.shape[0]; point++) {
         double least = INFINITY;
         uint64_t nearest = 0;
         for (uint64_t label = 0; label < k; label++) {
-            const double cost =
-                test_distance(GC_SQEUCLIDEAN, NULL, points, point, centroids, label).value;
+            const double cost = test_distance(metric, NULL, points, point, centroids, label).value;
             nearest = cost < least ? label : nearest;
             least = fmin(least, cost);
         }
-        add_point(test, point, nearest, totals);
-        inertia += weight_of(test, point) * least;
+        take_point(&f, point);
+        add_point(&f, nearest);
+        inertia += f.given_weight * least;
     }
     for (uint64_t cell = 0; cell < k * (columns + 1); cell++) {
         const uint64_t label = cell / (columns + 1), column = cell % (columns + 1);

@@ -64,6 +64,24 @@ struct row_set row_set_of(const char *name, struct view view)
     };
 }
 
+struct gc_text rows_place_text(const struct row_set *set, uint64_t row)
+{
+    struct gc_text place = {""};
+    if (set->problem_rows)
+        gc_append(place.text, sizeof place.text, "problem %" PRIu64 ", ", row / set->problem_rows);
+    gc_append(place.text, sizeof place.text, "row %" PRIu64,
+              set->problem_rows ? row % set->problem_rows : row);
+    return place;
+}
+
+struct gc_text rows_problem_text(const struct row_set *set, uint64_t problem)
+{
+    struct gc_text prefix = {""};
+    if (set->problem_rows)
+        gc_append(prefix.text, sizeof prefix.text, "problem %" PRIu64 ": ", problem);
+    return prefix;
+}
+
 struct stream_piece rows_in_pieces(const struct run *run, const struct row_set *set,
                                    uint64_t granule)
 {
@@ -140,12 +158,12 @@ static void refuse_slice(struct run *run, const struct program *program, const s
     const long double value = gc_dtype_read(set->layout->dtype, &bits, 0);
     if (isfinite(value))
         run_fail(run, GC_ERR_INVALID,
-                 "%s has %.0Lf at row %" PRIu64 ", column %" PRIu64
-                 ", and float64 is exact only up to 2^53",
-                 set->name, value, set->first_row + row, column);
+                 "%s has %.0Lf at %s, column %" PRIu64 ", and float64 is exact only up to 2^53",
+                 set->name, value, rows_place_text(set, set->first_row + row).text, column);
     else
-        run_fail(run, GC_ERR_INVALID, "%s has %s at row %" PRIu64 ", column %" PRIu64, set->name,
-                 isnan(value) ? "NaN" : "infinity", set->first_row + row, column);
+        run_fail(run, GC_ERR_INVALID, "%s has %s at %s, column %" PRIu64, set->name,
+                 isnan(value) ? "NaN" : "infinity", rows_place_text(set, set->first_row + row).text,
+                 column);
 }
 
 void rows_inspect_from(struct run *run, struct measure measure, struct row_set *set, uint64_t first)

@@ -12,7 +12,8 @@ struct row_set {
     const struct gc_layout *layout;
     struct rows rows;
     uint64_t columns;
-    uint64_t first_row; /* of the input, if this is a piece of it */
+    uint64_t first_row;    /* of the input, if this is a piece of it */
+    uint64_t problem_rows; /* if it is a batch, those of each problem; otherwise 0 */
     struct buffer *buffer;
     const struct stream *stream;
     struct buffer *scales; /* under cosine, once inspected: 1 / each row's length, or 0 */
@@ -36,6 +37,11 @@ enum gc_dtype rows_real_type(const struct gc_layout *a, const struct gc_layout *
 double metric_flops(enum gc_metric metric);
 
 struct row_set row_set_of(const char *name, struct view view);
+
+/* For messages: a row of the input, as "row 7" or "problem 2, row 7"; and "problem 2: ", or
+ * nothing. */
+struct gc_text rows_place_text(const struct row_set *set, uint64_t row);
+struct gc_text rows_problem_text(const struct row_set *set, uint64_t problem);
 
 static inline uint64_t rows_bytes(const struct row_set *set)
 {

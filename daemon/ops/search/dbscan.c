@@ -13,7 +13,7 @@ static struct search_shape dbscan_shape(const struct plan *plan)
 {
     const struct gc_dbscan_args *args = &plan->args->dbscan;
     const struct gc_layout *points = &args->points.layout;
-    return (struct search_shape){points,
+    return (struct search_shape){*points,
                                  points->shape[0],
                                  args->metric,
                                  0,

@@ -12,7 +12,7 @@ bool search_can_assign(uint64_t k, uint64_t columns, uint64_t base_rows)
 void search_plan(struct plan *plan)
 {
     const struct search_shape shape = search_shape_of(plan);
-    const uint64_t columns = shape.queries->shape[1];
+    const uint64_t columns = shape.queries.shape[1];
     snprintf(plan->flavour, sizeof plan->flavour, "%s",
              search_can_assign(shape.k, columns, shape.base_rows) ? "assign"
              : shape.k == 1  ? (columns > MOST_HELD_COLUMNS ? "wide" : "k1")
@@ -21,7 +21,7 @@ void search_plan(struct plan *plan)
                              : "k512");
     plan->needs_fp64 = true;
     plan->flops = plan->product_flops =
-        2 * (double)gc_layout_count(shape.queries) * (double)shape.base_rows;
+        2 * (double)gc_layout_count(&shape.queries) * (double)shape.base_rows;
 }
 
 bool search_is_for_gpus(const struct variant *variant)
@@ -46,8 +46,8 @@ static const char *screen_unsupported(struct search_shape shape)
     return shape.is_periodic ? ONLY_THE_TREE
            : shape.k > MOST_HEAP_K && shape.base_rows > MOST_LISTED_ROWS
                ? "k is above 512, and there are 2^32 rows or more"
-           : shape.queries->shape[1] > SLAB_COLUMNS ? "rows have over 2^18 columns"
-                                                    : NULL;
+           : shape.queries.shape[1] > SLAB_COLUMNS ? "rows have over 2^18 columns"
+                                                   : NULL;
 }
 
 const char *search_product_unsupported(const struct plan *plan, const struct device *device)
@@ -68,7 +68,7 @@ const char *search_direct_unsupported(const struct plan *plan, const struct devi
 const char *search_few_unsupported(const struct plan *plan, const struct device *device)
 {
     const struct search_shape shape = search_shape_of(plan);
-    return shape.base_rows * shape.queries->shape[1] > MOST_FEW_VALUES
+    return shape.base_rows * shape.queries.shape[1] > MOST_FEW_VALUES
                ? "the centroids have over 2^21 values"
                : search_direct_unsupported(plan, device);
 }
@@ -77,13 +77,13 @@ static struct features search_features(const struct plan *plan)
 {
     const struct search_shape shape = search_shape_of(plan);
     return (struct features){
-        {{"queries", (double)shape.queries->shape[0]},
+        {{"queries", (double)shape.queries.shape[0]},
          {"rows", (double)shape.base_rows},
-         {"columns", (double)shape.queries->shape[1]},
+         {"columns", (double)shape.queries.shape[1]},
          {"k", (double)shape.k},
          {"resident", shape.is_resident},
          {"periodic", shape.is_periodic},
-         {"real_bytes", (double)gc_dtype_size(rows_real_type(shape.queries, shape.queries))}}};
+         {"real_bytes", (double)gc_dtype_size(rows_real_type(&shape.queries, &shape.queries))}}};
 }
 
 #define FOR_ANY_K                                                                                  \

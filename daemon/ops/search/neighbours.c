@@ -140,7 +140,7 @@ static void knn_run(struct run *run, const struct call *call)
 static struct search_shape nearest_shape(const struct plan *plan)
 {
     const struct gc_distance_args *args = &plan->args->distance;
-    return (struct search_shape){&args->points.layout,
+    return (struct search_shape){args->points.layout,
                                  args->centroids.layout.shape[0],
                                  args->metric,
                                  1,

@@ -59,7 +59,7 @@ void quantised_prepare(struct run *run, struct searcher *s)
 const char *quantised_unsupported(const struct plan *plan, const struct device *device)
 {
     const struct search_shape shape = search_shape_of(plan);
-    return shape.queries->shape[1] > MOST_COLUMNS ? "rows have over 65536 columns"
-           : shape.base_rows > MOST_LISTED_ROWS   ? "there are 2^32 rows or more"
-                                                  : search_product_unsupported(plan, device);
+    return shape.queries.shape[1] > MOST_COLUMNS ? "rows have over 65536 columns"
+           : shape.base_rows > MOST_LISTED_ROWS  ? "there are 2^32 rows or more"
+                                                 : search_product_unsupported(plan, device);
 }

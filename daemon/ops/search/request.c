@@ -10,7 +10,7 @@
 static bool can_share(struct search_shape shape)
 {
     return shape.is_resident && shape.k > 0 && shape.base_rows > MOST_SEGMENT_ROWS &&
-           shape.queries->shape[0] <= MOST_SHARED_QUERIES && !shape.queries->column_major;
+           shape.queries.shape[0] <= MOST_SHARED_QUERIES && !shape.queries.column_major;
 }
 
 void request_plan(struct plan *plan, const struct gc_layout *queries, const struct gc_layout *base)
@@ -24,7 +24,7 @@ void request_plan(struct plan *plan, const struct gc_layout *queries, const stru
 struct search_shape request_shape(const struct plan *plan)
 {
     const struct gc_knn_args *args = &plan->args->knn;
-    return (struct search_shape){&args->queries.layout,
+    return (struct search_shape){args->queries.layout,
                                  args->points.layout.shape[0],
                                  args->metric,
                                  args->k,
@@ -57,7 +57,7 @@ struct search request_sets(struct run *run, const struct call *call, const char 
                            space_of(period, base.layout->shape[1]),
                            are_the_same(&call->in[IN_QUERIES], &call->in[IN_BASE]),
                            shape.k,
-                           .distance_dtype = rows_real_type(shape.queries, base.layout),
+                           .distance_dtype = rows_real_type(&shape.queries, base.layout),
                            .resident = call->in[IN_BASE],
                            .may_decline = call->may_decline,
                            .adds_alike = is_shared};

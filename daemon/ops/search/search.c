@@ -50,8 +50,14 @@ void searcher_search(struct run *run, struct searcher *s, struct buffer *index,
     if (s->search.base_moves)
         run_fill(run, s->status, STATUS_LENGTH * sizeof(uint32_t), 0,
                  (STATUS_COUNT - STATUS_LENGTH) * sizeof(uint32_t));
+    const int mark = run->scratch_count;
+    const bool has_new_scales = s->search.base_moves && s->search.metric == GC_COSINE;
+    if (has_new_scales)
+        rows_inspect(run, s->measure, &s->search.base);
     if (run_ok(run))
         s->variant->search(run, s, index, distance);
+    if (has_new_scales)
+        run_release(run, mark);
 }
 
 void searcher_read_status(struct run *run, struct searcher *s)

@@ -7,7 +7,7 @@
 
 /* What decides which variants can run a search, and which is best. */
 struct search_shape {
-    const struct gc_layout *queries;
+    struct gc_layout queries;
     uint64_t base_rows;
     enum gc_metric metric;
     uint64_t k;       /* 0 for a search by radius */

@@ -35,8 +35,8 @@ static const char *tree_unsupported(const struct plan *plan, const struct device
     const struct search_shape shape = search_shape_of(plan);
     return shape.base_moves                                      ? "the centroids move"
            : shape.metric == GC_COSINE || shape.metric == GC_DOT ? "the metric is a product"
-           : shape.queries->shape[1] > MOST_TREE_COLUMNS         ? "rows have over 16 columns"
-           : max_u64(shape.base_rows, shape.queries->shape[0]) > MOST_LISTED_ROWS
+           : shape.queries.shape[1] > MOST_TREE_COLUMNS          ? "rows have over 16 columns"
+           : max_u64(shape.base_rows, shape.queries.shape[0]) > MOST_LISTED_ROWS
                ? "there are 2^32 rows or more"
                : NULL;
 }

@@ -1,0 +1,131 @@
+#include "daemon/ops/kmeans/lloyd.h"
+
+#include <math.h>
+
+#define LEAST_CLUSTER_WEIGHT 0x1p-870 /* under which its weighted points would underflow */
+
+void lloyd_begin(struct run *run, struct lloyd *l)
+{
+    const struct clusters *c = &l->fit.clusters;
+    l->outcomes = run_host(run, c->problem_count * sizeof *l->outcomes);
+    l->fit.shortlists = shortlists_new(run, c, view_full_size(l->fit.call->in[IN_POINTS], c->n));
+    if (c->problem_count > 1) {
+        l->is_live = run_host(run, c->k);
+        l->live = run_scratch(run, c->k);
+    }
+}
+
+/* Keeps the problems that have converged as they are. Returns whether there are others. */
+static bool mark_live(struct run *run, struct lloyd *l)
+{
+    struct clusters *c = &l->fit.clusters;
+    const uint64_t k = clusters_k(c);
+    uint64_t count = 0;
+    FOR_ON_HOST (p, run, c->problem_count) {
+        count += !l->outcomes[p].converged;
+        if (l->is_live)
+            memset(l->is_live + p * k, !l->outcomes[p].converged, k);
+    }
+    if (count > 0 && count < c->problem_count) {
+        run_write_later(run, l->live, 0, l->is_live, c->k);
+        c->live = l->live;
+        l->fit.is_live = l->is_live;
+    }
+    return count > 0;
+}
+
+static uint64_t count_empty(struct run *run, const struct lloyd *l, uint64_t p)
+{
+    const struct clusters *c = &l->fit.clusters;
+    const uint64_t k = clusters_k(c);
+    uint64_t empty = 0;
+    FOR_ON_HOST (label, run, l->outcomes[p].converged ? 0 : k)
+        empty += c->host_changes[p * k + label].weight == 0;
+    return empty;
+}
+
+/* Gives points to empty clusters, and moves the centroids again. Returns whether any problem goes
+ * on. */
+static bool repair(struct run *run, struct lloyd *l)
+{
+    const struct clusters *c = &l->fit.clusters;
+    bool has_costs = false;
+    FOR_ON_HOST (p, run, c->problem_count) {
+        const uint64_t empty = count_empty(run, l, p);
+        if (empty == 0)
+            continue;
+        if (!has_costs) {
+            shortlists_forget(&l->fit.shortlists);
+            fit_pass(run, &l->fit, ASSIGN | WITH_COSTS);
+            has_costs = true;
+        }
+        const double cost = clusters_fill_empty(run, c, p, empty);
+        if (!isfinite(cost))
+            clusters_refuse_range(run);
+        /* Every iteration lowers the cost, unless all that moves is the rounding of the means. That
+         * can hand equal rows from one cluster to another for ever. */
+        l->outcomes[p].converged = cost == 0 || cost >= l->outcomes[p].last_cost;
+        l->outcomes[p].last_cost = cost;
+    }
+    if (has_costs && !mark_live(run, l))
+        return false;
+    if (has_costs)
+        fit_pass(run, &l->fit, MOVE_CENTROIDS);
+    return true;
+}
+
+/* How far a problem's centroids have moved: the sum of the squares. */
+static double moved_by(struct run *run, const struct clusters *c, uint64_t p)
+{
+    const uint64_t k = clusters_k(c);
+    double moved = 0;
+    for (uint64_t span = 0; span < c->change_count; span += c->k)
+        FOR_ON_HOST (label, run, k) {
+            const struct change *change = &c->host_changes[span + p * k + label];
+            moved += change->moved;
+            if (!isfinite(moved) || (change->weight > 0 && change->weight < LEAST_CLUSTER_WEIGHT))
+                clusters_refuse_range(run);
+        }
+    return moved;
+}
+
+/* Labels that have not changed give the same means to the bit, so tol 0 ends there too. */
+static bool iterate(struct run *run, struct lloyd *l)
+{
+    struct fit *fit = &l->fit;
+    const struct clusters *c = &fit->clusters;
+    fit_pass(run, fit, ASSIGN | MOVE_CENTROIDS);
+    FOR_ON_HOST (p, run, c->problem_count)
+        l->outcomes[p].iterations += !l->outcomes[p].converged;
+    if (!repair(run, l))
+        return false;
+    FOR_ON_HOST (p, run, c->problem_count)
+        if (!l->outcomes[p].converged)
+            l->outcomes[p].converged =
+                moved_by(run, c, p) <= l->args->tol * c->problems[p].variance;
+    shortlists_note_move(run, &fit->shortlists, c);
+    struct buffer *old = fit->centroids;
+    fit->centroids = fit->moved;
+    fit->moved = old;
+    return mark_live(run, l);
+}
+
+void lloyd_converge(struct run *run, struct lloyd *l)
+{
+    struct clusters *c = &l->fit.clusters;
+    FOR_ON_HOST (p, run, c->problem_count)
+        l->outcomes[p] = (struct outcome){NAN};
+    shortlists_forget(&l->fit.shortlists);
+    for (int64_t i = 0; i < l->args->max_iter && run_ok(run); i++) {
+        const bool goes_on = iterate(run, l);
+        run->done += !l->is_quiet;
+        run->remarks->passes++;
+        if (!goes_on)
+            break;
+    }
+    c->live = NULL;
+    l->fit.is_live = NULL;
+    fit_pass(run, &l->fit, ASSIGN | WITH_COSTS);
+    clusters_total_costs(run, c, l->fit.centroids);
+    run->remarks->passes++;
+}
