@@ -5,15 +5,19 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
+
 import gcompute
 from support.daemon import Daemon
 
-from . import chart, clouds, corpus, memory_bound, search, service, shapes, stencils
+from . import chart, clouds, clustering, corpus, memory_bound, search, service, shapes, stencils
 from .case import Case
 from .measure import Bench, show
 
 CASES = [
-    case for part in (memory_bound, search, corpus, clouds, stencils, shapes) for case in part.CASES
+    case
+    for part in (memory_bound, search, corpus, clouds, clustering, stencils, shapes)
+    for case in part.CASES
 ]
 SERVICE_CASES = service.CASES | corpus.SERVICE_CASES
 
@@ -42,6 +46,7 @@ def run_case(bench: Bench, case: Case, options: argparse.Namespace) -> dict[str,
     moved, flops = (result.roofline[key] / ours / job.per / 1e3 for key in ("bytes", "flops"))
     rate = f"{flops:.0f} GFLOP/s" if flops > 20 * moved else f"{moved:.0f} GB/s"
     cells = [case.name, case.title, show(ours), rate, result.variant]
+    cells += [f"inertia {np.sum(result.inertia):.6g}"] if "inertia" in result else []
     for name, prepare in ({} if options.no_peers else job.peers).items():
         try:
             theirs = bench.time_peer(job, action := prepare())

@@ -2,7 +2,9 @@
 
 #include "client/gcctl/autostart.h"
 #include "client/gcctl/print.h"
+#include "proto/unpack.h"
 
+#include <inttypes.h>
 #include <unistd.h>
 
 enum exit_status exit_status_for(int code)
@@ -36,6 +38,27 @@ static void on_progress(void *unused, uint64_t done, uint64_t total)
     print_progress(done, total);
 }
 
+/* A share of kmeans would mislead, since most starts end long before `max_iter`. */
+static void on_kmeans_progress(void *context, uint64_t done, uint64_t total)
+{
+    const int64_t max_iter = *(const int64_t *)context;
+    struct gc_text text = {""};
+    done = min_u64(done, total - 1);
+    gc_append(text.text, sizeof text.text, "start %" PRIu64 " of %" PRIu64 ", iteration %" PRIu64,
+              done / max_iter + 1, total / max_iter, done % max_iter + 1);
+    print_stage(text.text);
+}
+
+static int64_t max_iter_of(const struct command *command)
+{
+    const struct argument *given = command_argument(command, "max_iter");
+    const struct gc_field *field =
+        gc_field_find(gc_method_kmeans.fields, GC_TEXT_OBJECT("max_iter", 8));
+    int64_t max_iter = 0;
+    parse_integer(given ? given->text : field->initial, &max_iter, &(struct gc_error){0});
+    return max_iter;
+}
+
 bool wants_progress(const struct command *command)
 {
     return isatty(STDERR_FILENO) || command_argument(command, "progress");
@@ -44,8 +67,10 @@ bool wants_progress(const struct command *command)
 const gc_value *call_job(const struct command *command, gc_client *client, gc_request *request,
                          struct gc_error *err)
 {
+    int64_t max_iter =
+        command->method == &gc_method_kmeans && !command->benchmark ? max_iter_of(command) : 0;
     if (wants_progress(command))
-        gc_set_progress(request, on_progress, NULL);
+        gc_set_progress(request, max_iter > 0 ? on_kmeans_progress : on_progress, &max_iter);
     const gc_value *result = call_method(client, request, err);
     clear_progress();
     return result;

@@ -9,19 +9,26 @@
 #define MOST_ROWS 20
 #define MOST_COLUMNS 10
 
-static bool shows_progress;
+static int progress_width; /* of the widest since it was cleared */
+
+void print_stage(const char *text)
+{
+    progress_width = (int)max_u64(progress_width, strlen(text));
+    fprintf(stderr, "\r%-*s", progress_width, text);
+}
 
 void print_progress(uint64_t done, uint64_t total)
 {
-    shows_progress = true;
-    fprintf(stderr, "\r%3.0f%%", 100.0 * (double)done / (double)total);
+    struct gc_text text = {""};
+    gc_append(text.text, sizeof text.text, "%3.0f%%", 100.0 * (double)done / (double)total);
+    print_stage(text.text);
 }
 
 void clear_progress(void)
 {
-    if (shows_progress)
-        fputs("\r    \r", stderr);
-    shows_progress = false;
+    if (progress_width)
+        fprintf(stderr, "\r%*s\r", progress_width, "");
+    progress_width = 0;
 }
 
 void print_message(const char *format, ...)

@@ -140,6 +140,19 @@ def test_kmeans(cluster, client, rng, kills):
         each.close()
 
 
+def test_spherical_kmeans(cluster, client, rng):
+    points = random_array(rng, (2000, 6)) - 1
+    points[5] = 0
+    options = {"init": np.vstack([points[:4], np.zeros((1, 6), "f4")]), "metric": "cosine"}
+    got, want = (
+        spread.kmeans(da.from_array(points, (250, 6)), **options),
+        client.kmeans(points, **options),
+    )
+    for name in ("labels", "counts", "iterations"):
+        np.testing.assert_array_equal(got[name], want[name])
+    np.testing.assert_allclose(got.centroids, want.centroids, 1e-6, 1e-7)
+
+
 def test_kmeans_without_init_finds_separate_clouds(cluster, rng):
     points = rng.random((300, 2)) + np.arange(300)[:, None] % 3 * 50
     assert spread.kmeans(da.from_array(points, 100), 3).counts.tolist() == [100] * 3

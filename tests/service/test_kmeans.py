@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -132,6 +134,17 @@ def test_progress_and_cancel(stepping_client, rng):
     with pytest.raises(gcompute.CancelledError):
         job.result()
     assert reports[0] == 1000 * 300
+
+
+def test_gcctl_shows_the_start_and_the_iteration(gcctl, client, rng):
+    client.put("x", random_array(rng, (100_000, 36)))
+    shown = gcctl(
+        "kmeans", "@x", "--k", "50", "--n-init", "4", "--max-iter", "90", "--progress"
+    ).stderr
+    stages = [
+        tuple(map(int, pair)) for pair in re.findall(r"start (\d) of 4, iteration (\d+)", shown)
+    ]
+    assert stages == sorted(stages) and stages[-1] > (1, 1) and max(i for _, i in stages) <= 90
 
 
 NAN_AT_2_1 = np.array([[0, 1], [2, 3], [4, np.nan]], "f4")

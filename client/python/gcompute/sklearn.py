@@ -19,6 +19,7 @@ from .client import Client, client_of_thread
 from .resident import search
 
 METRIC_NAMES = {"l1": "manhattan", "cityblock": "manhattan", "l2": "euclidean"}
+SEEDINGS = {"k-means++": "kmeans++", "random": "random"}
 MINKOWSKI = {1: "manhattan", 2: "euclidean", np.inf: "chebyshev"}
 
 
@@ -38,7 +39,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
 
 
 class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, _Estimator):  # type: ignore[misc]
-    """Like sklearn.cluster.KMeans, with `init` either "k-means++" or the first centroids."""
+    """Like sklearn.cluster.KMeans, with `init` either "k-means++", "random" or the first centroids."""
 
     def __init__(
         self,
@@ -58,18 +59,22 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, _E
 
     def fit(self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None) -> "KMeans":
         rows = self._rows(X, fitting=True)
-        if isinstance(self.init, str) and self.init != "k-means++":
-            raise ValueError(f"init must be 'k-means++' or an array, not {self.init!r}")
+        if isinstance(self.init, str) and self.init not in SEEDINGS:
+            raise ValueError(f"init must be 'k-means++', 'random' or an array, not {self.init!r}")
         if isinstance(self.n_clusters, Integral) and len(rows) < self.n_clusters:
             raise ValueError(f"n_samples={len(rows)} should be >= n_clusters={self.n_clusters}")
-        seed = self.random_state
+        seed, seeding = (
+            self.random_state,
+            SEEDINGS[self.init] if isinstance(self.init, str) else None,
+        )
         result = self._client.call(
             "kmeans",
             points=rows,
             k=self.n_clusters,
             init=None if isinstance(self.init, str) else check_array(self.init, dtype=rows.dtype),
             weights=_weights(sample_weight, rows),
-            n_init=1 if self.n_init == "auto" else self.n_init,
+            seeding=seeding,
+            n_init=(10 if seeding == "random" else 1) if self.n_init == "auto" else self.n_init,
             max_iter=self.max_iter,
             tol=self.tol,
             seed=seed if isinstance(seed, Integral) else check_random_state(seed).randint(2**31),
