@@ -30,15 +30,16 @@ any distance plain: always
 # In a tree, each two more columns of uniform points take about four times the rows before it pays.
 # Building one costs about as much as screening for 900 queries, and is repaid if it stays. Its walk
 # is also a cheaper way than settling to get several neighbours. Over 8192 resident rows the choice
-# must not go by `queries` or a small `k`, since jobs that share a pass get the bits of one alone.
+# must not go by `queries`, nor by `k` but as knn_join knows, since jobs that share a pass get the bits
+# of one alone.
 cpu search tree: >-
-  periodic or k <= 1024 and (
-  columns <= 4 and rows >= 2048 or columns <= 6 and rows > 8192 or columns <= 8 and rows >= 32768
-  or columns <= 10 and rows >= 262144 or columns <= 8 and rows >= 256 and rows <= 8192 and k >= 8)
+  periodic or (k <= 1024 and columns <= 4 and rows >= 2048 or k <= 32 and (
+  columns <= 6 and rows > 8192 or columns <= 8 and rows >= 65536 or columns <= 10 and rows >= 1e6
+  or columns <= 8 and rows >= 256 and rows <= 8192 and k >= 6))
   and (resident and rows > 8192 or queries * (rows + 2000 * k) >= 900 * rows + 3e6)
 # This line is an estimate from the CPU's and from the screens' speed, and is not measured.
 gpu search tree: >-
-  periodic or k <= 1024 and (columns <= 4 and rows >= 16384 or columns <= 6 and rows >= 262144)
+  periodic or (k <= 1024 and columns <= 4 and rows >= 16384 or k <= 32 and columns <= 6 and rows >= 262144)
   and (resident and rows >= 65536 or queries * rows >= 6000 * rows + 6e8)
 # The two sides are a query's costs. The other screens take less arithmetic, and a product's is always
 # float32; but their tiles are of 64 rows, and they pack and settle queries.

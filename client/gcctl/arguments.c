@@ -21,7 +21,10 @@ static int set_file(const struct command *command, const struct argument *argume
 {
     const struct gc_text key = key_for(command, argument->field);
     const char *name = key.text;
-    const int rc = file_array_read(argument->text, &command->read, file, err);
+    struct read_options options = command->read;
+    if (!strcmp(argument->field->name, "mask") || !strcmp(argument->field->name, "exclude"))
+        options.columns = NULL; /* those are of the points */
+    const int rc = file_array_read(argument->text, &options, file, err);
     clear_progress();
     if (rc < 0)
         return rc;
@@ -89,8 +92,8 @@ static int set_value(const struct gc_field *field, const char *name, char *text,
                      gc_request *request, struct gc_error *err)
 {
     char *items[MAX_ITEMS] = {text};
-    const bool is_list =
-        field->per_axis || field->per_column || field->type == GC_FIELD_FLAGS || field->type == GC_FIELD_MAP;
+    const bool is_list = field->per_axis || field->per_column || field->type == GC_FIELD_FLAGS ||
+                         field->type == GC_FIELD_MAP;
     const int count = is_list ? split_list(text, items, MAX_ITEMS, err) : 1;
     if (count < 0)
         return count;

@@ -124,9 +124,14 @@ static void run_best_variant(struct job *job, struct run *run, struct profile *p
     bool fits = job->named_variant || !job->first_to_fit;
     for (const struct variant *const *next = job->op->family->variants; *next; next++) {
         fits |= *next == job->first_to_fit;
-        if (fits && *next != job->named_variant &&
-            crossovers_prefer(&profile->tuning.crossovers, &job->plan, *next))
+        if (*next == job->named_variant ||
+            !crossovers_prefer(&profile->tuning.crossovers, &job->plan, *next))
+            continue;
+        if (fits)
             order[count++] = *next;
+        else
+            run_warn(run, "variant %s would be faster, but does not fit the memory_budget of %s",
+                     (*next)->name, job->device->id);
     }
 
     struct gc_error last_error = {0};

@@ -109,8 +109,6 @@ static int place_output(const struct request *request, struct job *job, int inde
         return err->code;
     if (place->form == GC_ABSENT)
         place->form = GC_INLINE;
-    if (job->options.spill && !job->options.dry_run && !job->method->is_benchmark)
-        stage_spill(output);
     if (place->form == GC_IN_REGION && job->plan.outputs[index].is_sized_later)
         return gc_fail(err, GC_ERR_INVALID,
                        "its size is not known beforehand, so it cannot go to a region");
@@ -128,12 +126,26 @@ static int place_output(const struct request *request, struct job *job, int inde
     return 0;
 }
 
+/* Those that the user has no room for stay inline. */
+static void spill_outputs(const struct request *request, struct job *job)
+{
+    for (int i = 0; i < GC_MAX_OUTPUTS; i++) {
+        const struct operand before = job->outputs[i];
+        stage_spill(&job->outputs[i]);
+        if (job->outputs[i].is_spilled && disk_writer_check(request, &(struct gc_error){0}) < 0)
+            job->outputs[i] = before;
+    }
+}
+
 static int place_outputs(struct request *request, struct job *job, struct gc_error *err)
 {
     uint64_t inline_bytes = 0;
-    for (int i = 0; i < GC_MAX_OUTPUTS; i++) {
+    for (int i = 0; i < GC_MAX_OUTPUTS; i++)
         if (place_output(request, job, i, err) < 0)
             return gc_error_prefix(err, "output %s", request->op->method->outputs[i]);
+    if (job->options.spill && !job->options.dry_run && !job->method->is_benchmark)
+        spill_outputs(request, job);
+    for (int i = 0; i < GC_MAX_OUTPUTS; i++) {
         if (job->outputs[i].wire.place.form == GC_INLINE)
             inline_bytes += job->plan.outputs[i].is_sized_later
                                 ? MOST_UNPLANNED_BYTES

@@ -72,6 +72,7 @@ int disk_writer_check(const struct request *request, struct gc_error *err)
     const struct server *server = request->conn->server;
     const uint64_t held_bytes = request->conn->user->array_bytes;
     uint64_t added_bytes = 0, freed_bytes = 0, added_names = 0;
+    bool spills = false;
     if (check_extended(request, err) < 0 || (keeps(request) && check_keeping(request, err) < 0))
         return err->code;
     for (int i = 0; i < GC_MAX_OUTPUTS; i++) {
@@ -88,12 +89,15 @@ int disk_writer_check(const struct request *request, struct gc_error *err)
         added_bytes += gc_layout_bytes(&output->layout);
         freed_bytes += old ? gc_layout_bytes(&old->array->layout) : 0;
         added_names += !old;
+        spills |= request->job->outputs[i].is_spilled;
     }
     if (added_bytes > freed_bytes && held_bytes + added_bytes - freed_bytes > user_quota(server))
-        return gc_fail(err, GC_ERR_TOO_LARGE,
-                       "%s more does not fit: you hold %s of the user_quota of %s; drop arrays",
-                       gc_size_text(added_bytes - freed_bytes).text, gc_size_text(held_bytes).text,
-                       gc_size_text(user_quota(server)).text);
+        return gc_fail(
+            err, GC_ERR_TOO_LARGE,
+            "%s more does not fit: you hold %s of the user_quota of %s; drop arrays%s",
+            gc_size_text(added_bytes - freed_bytes).text, gc_size_text(held_bytes).text,
+            gc_size_text(user_quota(server)).text,
+            spills ? ", or ask for less: the answer is held as arrays until it is fetched" : "");
     if (server->names.count + added_names > MAX_NAMES)
         return gc_fail(err, GC_ERR_TOO_LARGE, "the daemon holds at most %d arrays; drop some",
                        MAX_NAMES);

@@ -66,12 +66,12 @@ struct tree {
 
 struct walking {
     struct filter filter;
-    uint64_t k;           /* or the count that is enough */
-    uint64_t first_place; /* the chunk's, in the order of the queries */
-    uint64_t first_query; /* the set's, among the counts */
+    uint64_t k;                /* or the count that is enough */
+    uint64_t first_place;      /* the chunk's, in the order of the queries */
+    uint64_t first_query;      /* the set's, among the counts */
     uint32_t budget, capacity; /* in blocks visited, and in pairs listed */
-    uint32_t looks_back;       /* the queries are the tree's points, and find none after their own */
-    uint32_t sees_all;
+    uint32_t looks_back; /* the queries are the tree's points, and find none after their own */
+    uint32_t sees_all, discounts_self;
 };
 
 struct walk_tally {

@@ -74,8 +74,12 @@ INLINE uint open_node(const struct scene *s, struct finder *f, struct found *fou
     f->turns[node.level] = (high & ~(WIDTH - 1)) | LANE_NUMBERS;
     if (found->last_row == NO_ROW) /* the last walk ran out of points */
         return 0;
-    return WORD_BITS(NARROWED(bounds <= f->edge.beyond) &
-                     (load_lowest(s->lowest, node.number) != NO_ROW));
+    const uint near = WORD_BITS(NARROWED(bounds <= f->edge.beyond) &
+                                (load_lowest(s->lowest, node.number) != NO_ROW));
+    return found->written
+               ? near &
+                     WORD_BITS(NARROWED(box_totals(node.boxes, s->period, s->q, true) >= f->floor))
+               : near;
 }
 
 /* A box that can only tie with the worst is passed over if its rows are all higher. That is what

@@ -1,6 +1,6 @@
 /* The points of a tree that are within a radius of each query. FINDS says whether they are listed,
- * counted, or united with the query's set. A work-item takes room in the list GRAB places at a time,
- * and leaves those that it does not use infinitely far. */
+ * counted, or united with the query's set. A work-item takes room in the list GRAB places at a
+ * time, and leaves those that it does not use infinitely far. */
 #include "kernels/primitives/sets.h"
 #include "kernels/search/tree.h"
 
@@ -49,20 +49,22 @@ INLINE uint lanes_in_view(const struct scene *s, uint level, uint block)
     return s->w.looks_back && own < WIDTH ? (2U << own) - 1 : UINT_MAX;
 }
 
-INLINE uint open_node(const struct scene *s, struct finder *f, struct found *found, struct node node,
-                      bool reopens)
+INLINE uint open_node(const struct scene *s, struct finder *f, struct found *found,
+                      struct node node, bool reopens)
 {
     if (reopens)
         return 0;
     const lanes bounds = box_totals(node.boxes, s->period, s->q, false);
-    const uint near = WORD_BITS(NARROWED(bounds <= f->edge.beyond) & (load_lowest(s->lowest, node.number) != NO_ROW));
+    const uint near = WORD_BITS(NARROWED(bounds <= f->edge.beyond) &
+                                (load_lowest(s->lowest, node.number) != NO_ROW));
     if (FINDS != FINDS_COUNTS || !s->w.sees_all)
         return near & lanes_in_view(s, node.level, node.block);
 
     /* A box that is all inside is counted whole, unless it is the last, which may not be full. */
     const words ends = node.block * WIDTH + LANE_NUMBERS + 1;
-    const uint inside = WORD_BITS(NARROWED(box_totals(node.boxes, s->period, s->q, true) <= f->edge.within) &
-                                  (ends <= s->rows >> (WIDTH_BITS * node.level)));
+    const uint inside =
+        WORD_BITS(NARROWED(box_totals(node.boxes, s->period, s->q, true) <= f->edge.within) &
+                  (ends <= s->rows >> (WIDTH_BITS * node.level)));
     found->count += popcount(inside) << (WIDTH_BITS * node.level);
     return near & ~inside;
 }
@@ -71,7 +73,7 @@ INLINE uint open_node(const struct scene *s, struct finder *f, struct found *fou
 INLINE uint choose_lane(const struct scene *s, struct finder *f, const struct found *found,
                         struct node node, uint *pending)
 {
-    if (FINDS == FINDS_COUNTS && found->count >= s->w.k) {
+    if (FINDS == FINDS_COUNTS && (long)found->count - s->w.discounts_self >= (long)s->w.k) {
         *pending = 0;
         return WIDTH;
     }
@@ -97,12 +99,13 @@ INLINE bool take_room(const struct scene *s, struct finder *f, uint count)
 
 INLINE bool visit_leaf(const struct scene *s, struct finder *f, struct found *found, uint leaf)
 {
-    global const STORED(B) *points = LEAF_AT(s->points, leaf);
+    global const STORED(B) *points = LEAF_AT(s -> points, leaf);
     const lanes totals = leaf_totals(points, s->period, s->q);
     const words rows = load_lowest(s->lowest, leaf);
-    uint near = lanes_in_view(s, 0, leaf) &
-                WORD_BITS(NARROWED(totals <= f->edge.beyond) & (rows != NO_ROW) & (rows != s->self));
-    for (uint doubtful = near & WORD_BITS(NARROWED(totals > f->edge.within)); doubtful; doubtful &= doubtful - 1) {
+    uint near = lanes_in_view(s, 0, leaf) & WORD_BITS(NARROWED(totals <= f->edge.beyond) &
+                                                      (rows != NO_ROW) & (rows != s->self));
+    for (uint doubtful = near & WORD_BITS(NARROWED(totals > f->edge.within)); doubtful;
+         doubtful &= doubtful - 1) {
         const uint lane = first_bit(doubtful);
         if (lane_distance(LANE(double, totals, lane), points + lane, s->period, s->q) > s->radius)
             near &= ~(1U << lane);
@@ -119,7 +122,8 @@ INLINE bool visit_leaf(const struct scene *s, struct finder *f, struct found *fo
             f->root = unite(s->counts_or_parents, f->root, row);
         else
             s->pairs[f->listed++] = (struct pair){
-                lane_distance(LANE(double, totals, lane), points + lane, s->period, s->q), s->query, row};
+                lane_distance(LANE(double, totals, lane), points + lane, s->period, s->q), s->query,
+                row};
     }
     return true;
 }
@@ -127,24 +131,27 @@ INLINE bool visit_leaf(const struct scene *s, struct finder *f, struct found *fo
 INLINE bool end_walk(const struct scene *s, struct finder *f, struct found *found)
 {
     if (FINDS == FINDS_COUNTS)
-        s->counts_or_parents[s->w.first_query + s->query] += found->count;
+        s->counts_or_parents[s->w.first_query + s->query] += found->count - s->w.discounts_self;
     return true;
 }
 
 /* A box is compact if all its points are within the radius of each other. Those become one set, so
- * that a walk can pass over the box once the query is in it too. A work-item takes EACH lanes of the
- * level, and the box's lanes below are united by way of their lowest rows. */
-kernel void unite_compact(global const STORED(B) *restrict boxes, global const uint *restrict lowest,
-                          struct tree tree, uint level, double radius, ulong first, ulong end,
-                          global uint *parents, global uchar *restrict compact)
+ * that a walk can pass over the box once the query is in it too. A work-item takes EACH lanes of
+ * the level, and the box's lanes below are united by way of their lowest rows. */
+kernel void unite_compact(global const STORED(B) *restrict boxes,
+                          global const uint *restrict lowest, struct tree tree, uint level,
+                          double radius, ulong first, ulong end, global uint *parents,
+                          global uchar *restrict compact)
 {
     for (ulong at = first + get_global_id(0) * EACH, stop = min(at + EACH, end); at < stop; at++) {
         global const STORED(B) *block = BOXES_AT(boxes, tree, tree.starts[level] + at / WIDTH);
         const ulong lane = (ulong)tree.starts[level] * WIDTH + at;
         lanes sides[COLUMNS];
         UNROLLED (c, COLUMNS)
-            sides[c] = load_b(block + (COLUMNS + c) * WIDTH + at % WIDTH) - load_b(block + c * WIDTH + at % WIDTH);
-        const bool is_compact = lowest[lane] != NO_ROW && total_of(sides).x <= edge_at(radius).within;
+            sides[c] = load_b(block + (COLUMNS + c) * WIDTH + at % WIDTH) -
+                       load_b(block + c * WIDTH + at % WIDTH);
+        const bool is_compact =
+            lowest[lane] != NO_ROW && total_of(sides).x <= edge_at(radius).within;
         compact[lane] = is_compact;
         for (uint below = 0; is_compact && below < WIDTH; below++) {
             const uint row = lowest[(tree.starts[level - 1] + at) * WIDTH + below];

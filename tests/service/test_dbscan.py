@@ -129,10 +129,19 @@ def test_bad_requests(client, options, message):
 def test_from_a_ply_file(gcctl, rng, tmp_path):
     points = uniform(rng, 2500)
     header = ["ply", "format binary_little_endian 1.0", "element vertex 2500"]
-    header += [f"property float {axis}" for axis in "xyz"] + ["end_header\n"]
-    (tmp_path / "cloud.ply").write_bytes("\n".join(header).encode() + points.tobytes())
-    gcctl("dbscan", "cloud.ply", "--eps", "0.05", "-o", "labels.npy")
+    header += [f"property float {name}" for name in ("x", "y", "z", "intensity")] + ["end_header\n"]
+    vertices = np.hstack([points, rng.random((2500, 1), np.float32)])
+    (tmp_path / "cloud.ply").write_bytes("\n".join(header).encode() + vertices.tobytes())
+    assert (
+        "took x, y and z"
+        in gcctl("dbscan", "cloud.ply", "--eps", "0.05", "-o", "labels.npy").stderr
+    )
     np.testing.assert_array_equal(np.load("labels.npy"), oracle.dbscan(points, 0.05)[0])
     gcctl("dbscan", "cloud.ply", "--eps", "0.05", "--period", "1,1,0", "-o", "labels.npy")
     want = oracle.dbscan(points, 0.05, period=[1, 1, 0])[0]
     np.testing.assert_array_equal(np.load("labels.npy"), want)
+    (tmp_path / "gone.txt").write_text("0\n")
+    found = gcctl.json(
+        "knn", "cloud.ply", "cloud.ply", "--k", "1", "--columns", "x,y", "--exclude", "gone.txt"
+    )
+    assert found["index"][0] != [0] and found["index"][1] == [1]

@@ -203,3 +203,23 @@ def test_an_input_that_is_copied_in_pieces_arrives_whole(client, shape, order):
     values = np.arange(np.prod(shape), dtype="i4").reshape(shape, order=order)
     client.put("x", values, timeout_ms=60_000)
     assert_array_equal(client.get("x"), values)
+
+
+def test_an_interrupted_call_leaves_no_spilled_output(client, rng, monkeypatch):
+    points = client.put("points", rng.random((20_000, 3), np.float32))
+
+    def interrupt(name):
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(client, "_take", interrupt)
+        client.knn(points, points, 16)
+    assert [array.name for array in client.list()] == ["points"]
+
+
+def test_an_output_past_the_quota_still_comes_back(rng):
+    with Daemon(user_quota="2MiB") as daemon, daemon.connect() as client:
+        points = client.put("points", rng.random((20_000, 3), np.float32))
+        assert client.knn(points, points, 16).index[:, 0].tolist() == list(range(20_000))
+        with pytest.raises(gcompute.TooLargeError, match="the answer is held as arrays"):
+            client.radius(points, points, 0.08)

@@ -139,14 +139,21 @@ def test_sets_that_do_not_fit_the_device(rng):
         nearest_agree(client, queries, base, 4, period=1)
         within_agree(client, queries, base, 0.02, period=1)
         fits_without_a_tree = client.put("base", base[:250_000])
-        check_neighbours(client.knn(queries, fits_without_a_tree, 4), queries, base[:250_000])
+        result = client.knn(queries, fits_without_a_tree, 4)
+        check_neighbours(result, queries, base[:250_000])
+        assert result.device != "cpu0" or "variant tree would be faster" in result.warnings[0]
 
 
-def test_an_answer_that_cannot_fit_is_counted_without_being_listed(rng):
-    with Daemon(memory_budget="64MiB") as daemon, daemon.connect() as client:
-        points = client.put("points", uniform(rng, 100_000))
-        with pytest.raises(gcompute.TooLargeError, match="there are 10000000000 pairs"):
-            client.radius(points, points, 2)
+def test_a_large_answer_is_counted_before_it_is_listed(client, rng):
+    points = uniform(rng, 300_000)
+    name = client.put("points", points)
+    failures = client.stats().methods["radius"]["errors"]
+    with pytest.raises(gcompute.TooLargeError, match=f"there are {300_000 * 299_999} pairs"):
+        client.radius(name, name, 2, exclude_self=True)
+    assert client.stats().methods["radius"]["errors"] == failures + 1
+    result = client.radius(points[:20], name, 0.9)
+    assert result.offsets[-1] > 2**22 + 2**17
+    check_within(result, points[:20], points, 0.9)
 
 
 @pytest.mark.parametrize("metric", ["euclidean", "manhattan"])

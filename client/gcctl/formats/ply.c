@@ -178,6 +178,14 @@ static int lay_out(const struct element *vertices, const char *list, struct colu
         }
     if (!width)
         return gc_fail(err, GC_ERR_INVALID, "it has no element 'vertex' with properties");
+    int axes = 0;
+    for (size_t i = 0; i < width; i++)
+        axes |= strlen(names[i]) == 1 && strchr("xyz", *names[i]) ? 1 << (*names[i] - 'x') : 0;
+    if (!list && axes == 7 && width > 3) {
+        list = "x,y,z";
+        gc_append(out->notes, sizeof out->notes,
+                  "took x, y and z of the %zu properties; --columns picks others\n", width);
+    }
     if (columns_pick(list, names, width, columns, out, err) < 0)
         return err->code;
     enum gc_dtype dtype = dtypes[columns->indices[0]];

@@ -22,6 +22,7 @@ from .shared import SharedMemory
 from .wire import Call, Wire
 
 SHARED_FROM_BYTES = 1 << 18
+MOST_INLINE_BYTES = 60 << 20  # a little under what the daemon puts in a reply
 UNKNOWN: dict[str, Any] = {"arguments": [], "outputs": []}
 
 
@@ -33,6 +34,7 @@ class Session:
         self._path = socket
         self._lock = threading.RLock()  # held to put a request together, never to wait for a job
         self._handed_out: list[weakref.ref[Region]] = []  # by empty(); they outlast a connection
+        self._abandoned: list[Call] = []
         self._wire = Wire(socket)
         self._shared = SharedMemory(self._wire)
         self._private = PrivateMemory()
@@ -69,10 +71,28 @@ class Session:
             return self._call(
                 method, args | {"spill": True} if spills else args, size_outputs=False
             )
-        except TooLargeError:  # perhaps only for a message or a quota, which shared memory mends
-            if not self._methods.get(method, UNKNOWN)["outputs"]:
+        except TooLargeError:
+            if not self._is_too_large_for_a_message(method, args):
                 raise
         return self._call(method, args, size_outputs=True)
+
+    def _is_too_large_for_a_message(self, method: str, args: dict[str, Any]) -> bool:
+        """Such a job was refused before it ran, and shared memory mends it."""
+        if not self._methods.get(method, UNKNOWN)["outputs"] or args.get("dry_run"):
+            return False
+        planned = self._call(method, args | {"dry_run": True}, size_outputs=False)
+        inline = (
+            v for k, v in planned.items() if is_description(v) and k not in (args.get("into") or {})
+        )
+        return sum(_size_bytes(v["shape"], v["dtype"]) for v in inline) > MOST_INLINE_BYTES
+
+    def _drop_unwanted(self) -> None:
+        """What abandoned requests have spilled, once their replies have come."""
+        for call in [call for call in self._abandoned if call.outcome is not None]:
+            for value in call.outcome.values() if isinstance(call.outcome, dict) else ():
+                if is_description(value) and value.get("spilled"):
+                    self._wire.post(Call(), "drop", {"name": value["name"]})
+            self._abandoned.remove(call)
 
     def _has_resident(self, method: str, args: dict[str, Any]) -> bool:
         return any(isinstance(args.get(n), str | Resident) for n in self._arrays.get(method, ()))
@@ -88,6 +108,8 @@ class Session:
             wire = Wire(self._path)
             self._wire, self._shared = wire, SharedMemory(wire)
         self._shared.tidy()
+        if self._abandoned:
+            self._drop_unwanted()
 
     def _regions(self) -> Iterator[Region]:
         return (region for ref in self._handed_out if (region := ref()))
@@ -97,6 +119,8 @@ class Session:
         try:
             return self._submit(call, method, args, size_outputs).result()
         except BaseException:  # nobody is left to want the reply
+            if call.wire:
+                self._abandoned.append(call)
             call.cancel()
             raise
 
@@ -136,6 +160,8 @@ class Session:
         staged = {}
         for name, output in (self._shapes(method, args) if stages or outputs else {}).items():
             size = _size_bytes(output["shape"], output["dtype"])
+            if name in outputs and method == "radius" and name != "offsets":
+                raise InvalidError(f"into: only the run finds the length of {name}; give a name")
             if name in outputs:
                 _check_output(name, output, outputs[name])
             elif stages and name not in into and size >= SHARED_FROM_BYTES:

@@ -24,7 +24,7 @@ static void make_room(struct run *run, struct gatherer *g, uint64_t more)
         }
     }
     if (!g->keeps) {
-        run_resize(run, &g->kept, 0, 0);
+        run_resize(run, &g->kept, g->capacity = 0, 0);
         g->collector.finds = FINDS_COUNTS;
     }
     g->most_kept += more;
@@ -51,9 +51,13 @@ static uint64_t count_bytes(const struct search *search)
     return (search->queries.rows.count + 1) * sizeof(uint32_t);
 }
 
-void gatherer_clear_counts(struct run *run, const struct gatherer *g)
+void gatherer_restart(struct run *run, struct gatherer *g, bool keeps)
 {
+    g->keeps = keeps;
+    g->collector.finds = keeps ? FINDS_PAIRS : FINDS_COUNTS;
+    g->most_kept = 0;
     run_fill(run, g->collector.words, 0, 0, count_bytes(g->search));
+    run_fill(run, g->kept_count, 0, 0, sizeof(uint32_t));
 }
 
 struct gatherer gatherer_new(struct run *run, const struct search *search, uint64_t most_pairs)
@@ -61,19 +65,17 @@ struct gatherer gatherer_new(struct run *run, const struct search *search, uint6
     const struct device *device = run->device;
     const uint64_t each = device->is_gpu ? 1 : 1024, group_size = device->is_gpu ? 128 : 1;
     const uint64_t room = min_u64(device->max_buffer_bytes / PAIR_BYTES, INT32_MAX);
-    struct gatherer g = {{take, most_pairs ? FINDS_PAIRS : FINDS_COUNTS, .enough = UINT64_MAX},
+    struct gatherer g = {{take, .enough = INT64_MAX},
                          search,
                          {&source_search_radius},
                          group_size,
                          each * group_size,
                          .capacity = FIRST_CAPACITY,
-                         .most_pairs = min_u64(most_pairs, room),
-                         .keeps = most_pairs > 0};
+                         .most_pairs = min_u64(most_pairs, room)};
     program_define(&g.program, OPTION_EACH, each);
     g.collector.words = run_scratch(run, count_bytes(search));
     g.kept_count = run_scratch(run, sizeof(uint32_t));
     g.kept = run_scratch(run, g.capacity * PAIR_BYTES);
-    gatherer_clear_counts(run, &g);
-    run_fill(run, g.kept_count, 0, 0, sizeof(uint32_t));
+    gatherer_restart(run, &g, most_pairs > 0);
     return g;
 }

@@ -21,4 +21,5 @@ struct gatherer gatherer_new(struct run *run, const struct search *search, uint6
 /* Waits for the device. */
 uint64_t gatherer_kept(struct run *run, const struct gatherer *g);
 
-void gatherer_clear_counts(struct run *run, const struct gatherer *g);
+/* Forgets all that it has taken. */
+void gatherer_restart(struct run *run, struct gatherer *g, bool keeps);

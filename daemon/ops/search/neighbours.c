@@ -8,7 +8,6 @@
 #include <inttypes.h>
 
 #define ITEM_GROUP 64
-#define MOST_TREE_K 1024 /* as in kernels/crossovers.yaml */
 
 enum { OUT_INDEX, OUT_DISTANCE };
 
@@ -162,12 +161,19 @@ static bool nearest_join(union gc_args *all, const union gc_args *one)
            are_one_period(&all->distance.period, &one->distance.period);
 }
 
+/* As kernels/crossovers.yaml has them, for the tree. */
+static int class_of(uint64_t k, uint64_t columns)
+{
+    return columns > MOST_TREE_COLUMNS ? 0 : (k > 32) + (k > 1024);
+}
+
 /* A small k would be held up by a much larger one, or get the bits of another variant. */
 static bool knn_join(union gc_args *all, const union gc_args *one)
 {
     const uint64_t least = min_u64(all->knn.k, one->knn.k), most = max_u64(all->knn.k, one->knn.k);
+    const uint64_t columns = all->knn.points.layout.shape[1];
     if (all->knn.metric != one->knn.metric || all->knn.exclude_self || one->knn.exclude_self ||
-        most > 2 * least + 100 || (least <= MOST_TREE_K && most > MOST_TREE_K) ||
+        most > 2 * least + 100 || class_of(least, columns) != class_of(most, columns) ||
         !are_one_period(&all->knn.period, &one->knn.period))
         return false;
     all->knn.k = (int64_t)most;

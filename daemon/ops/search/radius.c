@@ -9,6 +9,8 @@
 #include <inttypes.h>
 
 #define PEAK_BYTES_A_PAIR 36 /* two lists of pairs; or one, and the outputs */
+#define UNCOUNTED_PAIRS (1 << 22)
+#define UNCOUNTED_PAIRS_A_QUERY 32
 
 enum { OUT_OFFSETS, OUT_INDEX, OUT_DISTANCE };
 
@@ -78,21 +80,28 @@ static void radius_run(struct run *run, const struct call *call)
     const struct gc_knn_args *args = &call->plan->args->knn;
     struct gc_layout transposed;
     struct search search = request_filtered(run, call, &transposed);
+    const uint64_t queries = search.queries.rows.count;
     const uint64_t room = run->is_outside_budget ? UINT64_MAX : run->device->budget_bytes;
+    const bool skips_pairs = search_skips_pairs(call->variant);
     struct gatherer g = gatherer_new(run, &search, args->count_only ? 0 : room / PEAK_BYTES_A_PAIR);
+    const uint64_t most_pairs = g.most_pairs;
     search.radius = args->radius;
     search.collector = &g.collector;
     search.is_symmetric = !search.visible && search.is_in_itself;
-    if (search.is_symmetric && !search_skips_pairs(call->variant))
+    if (search.is_symmetric && !skips_pairs)
         run->remarks->spared_flops = call->plan->flops / 2;
+    /* Where counting is far quicker than listing, a large answer is counted first. */
+    if (skips_pairs)
+        g.most_pairs = min_u64(most_pairs, UNCOUNTED_PAIRS + UNCOUNTED_PAIRS_A_QUERY * queries);
     search_all(run, call, &search);
-    if (!args->count_only && !g.keeps && search_skips_pairs(call->variant)) {
-        gatherer_clear_counts(run, &g); /* it stopped when the room ran out */
+    const bool was_cut_short = skips_pairs && !args->count_only && !g.keeps;
+    g.most_pairs = most_pairs;
+    if (was_cut_short) {
+        gatherer_restart(run, &g, false);
         search_all(run, call, &search);
     }
 
     /* Kernels go by these, so they cannot lie where a client might change them. */
-    const uint64_t queries = search.queries.rows.count;
     struct buffer *offsets = run_scratch(run, (queries + 2) * sizeof(uint64_t));
     struct buffer *largest = run_scratch(run, sizeof(uint32_t));
     run_fill(run, largest, 0, 0, sizeof(uint32_t));
@@ -107,6 +116,10 @@ static void radius_run(struct run *run, const struct call *call)
     run_read(run, &total, offsets, queries * sizeof total, sizeof total);
     if (!run_ok(run))
         return;
+    if (was_cut_short && total <= g.most_pairs) {
+        gatherer_restart(run, &g, true);
+        search_all(run, call, &search);
+    }
     if (g.keeps && total <= g.most_pairs)
         write_pairs(run, call, &g, (struct pairs){NULL, offsets, {total, 1}, longest});
     if (!g.keeps || total > g.most_pairs || run->err->code == GC_ERR_TOO_LARGE)

@@ -34,7 +34,7 @@ static const char *tree_unsupported(const struct plan *plan, const struct device
 {
     const struct search_shape shape = search_shape_of(plan);
     return shape.base_moves                                      ? "the centroids move"
-           : shape.metric == GC_COSINE || shape.metric == GC_DOT ? "the metric is a product"
+           : shape.metric == GC_COSINE || shape.metric == GC_DOT ? "it does not take cosine or dot"
            : shape.queries.shape[1] > MOST_TREE_COLUMNS          ? "rows have over 16 columns"
            : max_u64(shape.base_rows, shape.queries.shape[0]) > MOST_LISTED_ROWS
                ? "there are 2^32 rows or more"
@@ -95,6 +95,11 @@ static struct walk walk_new(const struct searcher *s, struct buffer *index, stru
                                             : NULL,
                         index,
                         distance};
+    /* Boxes can be counted whole if a query counts itself too, and then takes that off. */
+    if (finds == FINDS_COUNTS && search->is_in_itself && search->exclude_self && !search->visible) {
+        walk.walking.filter.exclude_self = false;
+        walk.walking.sees_all = walk.walking.discounts_self = true;
+    }
     program_define(&walk.program, OPTION_EACH, w->each);
     program_define(&walk.program, OPTION_GROUP, s->knobs[KNOB_GROUP]);
     program_define(&walk.program, OPTION_HELD, w->held);
