@@ -35,7 +35,7 @@ BUILT_BY_OTHER_TESTS = {
         *("distance/lanes.cl", "search/lanes.cl", "reduce/lanes.cl", "reduce/lanes_slabs.cl"),
         *("search/quantised_lanes.cl", "stencil/rows.cl", "primitives/columns.h"),
         *("stencil/unbounded.cl", "search/combine.cl", "tuning/difference.cl"),
-        *("search/judge_pairs.cl", "search/radius.cl"),
+        *("search/judge_pairs.cl", "search/radius.cl", "kmeans/seed.cl", "kmeans/shortlist.cl"),
     ]
 }
 
@@ -59,6 +59,7 @@ def requests():
     yield "radius", {"queries": ones(9, 64), "points": ones(300, 64), "radius": 1}
     yield "knn", {"queries": ones(9, 3), "points": ones(300, 3), "k": 20, "period": 2}
     yield "dbscan", {"points": ones(300, 3), "eps": 1}
+    yield "kmeans", {"points": ones(3, 300, 8), "init": ones(3, 5, 8), "max_iter": 2}
     yield "kmeans", {"points": ones(300, 40), "k": 5, "n_init": 1, "max_iter": 2}
     for array, axis in [(ones(9000, 4), 0), (ones(9000, 3, dtype="i8"), 1)]:
         yield "reduce", {"input": array, "ops": ["sum", "argmin", "var", "rms"], "axis": axis}

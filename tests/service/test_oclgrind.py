@@ -155,6 +155,15 @@ def test_kmeans(simulated, rng):
         assert np.array_equal(result.labels, distances(points, result.centroids).argmin(1))
 
 
+@pytest.mark.parametrize("options", [{"variant": "band"}, {}, {"metric": "cosine"}])
+def test_a_batch_of_kmeans(simulated, rng, options):
+    points = random_array(rng, (2, 21, 3))
+    result = simulated.kmeans(points, 3, n_init=1, max_iter=3, seeding="random", **options)
+    for rows, labels, centroids in zip(points, result.labels, result.centroids, strict=True):
+        table = distances(rows, centroids, options.get("metric", "sqeuclidean"))
+        assert np.array_equal(labels, table.argmin(1))
+
+
 @pytest.mark.parametrize(
     "simulated", [["--max-wgsize", "128", "--local-mem-size", "20480"]], indirect=True
 )

@@ -147,10 +147,14 @@ def test_sets_that_do_not_fit_the_device(rng):
 def test_a_large_answer_is_counted_before_it_is_listed(client, rng):
     points = uniform(rng, 300_000)
     name = client.put("points", points)
-    failures = client.stats().methods["radius"]["errors"]
+
+    def failures():
+        return sum(method["errors"] for method in client.stats().methods)
+
+    before = failures()
     with pytest.raises(gcompute.TooLargeError, match=f"there are {300_000 * 299_999} pairs"):
         client.radius(name, name, 2, exclude_self=True)
-    assert client.stats().methods["radius"]["errors"] == failures + 1
+    assert failures() == before + 1
     result = client.radius(points[:20], name, 0.9)
     assert result.offsets[-1] > 2**22 + 2**17
     check_within(result, points[:20], points, 0.9)

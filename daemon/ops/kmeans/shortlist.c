@@ -8,10 +8,11 @@
 #define NEAREST (SHORTLIST_OTHERS + 2)
 #define PROBES 256
 #define MOST_COLUMNS 65536
+#define MOST_LIST_COST 4
 #define LEAST_SEARCH_NS 5e5
 #define CHUNK_BYTES (32 * MIB)
 #define SETTLING_VALUES                                                                            \
-    65536.0 /* as many centroid values as it costs to screen, to settle a list */
+    16384.0 /* as many centroid values as it costs to screen, to settle a list */
 
 /* Making a point's list costs this many searches for its nearest. */
 static double list_cost(const struct clusters *c)
@@ -23,8 +24,9 @@ struct shortlists shortlists_new(struct run *run, const struct clusters *c, uint
 {
     struct shortlists s = {.most_drift = INFINITY, .gap = NAN, .least_life = 2 * list_cost(c)};
     const double flops = 2.0 * (double)full_n * (double)c->k * (double)(c->points.columns + 4);
-    if (c->points.stream || c->problem_count > 1 || c->k < 4 * NEAREST || list_cost(c) > 10 ||
-        c->points.columns > MOST_COLUMNS || estimate_ns(run->device, 0, flops) < LEAST_SEARCH_NS ||
+    if (c->points.stream || c->problem_count > 1 || c->k < 4 * NEAREST ||
+        list_cost(c) > MOST_LIST_COST || c->points.columns > MOST_COLUMNS ||
+        estimate_ns(run->device, 0, flops) < LEAST_SEARCH_NS ||
         c->n * SHORTLIST_BYTES >
             min_u64(run->device->budget_bytes / 8, run->device->max_buffer_bytes))
         return s;
