@@ -1,5 +1,6 @@
 #include "daemon/runtime/call.h"
 
+#include "daemon/tuning/self_test.h"
 #include "daemon/tuning/tuning.h"
 
 struct call call_of(const struct plan *plan)
@@ -77,6 +78,29 @@ uint64_t call_workspace_bytes(struct call call, struct tuning *tuning)
     return run.most_scratch_bytes;
 }
 
+/* False if the variant does not build, or fails its self-test. The caller's own self-test is
+ * smaller, and so may pick another. */
+static bool try_call(struct run *run, struct call *call, const struct variant *variant)
+{
+    const bool is_real = run_ok(run) && !run->is_outside_budget;
+    const uint64_t first_launch = is_real ? queue_launch_count(run->queue) : 0;
+    call_choose(call, variant, run->tuning);
+    call_run(run, call);
+    if (is_real && run->err->code == GC_ERR_UNSUPPORTED) {
+        run->err->code = 0;
+        return false;
+    }
+    if (!is_real || !run_ok(run) || !queue_ran_untested(run->queue, first_launch))
+        return true;
+    union gc_args args = *call->plan->args;
+    struct job job;
+    job_init(&job, call->plan->op, &args);
+    const struct check check = self_test_job(run, &job, variant, call->knobs);
+    if (run_ok(run) && check.status == CHECK_OK)
+        queue_excuse_untested(run->queue, first_launch);
+    return !run_ok(run) || check.status == CHECK_OK;
+}
+
 void call_op(struct run *run, const struct op *op, const union gc_args *args, const struct view *in,
              struct buffer *const *out)
 {
@@ -93,18 +117,17 @@ void call_op(struct run *run, const struct op *op, const union gc_args *args, co
     for (int i = 0; i < GC_MAX_OUTPUTS; i++)
         if (call.out[i].layout)
             call.out[i].buffer = out[i];
-    call_choose(&call, NULL, run->tuning);
-    if (!call.variant) {
-        run_fail(run, GC_ERR_UNSUPPORTED, "no variant of %s runs on %s", op->method->name,
-                 run->device->id);
-        return;
-    }
+    const struct remarks before = *run->remarks;
     const bool counted_rounds = run->counts_rounds;
     run->counts_rounds = true; /* the progress is the caller's */
-    const double spared_bytes = run->remarks->spared_bytes,
-                 spared_flops = run->remarks->spared_flops;
-    call_run(run, &call);
-    run->remarks->spared_bytes = spared_bytes;
-    run->remarks->spared_flops = spared_flops;
+    const struct variant *const *next = op->family->variants;
+    while (*next && !(crossovers_prefer(&run->tuning->crossovers, &plan, *next) &&
+                      try_call(run, &call, *next)))
+        next++;
+    if (!*next)
+        run_fail(run, GC_ERR_UNSUPPORTED, "no variant of %s gives right answers on %s",
+                 op->method->name, run->device->id);
+    run->remarks->spared_bytes = before.spared_bytes;
+    run->remarks->spared_flops = before.spared_flops;
     run->counts_rounds = counted_rounds;
 }

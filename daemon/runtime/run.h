@@ -12,7 +12,7 @@
 
 #include <limits.h>
 
-#define MAX_SCRATCH 64
+#define MAX_SCRATCH 128
 #define MAX_NOTES 4
 #define MAX_COUNTERS 8
 #define MAX_TIMED_STEPS 32

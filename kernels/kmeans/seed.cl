@@ -44,7 +44,7 @@ kernel GROUP_OF(GROUP) void choose_centres(global const REAL *restrict table,
                 if (cost > 0 && cost >= candidates[next].least_cost)
                     trials[found++] = next;
             }
-        barrier(CLK_LOCAL_MEM_FENCE);
+        barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
         if (found < c.trials)
             break;
         for (uint t = 0; t < c.trials; t++) {

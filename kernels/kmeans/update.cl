@@ -32,15 +32,15 @@ kernel GROUP_OF(GROUP) void rank_labels(global const long *restrict labels, ulon
         const uint label = seen[id] = present ? labels[start + id] : UINT_MAX;
         barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
         const uint before = present ? histograms[label] : 0;
-        uint4 earlier = 0;
+        uint4 earlier = 0; /* counted down, as a true lane is -1 */
 #pragma unroll 4
         for (uint four = 0; four < id / 4; four++)
-            earlier -= as_uint4(((local uint4 *)seen)[four] == label);
+            earlier += as_uint4(((local uint4 *)seen)[four] == label);
         for (uint other = id / 4 * 4; other < id; other++)
-            earlier.x += seen[other] == label;
+            earlier.x -= seen[other] == label;
         barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
         if (present) {
-            ranks[start + id] = before + earlier.x + earlier.y + earlier.z + earlier.w;
+            ranks[start + id] = before - (earlier.x + earlier.y + earlier.z + earlier.w);
             atomic_inc(histograms + label);
         }
     }

@@ -35,7 +35,13 @@ BUILT_BY_OTHER_TESTS = {
         *("distance/lanes.cl", "search/lanes.cl", "reduce/lanes.cl", "reduce/lanes_slabs.cl"),
         *("search/quantised_lanes.cl", "stencil/rows.cl", "primitives/columns.h"),
         *("stencil/unbounded.cl", "search/combine.cl", "tuning/difference.cl"),
-        *("search/judge_pairs.cl", "search/radius.cl", "kmeans/seed.cl", "kmeans/shortlist.cl"),
+        *(
+            "search/judge_pairs.cl",
+            "search/radius.cl",
+            "kmeans/seed.cl",
+            "kmeans/shortlist.cl",
+            "kmeans/args.h",
+        ),
     ]
 }
 

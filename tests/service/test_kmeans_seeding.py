@@ -51,14 +51,14 @@ def test_as_many_clusters_as_points(client, rng):
 
 
 def test_a_streamed_input_is_read_a_few_times(client, rng):
-    points, which = blobs(rng, 30_000, 72, 200, 0.001)
-    with Daemon(memory_budget="6MiB") as daemon, daemon.connect() as small:
+    points, which = blobs(rng, 45_000, 72, 24, 0.001)
+    with Daemon(memory_budget="12MiB") as daemon, daemon.connect() as small:
         unaligned = small.empty(points.size + 1, "f4")[1:].reshape(points.shape)
         unaligned[...] = points  # so that not even a CPU can use it where it lies
-        one = small.kmeans(unaligned, init=points[:200], max_iter=1).counters["pieces"]
-        result = small.kmeans(unaligned, 200, n_init=1, max_iter=1)
+        one = small.kmeans(unaligned, init=points[:24], max_iter=1).counters["pieces"]
+        result = small.kmeans(unaligned, 24, n_init=1, max_iter=1)
     assert 2 < one < result.counters["pieces"] < 8 * one
-    assert len(set(zip(which, result.labels, strict=True))) == 200
+    assert len(set(zip(which, result.labels, strict=True))) == 24
 
 
 def test_random_seeds_are_distinct_rows_drawn_by_weight(client):

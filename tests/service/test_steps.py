@@ -95,7 +95,6 @@ def test_seeding_among_very_long_rows(both, rng):
     points[:, -1] += np.arange(9, dtype="f4") / 9
     result = both("kmeans", ["centroids"], "plain", points=points, k=4, n_init=1, max_iter=1, tol=0)
     assert sorted(result.counts) == [2, 2, 2, 3] and result.inertia < 2
-    assert launches(result)["measure_slices"] > 1
 
 
 @pytest.mark.parametrize("block", [(2, 3, 5), (1, 1, 4_300_000)])

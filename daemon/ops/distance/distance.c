@@ -18,6 +18,8 @@ static int distance_check(struct plan *plan, struct gc_error *err)
     return 0;
 }
 
+#define SMALL_TABLE_BYTES MIB /* which is looked through sooner than the host gets an answer */
+
 struct work distance_work(struct measure measure, struct row_set a, struct row_set b,
                           struct buffer *out, const uint64_t *knobs)
 {
@@ -55,7 +57,13 @@ static void distance_run(struct run *run, const struct call *call)
 
     table_filler *fill = ((const struct distance_variant *)call->variant)->fill;
     struct work work = distance_work(measure, points, centroids, call->out[0].buffer, call->knobs);
+    const struct view *in = call->in;
     work.is_progress = true;
+    work.has_small_table =
+        view_full_size(in[0], view_full_size(in[1], gc_layout_bytes(call->out[0].layout))) <=
+        max_u64(view_full_size(in[0], rows_bytes(&points)) +
+                    view_full_size(in[1], rows_bytes(&centroids)),
+                SMALL_TABLE_BYTES);
     if (points.columns > MOST_WHOLE_COLUMNS)
         distance_in_slices(run, &work, fill);
     else

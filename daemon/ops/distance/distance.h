@@ -12,6 +12,7 @@ struct work {
     struct table table;
     double pair_flops, a_row_bytes, real_bytes;
     bool is_progress;
+    bool has_small_table; /* in the job, beside its inputs */
 };
 
 #define TABLE_ARGS(work)                                                                           \

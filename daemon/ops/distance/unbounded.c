@@ -8,7 +8,6 @@
 #define GPU_GROUP 64
 #define LAP_COLUMNS 65536
 #define MOST_CARRIED_CELLS (UINT64_C(1) << 20)
-#define SMALL_TABLE_BYTES MIB /* which is looked through sooner than the host gets an answer */
 
 static void redo_cells(struct run *run, struct work work, bool redoes_all)
 {
@@ -74,9 +73,6 @@ void distance_redo_out_of_range(struct run *run, const struct work *work)
      * last digit. */
     if (metric != GC_EUCLIDEAN && metric != GC_DOT)
         return;
-    const uint64_t table_bytes =
-        work->a.rows.count * work->b.rows.count * gc_dtype_size(work->measure.real);
-    if (table_bytes <= max_u64(rows_bytes(&work->a) + rows_bytes(&work->b), SMALL_TABLE_BYTES) ||
-        has_extreme_values(run, work))
+    if (work->has_small_table || has_extreme_values(run, work))
         redo_cells(run, *work, false);
 }

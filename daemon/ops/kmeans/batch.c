@@ -21,7 +21,7 @@ static void assign_at_once(struct run *run, const struct clusters *c,
 {
     const uint64_t n = clusters_n(c), k = clusters_k(c), columns = c->points.columns;
     const uint64_t group_size = !c->in_groups ? 1 : n < 512 ? 32 : 128;
-    const uint64_t lanes = !c->in_groups ? 16 : columns <= 16 && n >= 128 ? 4 : 2;
+    const uint64_t lanes = !c->in_groups ? 16 : columns <= 16 && n >= 128 ? 4 : 1;
     const uint64_t blocks = ceil_div(n, group_size * lanes);
     struct program program = rows_program(
         &source_kmeans_batch, (struct measure){GC_SQEUCLIDEAN, c->real}, &c->points, centroids);

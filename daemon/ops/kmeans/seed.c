@@ -10,11 +10,14 @@
 #define LEAST_SAMPLE 4096
 #define MOST_SAMPLE (1 << 17)
 #define MOST_CANDIDATES 1024
-#define ROOM_BYTES (64 * MIB) /* for the sample, and again for the table */
+/* These do not go by the budget, which must not change the answer. */
+#define SAMPLE_BYTES (64 * MIB)
+#define TABLE_BYTES (32 * MIB)
 #define LANES 16
-#define USEFUL_SHARE 0.25   /* of a sample's cost, under which another is drawn */
-#define EXACT_SHARE 0x1p-60 /* the same, if it has every point, so that float32 is the only limit  \
-                             */
+#define USEFUL_SHARE 0.25 /* of a sample's cost, under which another is drawn */
+#define EXACT_SHARE                                                                                \
+    0x1p-60 /* the same, if it has every point, so that float32 is the only limit                  \
+             */
 
 struct seeder {
     const struct clusters *c;
@@ -171,9 +174,11 @@ static uint64_t choose(struct run *run, struct seeder *s, struct sample sample, 
                .chosen = s->chosen);
     run_read_later(run, s->host_costs, s->costs, 0, sample.padded * sizeof(float));
     run_read(run, s->host_chosen, s->chosen, 0, (count / s->trials + 1) * sizeof(uint32_t));
-    const uint64_t found = run_ok(run) ? s->host_chosen[0] : 0;
+    /* A device that is about to fail its self-test may have written anything. */
+    const uint64_t found =
+        run_ok(run) ? min_u64(s->host_chosen[0], min_u64(wanted, count / s->trials)) : 0;
     FOR_ON_HOST (i, run, found)
-        s->centres[s->count++] = s->host_rows[s->host_chosen[1 + i]];
+        s->centres[s->count++] = s->host_rows[s->host_chosen[1 + i] % sample.count];
     return found;
 }
 
@@ -199,13 +204,12 @@ static bool choose_on_a_sample(struct run *run, struct seeder *s)
 static void make_room(struct run *run, struct seeder *s)
 {
     const uint64_t size = gc_dtype_size(s->c->real), row_bytes = s->points.columns * size;
-    const uint64_t room = min_u64(ROOM_BYTES, run->device->budget_bytes / 16);
     const uint64_t wanted =
         min_u64(clamp_u64(SAMPLE_A_CENTRE * s->k, LEAST_SAMPLE, MOST_SAMPLE), s->points.rows.count);
     const uint64_t sample = s->most_sample =
-        round_up(clamp_u64(room / row_bytes, 1, wanted), LANES);
+        round_up(clamp_u64(SAMPLE_BYTES / row_bytes, 1, wanted), LANES);
     const uint64_t candidates = s->most_candidates =
-        max_u64(min_u64(room / max_u64(sample * size, 4 * row_bytes),
+        max_u64(min_u64(TABLE_BYTES / max_u64(sample * size, 2 * row_bytes),
                         min_u64(MOST_CANDIDATES, 2 * s->k * s->trials)),
                 s->trials);
     s->distances = run_host(run, s->points.rows.count * sizeof(double));
