@@ -10,13 +10,24 @@ import numpy as np
 import gcompute
 from support.daemon import Daemon
 
-from . import chart, clouds, clustering, corpus, memory_bound, search, service, shapes, stencils
+from . import (
+    chart,
+    clouds,
+    clustering,
+    corpus,
+    expressions,
+    memory_bound,
+    search,
+    service,
+    shapes,
+    stencils,
+)
 from .case import Case
 from .measure import Bench, show
 
 CASES = [
     case
-    for part in (memory_bound, search, corpus, clouds, clustering, stencils, shapes)
+    for part in (memory_bound, search, corpus, clouds, clustering, stencils, expressions, shapes)
     for case in part.CASES
 ]
 SERVICE_CASES = service.CASES | corpus.SERVICE_CASES

@@ -3,6 +3,7 @@
 import statistics
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -54,6 +55,9 @@ class Bench:
                 if id(value) not in names:
                     names[id(value)] = self.client.put(f"in.{name}", value, device=self.device)
                 args[name] = names[id(value)]
+        if "inputs" in args:
+            put = partial(self.client.put, device=self.device)
+            args["inputs"] = {name: put(f"in.{name}", a) for name, a in args["inputs"].items()}
         return args
 
     def clear(self) -> None:

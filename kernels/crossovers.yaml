@@ -94,4 +94,7 @@ gpu stencil brick: always
 cpu stencil rows: always
 any stencil plain: always
 
+any expression fused: always
+any expression plain: always
+
 any transfer plain: always

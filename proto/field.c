@@ -7,7 +7,7 @@
 typedef int decoder(const struct gc_field *field, const msgpack_object *value, void *out,
                     struct gc_error *err);
 static decoder decode_array, decode_name, decode_word, decode_bool, decode_int, decode_real,
-    decode_choice, decode_flags, decode_map;
+    decode_choice, decode_flags, decode_map, decode_text;
 
 static const struct {
     const char *name;
@@ -17,7 +17,7 @@ static const struct {
     [GC_FIELD_WORD] = {"string", decode_word},     [GC_FIELD_BOOL] = {"boolean", decode_bool},
     [GC_FIELD_INT] = {"integer", decode_int},      [GC_FIELD_REAL] = {"number", decode_real},
     [GC_FIELD_CHOICE] = {"choice", decode_choice}, [GC_FIELD_FLAGS] = {"list", decode_flags},
-    [GC_FIELD_MAP] = {"map", decode_map},
+    [GC_FIELD_MAP] = {"map", decode_map},          [GC_FIELD_TEXT] = {"string", decode_text},
 };
 
 static int decode_array(const struct gc_field *field, const msgpack_object *value, void *out,
@@ -108,13 +108,24 @@ static int decode_map(const struct gc_field *field, const msgpack_object *value,
     return gc_expect_map(value, err);
 }
 
+static int decode_text(const struct gc_field *field, const msgpack_object *value, void *out,
+                       struct gc_error *err)
+{
+    if (value->type != MSGPACK_OBJECT_STR)
+        return gc_fail(err, GC_ERR_INVALID, "must be a string");
+    *(struct gc_span *)out =
+        (struct gc_span){value->via.str.size ? value->via.str.ptr : "", value->via.str.size};
+    return 0;
+}
+
 static int decode_per_column(const struct gc_field *field, const msgpack_object *value, void *out,
                              struct gc_error *err)
 {
     struct gc_per_column *numbers = out;
     const msgpack_object_array list = as_list(value);
     if (list.size == 0 || list.size > GC_MAX_PER_COLUMN)
-        return gc_fail(err, GC_ERR_INVALID, "takes one value, or one for each of up to %d columns, not %u",
+        return gc_fail(err, GC_ERR_INVALID,
+                       "takes one value, or one for each of up to %d columns, not %u",
                        GC_MAX_PER_COLUMN, list.size);
     for (uint32_t column = 0; column < list.size; column++)
         if (decode_real(field, &list.ptr[column], &numbers->values[column], err) < 0)

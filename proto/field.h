@@ -2,6 +2,7 @@
 #pragma once
 
 #include "proto/array.h"
+#include "proto/syntax.h"
 
 #define GC_UNSET INT64_MIN /* an integer that was not given and has no default */
 #define GC_WORD_SIZE 32
@@ -26,6 +27,7 @@ enum gc_field_type {
     GC_FIELD_CHOICE, /* int64_t, an index into names */
     GC_FIELD_FLAGS,  /* uint64_t, a bit for each of names */
     GC_FIELD_MAP,    /* const msgpack_object *, which points into the message */
+    GC_FIELD_TEXT,   /* struct gc_span, likewise */
 };
 
 struct gc_field {
@@ -33,7 +35,7 @@ struct gc_field {
     enum gc_field_type type;
     size_t offset;
     bool required;
-    bool per_axis; /* three values are stored, and one given stands for all three */
+    bool per_axis;   /* three values are stored, and one given stands for all three */
     bool per_column; /* a struct gc_per_column is stored */
     bool any_sign;
     bool is_tristate;    /* false does not mean the same as not given */

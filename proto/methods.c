@@ -182,6 +182,15 @@ const struct gc_method gc_method_reblock = {
     .is_job = true,
 };
 
+#define DERIVATIVE_FIELDS(args)                                                                    \
+    GC_FIELD(INT, args, order, .min = -INT32_MAX, .max = INT32_MAX, .initial = "2",                \
+             .help = "of accuracy: 2, 4, 6 or 8"),                                                 \
+        GC_FIELD(REAL, args, spacing, .per_axis = true, .any_sign = true, .initial = "1",          \
+                 .help = "the distance between neighbouring points"),                              \
+        GC_FIELD(CHOICE, args, boundary, .per_axis = true,                                         \
+                 .names = NAMES("one_sided", "periodic", "zero", "mirror"),                        \
+                 .initial = "one_sided", .help = "what happens at the edges")
+
 const struct gc_method gc_method_stencil = {
     .name = "stencil",
     .help = "finite differences on a 3D field, row-major or in bricks",
@@ -189,14 +198,22 @@ const struct gc_method gc_method_stencil = {
                               .help = "[nx, ny, nz] or [3, nx, ny, nz], or bricks of one"),
                      GC_FIELD(CHOICE, gc_stencil_args, op, .required = true,
                               .names = gc_operator_names, .help = "the operator"),
-                     GC_FIELD(INT, gc_stencil_args, order, .min = -INT32_MAX, .max = INT32_MAX,
-                              .initial = "2", .help = "of accuracy: 2, 4, 6 or 8"),
-                     GC_FIELD(REAL, gc_stencil_args, spacing, .per_axis = true, .any_sign = true,
-                              .initial = "1", .help = "the distance between neighbouring points"),
-                     GC_FIELD(CHOICE, gc_stencil_args, boundary, .per_axis = true,
-                              .names = NAMES("one_sided", "periodic", "zero"),
-                              .initial = "one_sided", .help = "what happens at the edges")),
+                     DERIVATIVE_FIELDS(gc_stencil_args)),
     .outputs = NAMES("output"),
+    .is_job = true,
+};
+
+const struct gc_method gc_method_eval = {
+    .name = "eval",
+    .help = "expressions as in NumPy, with derivatives, fused and repeated",
+    .fields =
+        FIELDS(GC_FIELD(TEXT, gc_eval_args, expression, .required = true,
+                        .help = "statements, parted by ; or a new line"),
+               GC_FIELD(MAP, gc_eval_args, inputs, .help = "an array or a number for each name"),
+               GC_FIELD(INT, gc_eval_args, steps, .min = 1, .max = INT32_MAX, .initial = "1",
+                        .help = "times to run them; an input that is assigned carries over"),
+               DERIVATIVE_FIELDS(gc_eval_args)),
+    .outputs = NAMES("output"), /* of a bare expression */
     .is_job = true,
 };
 
@@ -314,15 +331,13 @@ BARE_METHOD(stats, "queues, memory, caches and latencies");
 BARE_METHOD(shutdown, "finish the jobs under way, then exit", .for_operators = true);
 
 const struct gc_method *const gc_methods[] = {
-    &gc_method_distance,     &gc_method_nearest,  &gc_method_knn,
-    &gc_method_radius,       &gc_method_dbscan,   &gc_method_kmeans,
-    &gc_method_cluster_sums, &gc_method_reduce,   &gc_method_reblock,
-    &gc_method_stencil,      &gc_method_compare,  &gc_method_tune,
-    &gc_method_check,        &gc_method_put,      &gc_method_append,
-    &gc_method_get,          &gc_method_drop,     &gc_method_list,
-    &gc_method_attach,       &gc_method_detach,   &gc_method_cancel,
-    &gc_method_hello,        &gc_method_describe, &gc_method_devices,
-    &gc_method_stats,        &gc_method_shutdown, NULL,
+    &gc_method_distance, &gc_method_nearest, &gc_method_knn,          &gc_method_radius,
+    &gc_method_dbscan,   &gc_method_kmeans,  &gc_method_cluster_sums, &gc_method_reduce,
+    &gc_method_reblock,  &gc_method_stencil, &gc_method_eval,         &gc_method_compare,
+    &gc_method_tune,     &gc_method_check,   &gc_method_put,          &gc_method_append,
+    &gc_method_get,      &gc_method_drop,    &gc_method_list,         &gc_method_attach,
+    &gc_method_detach,   &gc_method_cancel,  &gc_method_hello,        &gc_method_describe,
+    &gc_method_devices,  &gc_method_stats,   &gc_method_shutdown,     NULL,
 };
 _Static_assert(COUNT_OF(gc_methods) == GC_METHOD_COUNT + 1, "GC_METHOD_COUNT is out of date");
 
@@ -355,7 +370,9 @@ int gc_method_decode(const struct gc_method *method, const msgpack_object *map, 
         if (!gc_field_find(method->fields, key) && !gc_field_find(common, key))
             return refuse_argument(method, key, err);
     }
-    const int rc = gc_fields_decode(method->fields, map, args, err);
+    int rc = gc_fields_decode(method->fields, map, args, err);
+    if (rc == 0 && method == &gc_method_eval)
+        rc = gc_eval_decode(&args->eval, err);
     return rc < 0 ? rc : gc_fields_decode(common, map, job, err);
 }
 
@@ -363,9 +380,21 @@ int gc_method_inputs(const struct gc_method *method, union gc_args *args,
                      struct gc_input inputs[GC_MAX_INPUTS])
 {
     int count = 0;
+    for (; method == &gc_method_eval && count < args->eval.array_count; count++)
+        inputs[count] = (struct gc_input){args->eval.array_names[count], &args->eval.arrays[count]};
     for (const struct gc_field *field = method->fields; field->name; field++)
         if (field->type == GC_FIELD_ARRAY)
             inputs[count++] =
                 (struct gc_input){field->name, (struct gc_array *)((char *)args + field->offset)};
     return count;
+}
+
+struct gc_output_names gc_method_outputs(const struct gc_method *method, const union gc_args *args)
+{
+    struct gc_output_names names = {0};
+    const bool is_eval = method == &gc_method_eval;
+    for (int i = 0;
+         i < GC_MAX_OUTPUTS && (is_eval ? *args->eval.outputs[i] : method->outputs[i] != NULL); i++)
+        names.list[i] = is_eval ? args->eval.outputs[i] : method->outputs[i];
+    return names;
 }

@@ -3,7 +3,8 @@
 
 #include "proto/field.h"
 
-#define GC_MAX_INPUTS 4
+#define GC_MAX_INPUTS 12
+#define GC_MAX_NUMBERS 32 /* among the inputs of eval */
 #define GC_MAX_OUTPUTS 11
 #define GC_MAX_RUNS 1000
 
@@ -81,12 +82,30 @@ struct gc_reblock_args {
 };
 
 enum gc_operator { GC_GRADIENT, GC_DIVERGENCE, GC_CURL, GC_LAPLACIAN, GC_PARTIALS };
-enum gc_boundary { GC_ONE_SIDED, GC_PERIODIC, GC_ZERO };
+enum gc_boundary { GC_ONE_SIDED, GC_PERIODIC, GC_ZERO, GC_MIRROR };
 
 struct gc_stencil_args {
     struct gc_array input;
     int64_t op, order, boundary[3];
     double spacing[3];
+};
+
+struct gc_eval_args {
+    struct gc_span expression;
+    const msgpack_object *inputs;
+    int64_t steps, order, boundary[3];
+    double spacing[3];
+
+    /* From the first two. */
+    int array_count, number_count;
+    struct gc_array arrays[GC_MAX_INPUTS];
+    char array_names[GC_MAX_INPUTS][GC_WORD_SIZE];
+    struct gc_number {
+        char name[GC_WORD_SIZE];
+        enum gc_dtype dtype; /* bool, or one of 64 bits */
+        uint64_t bits;
+    } numbers[GC_MAX_NUMBERS];
+    char outputs[GC_MAX_OUTPUTS][GC_WORD_SIZE]; /* the rest are empty */
 };
 
 struct gc_put_args {
@@ -132,6 +151,7 @@ union gc_args {
     struct gc_reduce_args reduce;
     struct gc_reblock_args reblock;
     struct gc_stencil_args stencil;
+    struct gc_eval_args eval;
     struct gc_put_args put;
     struct gc_append_args append;
     struct gc_benchmark_args benchmark;
@@ -153,12 +173,12 @@ struct gc_method {
 
 extern const struct gc_method gc_method_distance, gc_method_nearest, gc_method_knn,
     gc_method_radius, gc_method_dbscan, gc_method_kmeans, gc_method_cluster_sums, gc_method_reduce,
-    gc_method_reblock, gc_method_stencil, gc_method_put, gc_method_append, gc_method_get,
-    gc_method_drop, gc_method_list, gc_method_attach, gc_method_detach, gc_method_cancel,
-    gc_method_hello, gc_method_describe, gc_method_devices, gc_method_shutdown, gc_method_compare,
-    gc_method_tune, gc_method_check, gc_method_stats;
+    gc_method_reblock, gc_method_stencil, gc_method_eval, gc_method_put, gc_method_append,
+    gc_method_get, gc_method_drop, gc_method_list, gc_method_attach, gc_method_detach,
+    gc_method_cancel, gc_method_hello, gc_method_describe, gc_method_devices, gc_method_shutdown,
+    gc_method_compare, gc_method_tune, gc_method_check, gc_method_stats;
 
-#define GC_METHOD_COUNT 26
+#define GC_METHOD_COUNT 27
 extern const struct gc_method *const gc_methods[]; /* ends with NULL */
 extern const struct gc_field gc_job_fields[];
 extern const char *const gc_metric_names[], *const gc_operator_names[];
@@ -176,3 +196,13 @@ struct gc_input {
 };
 int gc_method_inputs(const struct gc_method *method, union gc_args *args,
                      struct gc_input inputs[GC_MAX_INPUTS]);
+
+/* The names of a request's outputs, which end with NULL. Those of eval point into `args`. */
+struct gc_output_names {
+    const char *list[GC_MAX_OUTPUTS + 1];
+};
+struct gc_output_names gc_method_outputs(const struct gc_method *method, const union gc_args *args);
+
+int gc_eval_outputs(struct gc_span expression, char outputs[GC_MAX_OUTPUTS][GC_WORD_SIZE],
+                    struct gc_error *err);
+int gc_eval_decode(struct gc_eval_args *args, struct gc_error *err);

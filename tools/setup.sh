@@ -66,7 +66,7 @@ need_package_tools() {
 
 need_peers() {
     need_runtime
-    need_packages python3-sklearn python3-faiss python3-pykdtree libopenblas0-pthread
+    need_packages python3-sklearn python3-faiss python3-numexpr python3-pykdtree libopenblas0-pthread
 }
 
 # Pinned, since each release of these formats and warns a little differently.

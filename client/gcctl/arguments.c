@@ -147,7 +147,7 @@ static int set_outputs(struct command *command, gc_request *request, struct gc_e
         if (shared)
             return gc_fail(err, GC_ERR_INVALID, "two things would be written to %s", outputs[i]);
         if (*outputs[i] == '@')
-            gc_set_into(request, command->method->outputs[i], outputs[i] + 1);
+            gc_set_into(request, command->output_names.list[i], outputs[i] + 1);
     }
     return 0;
 }

@@ -6,13 +6,15 @@ const struct tool *const tools[] = {&tool_study, &tool_doctor, NULL};
 
 bool field_is_positional(const struct gc_field *field)
 {
-    return field->required && (field->type == GC_FIELD_ARRAY || field->type == GC_FIELD_NAME);
+    return field->required && (field->type == GC_FIELD_ARRAY || field->type == GC_FIELD_NAME ||
+                               field->type == GC_FIELD_TEXT);
 }
 
 bool field_is_option(const struct gc_field *field)
 {
     return !field_is_positional(field) && strcmp(field->name, "into") != 0 &&
-           strcmp(field->name, "method") != 0 && strcmp(field->name, "args") != 0;
+           strcmp(field->name, "method") != 0 && strcmp(field->name, "args") != 0 &&
+           strcmp(field->name, "inputs") != 0;
 }
 
 const char *command_name(const struct command *command)
@@ -104,6 +106,34 @@ static int take_method(struct command *command, const char *word, struct gc_erro
     return 0;
 }
 
+/* A value that reads as a number is one; ./1 is a file. */
+static int take_input(struct command *command, char *word, struct gc_error *err)
+{
+    const size_t length = strcspn(word, "=");
+    if (!word[length] || !word[length + 1] || !gc_is_identifier((struct gc_span){word, length}))
+        return gc_fail(
+            err, GC_ERR_INVALID,
+            "'%s' is not NAME=FILE, NAME=@ARRAY or NAME=NUMBER; the expression needs quotes", word);
+    char *value = word + length + 1, *end;
+    strtod(value, &end);
+    const enum gc_field_type type = *end                                   ? GC_FIELD_ARRAY
+                                    : value[strspn(value, "+-0123456789")] ? GC_FIELD_REAL
+                                                                           : GC_FIELD_INT;
+    int arrays = type == GC_FIELD_ARRAY;
+    for (int i = 0; i < command->input_count; i++)
+        arrays += command->inputs[i].field.type == GC_FIELD_ARRAY;
+    if (arrays > GC_MAX_INPUTS || command->input_count + 1 - arrays > GC_MAX_NUMBERS)
+        return gc_fail(err, GC_ERR_INVALID, "eval takes up to %d arrays and %d numbers",
+                       GC_MAX_INPUTS, GC_MAX_NUMBERS);
+    struct input_field *input = &command->inputs[command->input_count++];
+    snprintf(input->name, sizeof input->name, "inputs.%.*s", (int)length, word);
+    if (command_argument(command, input->name))
+        return gc_fail(err, GC_ERR_INVALID, "%.*s is given twice", (int)length, word);
+    input->field = (struct gc_field){input->name, type};
+    command->arguments[command->argument_count++] = (struct argument){&input->field, value};
+    return 0;
+}
+
 static int take_word(struct command *command, char *word, struct gc_error *err)
 {
     if (command->tool && (command->tool_word || !command->tool->word_name))
@@ -119,8 +149,45 @@ static int take_word(struct command *command, char *word, struct gc_error *err)
             command->arguments[command->argument_count++] = (struct argument){field, word};
             return 0;
         }
+    if (command->method == &gc_method_eval)
+        return take_input(command, word, err);
     return gc_fail(err, GC_ERR_INVALID, "%s does not take '%s'; a list has commas and no spaces",
                    command->method->name, word);
+}
+
+static int choose_output(struct command *command, const char *value, struct gc_error *err)
+{
+    const size_t length = strcspn(value, "=");
+    const bool named = value[length] && gc_is_identifier((struct gc_span){value, length}) &&
+                       (command->method == &gc_method_eval ||
+                        strspn(value, "abcdefghijklmnopqrstuvwxyz_") == length);
+    const int index =
+        named ? gc_expect_choice(GC_TEXT_OBJECT(value, length), command->output_names.list, err)
+              : 0;
+    if (index < 0)
+        return index;
+    const char **slot = named ? &command->outputs[index] : &command->first_output;
+    if (*slot)
+        return gc_fail(err, GC_ERR_INVALID, "is given twice for one output; use -o OUTPUT=FILE");
+    *slot = named ? value + length + 1 : value;
+    return **slot == '@' ? 0 : file_check_writable(*slot, err);
+}
+
+static int find_outputs(struct command *command, struct gc_error *err)
+{
+    const struct argument *expression = command_argument(command, "expression");
+    if (expression && gc_eval_outputs((struct gc_span){expression->text, strlen(expression->text)},
+                                      command->assigned, err) < 0)
+        return err->code;
+    for (int i = 0; i < GC_MAX_OUTPUTS &&
+                    (expression ? *command->assigned[i] : command->method->outputs[i] != NULL);
+         i++)
+        command->output_names.list[i] =
+            expression ? command->assigned[i] : command->method->outputs[i];
+    for (int i = 0; i < command->choice_count; i++)
+        if (choose_output(command, command->choices[i], err) < 0)
+            return gc_error_prefix(err, "--output");
+    return 0;
 }
 
 int command_parse(struct command *command, int argc, char **argv, struct gc_error *err)
@@ -151,13 +218,13 @@ int command_parse(struct command *command, int argc, char **argv, struct gc_erro
         if (field->required && !command_argument(command, field->name))
             return gc_fail(err, GC_ERR_INVALID, "%s needs %s%s: %s", command->method->name,
                            field_is_positional(field) ? "" : "--", field->name, field->help);
-    return 0;
+    return find_outputs(command, err);
 }
 
 const char *command_file_for(const struct command *command, const char *output)
 {
-    for (int i = 0; command->method->outputs[i]; i++)
-        if (strcmp(command->method->outputs[i], output) == 0)
+    for (int i = 0; command->output_names.list[i]; i++)
+        if (strcmp(command->output_names.list[i], output) == 0)
             return command->outputs[i] && *command->outputs[i] != '@' ? command->outputs[i] : NULL;
     return NULL;
 }

@@ -4,7 +4,7 @@
 #include "client/gcctl/formats/formats.h"
 #include "proto/methods.h"
 
-#define MAX_ARGUMENTS 32
+#define MAX_ARGUMENTS 72
 
 enum exit_status { EXIT_DONE, EXIT_REFUSED, EXIT_USAGE, EXIT_NO_DAEMON, EXIT_FAILED };
 
@@ -37,6 +37,17 @@ struct command {
     } arguments[MAX_ARGUMENTS];
     const char *first_output;            /* from an -o that names no output */
     const char *outputs[GC_MAX_OUTPUTS]; /* for each: a file, "-", "@name" or NULL */
+
+    int choice_count; /* each -o as it was typed, until the outputs are known */
+    const char *choices[GC_MAX_OUTPUTS];
+    struct gc_output_names output_names;
+    /* For eval. Each NAME=VALUE is an argument with a field of its own. */
+    char assigned[GC_MAX_OUTPUTS][GC_WORD_SIZE];
+    int input_count;
+    struct input_field {
+        struct gc_field field;
+        char name[sizeof "inputs." + GC_WORD_SIZE];
+    } inputs[GC_MAX_INPUTS + GC_MAX_NUMBERS];
 };
 
 /* gcctl's own options, beside those of the method. */

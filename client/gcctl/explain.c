@@ -88,6 +88,12 @@ static void say_remedy(const struct figures *f, FILE *out)
 void explain(const gc_value *result, FILE *out)
 {
     const struct figures f = figures_of(result);
+    const gc_value *passes = gc_get(result, "passes");
+    const size_t count = gc_length(passes);
+    if (count)
+        fprintf(out, "A step takes %zu pass%s over memory:\n", count, count > 1 ? "es" : "");
+    for (size_t i = 0; i < count; i++)
+        fprintf(out, "  %zu. %s\n", i + 1, gc_text(gc_at(passes, i)));
     if (!f.bound) {
         fputs("The device's ceilings are not known. They are measured when the daemon has been "
               "idle for a few seconds, unless measure_ceilings is off.\n",

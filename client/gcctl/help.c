@@ -8,6 +8,7 @@ static const char *const value_names[] = {
     [GC_FIELD_ARRAY] = "ARRAY", [GC_FIELD_NAME] = "NAME",  [GC_FIELD_WORD] = "WORD",
     [GC_FIELD_BOOL] = "",       [GC_FIELD_INT] = "N",      [GC_FIELD_REAL] = "X",
     [GC_FIELD_CHOICE] = "WORD", [GC_FIELD_FLAGS] = "LIST", [GC_FIELD_MAP] = "NAME=N,...",
+    [GC_FIELD_TEXT] = "TEXT",
 };
 
 static struct gc_text spelling(const struct gc_field *field)
@@ -19,7 +20,9 @@ static struct gc_text spelling(const struct gc_field *field)
         *c = (char)(positional ? toupper(*c) : *c == '_' ? '-' : *c);
     if (!positional)
         gc_append(out.text, sizeof out.text, " %s%s", value_names[field->type],
-                  field->per_axis ? "[,Y,Z]" : field->per_column ? "[,...]" : "");
+                  field->per_axis     ? "[,Y,Z]"
+                  : field->per_column ? "[,...]"
+                                      : "");
     return out;
 }
 
@@ -62,7 +65,9 @@ static void print_method(const struct gc_method *method)
          field++)
         if (field->required)
             printf(" %s", spelling(field).text);
-    printf(" [OPTION]...\n%c%s.\n\n", toupper(method->help[0]), method->help + 1);
+    printf("%s [OPTION]...\n%c%s.\n\n",
+           method == &gc_method_eval ? " [NAME=FILE | NAME=@ARRAY | NAME=NUMBER]..." : "",
+           toupper(method->help[0]), method->help + 1);
     print_fields(method->fields);
     if (method == &gc_method_stats)
         print_own_options(FOR_STATS);

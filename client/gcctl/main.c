@@ -15,7 +15,7 @@
 
 static int write_files(const struct command *command, const gc_value *result, struct gc_error *err)
 {
-    for (const char *const *name = command->method->outputs; *name; name++) {
+    for (const char *const *name = command->output_names.list; *name; name++) {
         const char *path = command_file_for(command, *name);
         struct output output;
         if (path && !output_of(gc_get(result, *name), &output))

@@ -192,17 +192,10 @@ SETTER(set_output)
 {
     if (command->benchmark || !command->method->outputs[0])
         return gc_fail(err, GC_ERR_INVALID, "%s has no outputs", command_name(command));
-    const size_t length = strspn(value, "abcdefghijklmnopqrstuvwxyz_");
-    const bool named = length && value[length] == '=';
-    const int index =
-        named ? gc_expect_choice(GC_TEXT_OBJECT(value, length), command->method->outputs, err) : 0;
-    if (index < 0)
-        return index;
-    const char **slot = named ? &command->outputs[index] : &command->first_output;
-    if (*slot)
-        return gc_fail(err, GC_ERR_INVALID, "is given twice for one output; use -o OUTPUT=FILE");
-    *slot = named ? value + length + 1 : value;
-    return **slot == '@' ? 0 : file_check_writable(*slot, err);
+    if (command->choice_count == GC_MAX_OUTPUTS)
+        return gc_fail(err, GC_ERR_INVALID, "is given too many times");
+    command->choices[command->choice_count++] = value;
+    return 0;
 }
 
 const struct own_option own_options[] = {

@@ -141,7 +141,7 @@ void print_outputs(const struct command *command, const gc_value *result, char *
     const bool dry_run = command_argument(command, "dry_run") != NULL;
     if (output_of(result, &stored))
         print_heading("array", &stored, dry_run ? NULL : gc_text(gc_get(result, "name")), "@");
-    for (const char *const *name = command->method->outputs; *name; name++) {
+    for (const char *const *name = command->output_names.list; *name; name++) {
         const gc_value *value = gc_get(result, *name);
         const char *file = command_file_for(command, *name);
         struct output output;

@@ -44,7 +44,7 @@ void gc_shared_free(gc_client *client, void *memory);
 
 /* The calls below accept a NULL request, and a setter that fails makes the request fail; so only
  * the outcome needs checking. Setting an argument again replaces it. For compare and tune, name the
- * job's own arguments as "args.input". */
+ * job's own arguments as "args.input"; and those of eval's expression as "inputs.u". */
 gc_request *gc_request_new(gc_client *client, const char *method);
 void gc_request_free(gc_request *request); /* cancels it, and waits, if it is under way */
 

@@ -6,7 +6,7 @@
 
 #include <sys/queue.h>
 
-#define MAX_SETTINGS 32
+#define MAX_SETTINGS 72
 
 struct gc_value {
     enum gc_type type;

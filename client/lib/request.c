@@ -113,7 +113,7 @@ static int pack_group(gc_request *request, const char *group, struct gc_pack *ar
 
 static int send_request(gc_request *request, bool dry_run)
 {
-    static const char *const groups[] = {"", "args", "into", "knobs"};
+    static const char *const groups[] = {"", "args", "inputs", "into", "knobs"};
     gc_client *client = request->client;
     if (request->waiting)
         return gc_fail(&client->err, GC_ERR_INVALID, "the request is under way");

@@ -2,14 +2,16 @@
 #include "client/lib/internal.h"
 #include "proto/unpack.h"
 
-#define NESTED "args."
-
-/* An argument named args.NAME is a member of `args`. */
+/* An argument named args.NAME is a member of `args`, and likewise for `inputs`. */
 static void find_group(const char **group, const char **name)
 {
-    if (!**group && strncmp(*name, NESTED, strlen(NESTED)) == 0) {
-        *group = "args";
-        *name += strlen(NESTED);
+    static const char *const maps[] = {"args", "inputs"};
+    for (size_t i = 0; i < COUNT_OF(maps) && !**group; i++) {
+        const size_t length = strlen(maps[i]);
+        if (strncmp(*name, maps[i], length) == 0 && (*name)[length] == '.') {
+            *group = maps[i];
+            *name += length + 1;
+        }
     }
 }
 

@@ -86,7 +86,14 @@ static cl_program compile(const struct device *device, const struct program *pro
                           const char *options, struct gc_error *err)
 {
     cl_int status;
-    const char *text = program->source->text;
+    AUTO_FREE char *whole = NULL;
+    if (program->generated &&
+        asprintf(&whole, "%s%s", program->generated, program->source->text) < 0) {
+        whole = NULL;
+        (void)gc_fail_memory(err);
+        return NULL;
+    }
+    const char *text = whole ? whole : program->source->text;
     cl_program built =
         clCreateProgramWithSource(device->driver_state->context, 1, &text, NULL, &status);
     if (!built) {
@@ -134,7 +141,8 @@ int program_build(const struct device *device, const struct config *config,
         options, sizeof options, "-w %s -DON_DEVICE -DPTX=%u -DFP64=%d -DGPU=%d -DFLUSHES=%d%s",
         program->newest_language ? driver->newest_language : "", device->ptx_level,
         device->has_fp64, device->is_gpu, device->flushes_denormals, program_options(program).text);
-    const bool on_disk = config->cache_programs && config->cache_dir[0];
+    /* A key is only a checksum, and a client could choose two expressions that share one. */
+    const bool on_disk = !program->generated && config->cache_programs && config->cache_dir[0];
     const uint64_t key =
         checksum_text(checksum_text(device->identity, program->source->text), options);
     if (on_disk && (*out = load(device, config, key, program, options))) {

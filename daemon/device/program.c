@@ -64,12 +64,25 @@ bool program_equals(const struct program *a, const struct program *b)
         equal = x->number == y->number && texts_equal(x->name, y->name) &&
                 texts_equal(x->text, y->text);
     }
-    return equal;
+    return equal && texts_equal(a->generated, b->generated);
+}
+
+bool program_keep(struct program *kept, const struct program *program)
+{
+    *kept = *program;
+    return !program->generated || (kept->generated = strdup(program->generated));
+}
+
+void program_forget(struct program *kept)
+{
+    free((char *)MOVE(kept->generated));
 }
 
 uint64_t program_hash(const struct program *program)
 {
-    return checksum_text(checksum_text(0, program->source->name), program_options(program).text);
+    const uint64_t source = checksum_text(checksum_text(0, program->source->name),
+                                          program->generated ? program->generated : "");
+    return checksum_text(source, program_options(program).text);
 }
 
 struct program_cache *program_cache_new(const struct config *config)
@@ -89,6 +102,7 @@ static void drop(struct program_cache *cache, struct entry *entry)
     cache->count--;
     if (entry->built)
         clReleaseProgram(entry->built);
+    program_forget(&entry->key);
     free(entry);
 }
 
@@ -116,20 +130,37 @@ static struct entry *find(struct program_cache *cache, const struct program *pro
     }
 }
 
+/* The one to drop for a new one, or NULL. Generated programs get up to a quarter of the room, so
+ * that a flood of them leaves the others warm. */
+static struct entry *to_make_way(struct program_cache *cache, const struct program *program)
+{
+    struct entry *entry, *oldest_generated = NULL;
+    uint64_t generated = 0;
+    TAILQ_FOREACH (entry, &cache->entries, link)
+        if (entry->key.generated) {
+            oldest_generated = entry;
+            generated++;
+        }
+    if (program->generated && generated >= max_u64(cache->config->programs / 4, 1))
+        return oldest_generated;
+    return cache->count >= cache->config->programs ? TAILQ_LAST(&cache->entries, entry_list) : NULL;
+}
+
 /* Called with the lock, which it gives up while the compiler runs. */
 static struct entry *add(const struct device *device, const struct program *program,
                          struct gc_error *err)
 {
     struct program_cache *cache = device->driver_state->programs;
-    struct entry *oldest = TAILQ_LAST(&cache->entries, entry_list);
+    struct entry *oldest = to_make_way(cache, program);
     struct entry *entry = calloc(1, sizeof *entry);
-    if (!entry) {
+    if (!entry || !program_keep(&entry->key, program)) {
+        free(entry);
         (void)gc_fail_memory(err);
         return NULL;
     }
-    entry->key = *program;
     TAILQ_INSERT_HEAD(&cache->entries, entry, link);
-    if (++cache->count > cache->config->programs && oldest->built)
+    cache->count++;
+    if (oldest && oldest->built)
         drop(cache, oldest);
 
     cl_program built = NULL;

@@ -34,6 +34,8 @@ struct kernel {
 
 struct program {
     const struct kernel_source *source;
+    /* NULL, or text that goes before the source. A cache keeps a copy of its own. */
+    const char *generated;
     bool newest_language; /* OpenCL C 2.0 or 3.0, where the device has it, instead of 1.2 */
     bool for_sm_90a;      /* it has instructions that only compute capability 9.0 has */
     int option_count;
@@ -52,6 +54,10 @@ struct options_text {
     char text[32 * MAX_BUILD_OPTIONS];
 };
 struct options_text program_options(const struct program *program);
+
+/* A copy that a cache may keep, and then its end. False if there is no memory. */
+bool program_keep(struct program *kept, const struct program *program);
+void program_forget(struct program *kept);
 
 bool program_equals(const struct program *a, const struct program *b);
 uint64_t program_hash(const struct program *program);

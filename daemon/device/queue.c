@@ -71,9 +71,11 @@ void queue_free(struct queue *queue)
 {
     if (!queue)
         return;
-    for (int i = 0; i < MAX_KERNELS; i++)
+    for (int i = 0; i < MAX_KERNELS; i++) {
         if (queue->kernels[i].kernel)
             clReleaseKernel(queue->kernels[i].kernel);
+        program_forget(&queue->kernels[i].program);
+    }
     for (int i = 0; i < HOST_BUFFERS; i++)
         buffer_unref(queue->host_buffers[i]);
     clReleaseCommandQueue(queue->commands);
@@ -292,9 +294,15 @@ static int find_kernel(struct queue *queue, const struct launch *launch, struct 
     queue->timing.phase_ns[PHASE_BUILD] += now_ns() - started_ns;
     if (rc < 0)
         return rc;
+    struct cached_kernel made = {.name = launch->kernel->name, .kernel = kernel};
+    if (!program_keep(&made.program, launch->program)) {
+        clReleaseKernel(kernel);
+        return gc_fail_memory(err);
+    }
     if (oldest->kernel)
         clReleaseKernel(oldest->kernel);
-    *oldest = (struct cached_kernel){*launch->program, launch->kernel->name, kernel};
+    program_forget(&oldest->program);
+    *oldest = made;
     if (queue->device->driver_state->needs_kernel_locks)
         oldest->lock = kernel_lock_of(launch->program, launch->kernel);
     *out = oldest;

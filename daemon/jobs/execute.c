@@ -36,7 +36,8 @@ static struct check run_and_test(struct job *job, struct run *run)
         check = self_test_unbuilt(job->device, job->call.variant, &job->err);
         job->err.code = 0;
     }
-    if (check.status != CHECK_OK || !queue_ran_untested(run->queue, first_launch) ||
+    if (check.status != CHECK_OK || !job->op->test ||
+        !queue_ran_untested(run->queue, first_launch) ||
         (!run_ok(run) && job->err.code != GC_ERR_INVALID))
         return check;
 

@@ -68,6 +68,12 @@ static void pack_remarks(struct gc_pack *pack, const struct remarks *remarks)
     for (int i = 0; i < remarks->warning_count; i++)
         gc_pack_text(pack, NULL, remarks->warnings[i]);
     gc_pack_end(pack);
+    if (remarks->reason_count) {
+        gc_pack_list(pack, "passes");
+        for (int i = 0; i < remarks->reason_count; i++)
+            gc_pack_text(pack, NULL, remarks->reasons[i]);
+        gc_pack_end(pack);
+    }
     gc_pack_map(pack, "counters");
     for (int i = 0; i < remarks->counter_count; i++)
         gc_pack_uint(pack, remarks->counters[i].name, remarks->counters[i].value);
@@ -77,9 +83,10 @@ static void pack_remarks(struct gc_pack *pack, const struct remarks *remarks)
 void result_pack(struct gc_pack *pack, const struct job *job, const struct ceilings *ceilings,
                  const struct account *account)
 {
+    const struct gc_output_names names = gc_method_outputs(job->op->method, job->plan.args);
     for (int i = 0; i < GC_MAX_OUTPUTS && !job->method->is_benchmark; i++)
         if (job->plan.outputs[i].made)
-            pack_output(pack, job->op->method->outputs[i], &job->outputs[i], account != NULL);
+            pack_output(pack, names.list[i], &job->outputs[i], account != NULL);
     const struct variant *variant = account ? account->variant : NULL;
     gc_pack_text(pack, "device", job->device->id);
     gc_pack_text(pack, "device_name", job->device->name);

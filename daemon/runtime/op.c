@@ -4,9 +4,10 @@
 
 #include <inttypes.h>
 
-const struct op *const all_ops[] = {
-    &op_distance, &op_nearest, &op_knn, &op_radius, &op_dbscan, &op_kmeans, &op_cluster_sums, &op_reduce,
-    &op_reblock,  &op_stencil, &op_put, &op_append, &op_get,    &op_check,        NULL};
+const struct op *const all_ops[] = {&op_distance, &op_nearest, &op_knn,          &op_radius,
+                                    &op_dbscan,   &op_kmeans,  &op_cluster_sums, &op_reduce,
+                                    &op_reblock,  &op_stencil, &op_eval,         &op_put,
+                                    &op_append,   &op_get,     &op_check,        NULL};
 
 const struct op *op_for(const struct gc_method *method)
 {

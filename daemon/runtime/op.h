@@ -84,7 +84,7 @@ struct op {
     int (*check)(struct plan *plan, struct gc_error *err);
     /* What it takes from run_scratch is its workspace: see call_workspace_bytes. */
     void (*run)(struct run *run, const struct call *call);
-    const struct op_test *test;                                   /* NULL if it has no kernels */
+    const struct op_test *test; /* NULL if it has no kernels, or checks its own */
     struct search_shape (*search_shape)(const struct plan *plan); /* in the family of search */
     /* Its kernels write each cell of an output once and never read it, so that a small one may lie
      * in host memory. */
@@ -94,8 +94,9 @@ struct op {
     bool (*join)(union gc_args *all, const union gc_args *one);
 };
 
-extern const struct op op_distance, op_nearest, op_knn, op_radius, op_dbscan, op_kmeans, op_cluster_sums,
-    op_reduce, op_reblock, op_stencil, op_put, op_append, op_get, op_check;
+extern const struct op op_distance, op_nearest, op_knn, op_radius, op_dbscan, op_kmeans,
+    op_cluster_sums, op_reduce, op_reblock, op_stencil, op_eval, op_put, op_append, op_get,
+    op_check;
 extern const struct op *const all_ops[]; /* ends with NULL */
 
 /* NULL for a method that is not a job. */

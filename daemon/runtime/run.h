@@ -14,6 +14,7 @@
 
 #define MAX_SCRATCH 128
 #define MAX_NOTES 4
+#define MAX_REASONS 32
 #define MAX_COUNTERS 8
 #define MAX_TIMED_STEPS 32
 #define LAUNCH_COST_NS 5000 /* the least that a step costs */
@@ -25,7 +26,8 @@
 struct remarks {
     uint64_t passes;                   /* for a plan that repeats */
     double spared_bytes, spared_flops; /* of the plan's, as by reading what was prepared before */
-    int warning_count, counter_count;
+    int warning_count, counter_count, reason_count;
+    const char *reasons[MAX_REASONS]; /* for each pass over memory that an expression takes */
     char warnings[MAX_NOTES][512];
     struct {
         const char *name;

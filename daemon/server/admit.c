@@ -10,7 +10,8 @@
 static int decode_into(struct request *request, struct gc_error *err)
 {
     const msgpack_object *into = request->options.into;
-    const char *const *outputs = request->method->outputs;
+    const struct gc_output_names names = gc_method_outputs(request->method, &request->args);
+    const char *const *outputs = names.list;
     for (uint32_t i = 0; into && i < into->via.map.size; i++) {
         if (!outputs[0])
             return gc_fail(err, GC_ERR_INVALID, "%s has no outputs", request->method->name);
@@ -122,7 +123,7 @@ static int place_output(const struct request *request, struct job *job, int inde
         if (operands_overlap(output, &job->outputs[i]) ||
             (place->form == GC_NAMED && strcmp(place->name, job->outputs[i].wire.place.name) == 0))
             return gc_fail(err, GC_ERR_INVALID, "it goes where %s goes too",
-                           request->op->method->outputs[i]);
+                           gc_method_outputs(request->op->method, &request->args).list[i]);
     return 0;
 }
 
@@ -142,7 +143,8 @@ static int place_outputs(struct request *request, struct job *job, struct gc_err
     uint64_t inline_bytes = 0;
     for (int i = 0; i < GC_MAX_OUTPUTS; i++)
         if (place_output(request, job, i, err) < 0)
-            return gc_error_prefix(err, "output %s", request->op->method->outputs[i]);
+            return gc_error_prefix(err, "output %s",
+                                   gc_method_outputs(request->op->method, &request->args).list[i]);
     if (job->options.spill && !job->options.dry_run && !job->method->is_benchmark)
         spill_outputs(request, job);
     for (int i = 0; i < GC_MAX_OUTPUTS; i++) {

@@ -40,8 +40,8 @@ struct op_test {
         struct test_case *test); /* if not NULL, sets arguments that go by the values */
 };
 
-extern const struct op_test distance_test, nearest_test, knn_test, radius_test, dbscan_test, kmeans_test,
-    cluster_sums_test, reduce_test, reblock_test, get_test, stencil_test;
+extern const struct op_test distance_test, nearest_test, knn_test, radius_test, dbscan_test,
+    kmeans_test, cluster_sums_test, reduce_test, reblock_test, get_test, stencil_test;
 
 /* An array of float32, for an example. */
 #define TEST_ARRAY(...) ((struct gc_array){{GC_INLINE}, {GC_FLOAT32, __VA_ARGS__}})

@@ -39,6 +39,15 @@ struct transpose {
     uint64_t ny, nz, field_cells;
 };
 
+/* The values of BOUNDARY. */
+#define ONE_SIDED 0
+#define PERIODIC 1
+#define ZERO 2
+#define MIRROR 3
+
+#define MAX_RADIUS 4
+#define MAX_WINDOW (2 * MAX_RADIUS + 2)
+
 /* The values of METRIC. */
 #define SQEUCLIDEAN 0
 #define EUCLIDEAN 1

@@ -1,4 +1,5 @@
-/* The rows of A as points in a space of a few COLUMNS, which may be a PERIODIC box. REAL is double. */
+/* The rows of A as points in a space of a few COLUMNS, which may be a PERIODIC box. REAL is double.
+ */
 #include "kernels/primitives/metric.h"
 
 #pragma options COLUMNS PERIODIC

@@ -1,7 +1,7 @@
 /* Takes queries down a tree, depth first, EACH to a work-item. One that runs out of budget is put
- * aside with a bookmark, and a later launch goes on with it. The file that includes this says what is
- * done on the way, by defining the functions that are declared below; and before that
- * `struct found`, which a bookmark keeps, and `struct finder`, which it does not. */
+ * aside with a bookmark, and a later launch goes on with it. The file that includes this says what
+ * is done on the way, by defining the functions that are declared below; and before that `struct
+ * found`, which a bookmark keeps, and `struct finder`, which it does not. */
 #include "kernels/primitives/pair.h"
 #include "kernels/search/tree.h"
 
@@ -50,8 +50,8 @@ INLINE void begin_query(const struct scene *s, struct found *found);
 /* For a `found` that is new, or from a bookmark. */
 INLINE void take_up(const struct scene *s, struct finder *f, const struct found *found);
 /* Returns the lanes that are worth a visit. One that `reopens` was opened by an earlier launch. */
-INLINE uint open_node(const struct scene *s, struct finder *f, struct found *found, struct node node,
-                      bool reopens);
+INLINE uint open_node(const struct scene *s, struct finder *f, struct found *found,
+                      struct node node, bool reopens);
 /* Takes one or more lanes from *pending. Returns one to visit, or WIDTH. */
 INLINE uint choose_lane(const struct scene *s, struct finder *f, const struct found *found,
                         struct node node, uint *pending);
@@ -61,8 +61,9 @@ INLINE bool visit_leaf(const struct scene *s, struct finder *f, struct found *fo
 INLINE bool end_walk(const struct scene *s, struct finder *f, struct found *found);
 INLINE void end_work(const struct scene *s, struct finder *f);
 
-#define NODE(level, block) \
-    ((struct node){level, block, tree->starts[level] + (block), BOXES_AT(s->boxes, *tree, tree->starts[level] + (block))})
+#define NODE(level, block)                                                                         \
+    ((struct node){level, block, tree->starts[level] + (block),                                    \
+                   BOXES_AT(s->boxes, *tree, tree->starts[level] + (block))})
 
 /* False if it stopped short. The inner loop keeps a GPU's work-items together at the leaves. */
 INLINE bool walk(const struct scene *s, const struct tree *tree, struct finder *f,
@@ -110,7 +111,8 @@ INLINE bool answer(const struct scene *s, const struct tree *tree, struct finder
     for (int budget = s->w.budget;; resumes = false, budget -= HELD) {
         take_up(s, f, &found);
         if (resumes) {
-            for (uint level = path.level, block = path.block; level <= tree->top; level++, block /= WIDTH)
+            for (uint level = path.level, block = path.block; level <= tree->top;
+                 level++, block /= WIDTH)
                 open_node(s, f, &found, NODE(level, block), true);
         } else {
             path.level = tree->top, path.block = 0;
@@ -125,19 +127,22 @@ INLINE bool answer(const struct scene *s, const struct tree *tree, struct finder
     return false;
 }
 
-/* From `first` to `end` are places in the chunk, or in `resumed` if there is such a list. Without an
- * `order` the queries go as they are. With `askers`, only those that are true in it are answered. */
+/* From `first` to `end` are places in the chunk, or in `resumed` if there is such a list. Without
+ * an `order` the queries go as they are. With `askers`, only those that are true in it are
+ * answered. */
 kernel GROUP_OF(GROUP) void walk_tree(
-    POINT_PARAMETERS, global const STORED(B) *restrict points, global const STORED(B) *restrict boxes,
-    global const uint *restrict lowest, struct tree tree, global const uint *restrict order,
-    global const uchar *restrict askers, struct walking w, ulong first, ulong end,
-    global const uint *restrict resumed, global uint *restrict unfinished,
+    POINT_PARAMETERS, global const STORED(B) *restrict points,
+    global const STORED(B) *restrict boxes, global const uint *restrict lowest, struct tree tree,
+    global const uint *restrict order, global const uchar *restrict askers, struct walking w,
+    ulong first, ulong end, global const uint *restrict resumed, global uint *restrict unfinished,
     global struct bookmark *restrict bookmarks, global struct walk_tally *tally, double radius,
     global uint *counts_or_parents, global const uchar *restrict compact,
     global struct pair *restrict pairs, global long *restrict index,
     global STORED(OUT) *restrict distance)
 {
-    struct scene s = {points, boxes, lowest, tree.rows, period, w, tally, radius, counts_or_parents, compact, pairs, index, distance};
+    struct scene s = {points, boxes, lowest,  tree.rows,         period,
+                      w,      tally, radius,  counts_or_parents, compact,
+                      pairs,  index, distance};
     struct finder f;
     begin_work(&s, &f);
     uint leaves = 0;

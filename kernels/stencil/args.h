@@ -3,14 +3,6 @@
 
 #include "kernels/primitives/args.h"
 
-/* The values of BOUNDARY. */
-#define ONE_SIDED 0
-#define PERIODIC 1
-#define ZERO 2
-
-#define MAX_RADIUS 4
-#define MAX_WINDOW (2 * MAX_RADIUS + 2)
-
 /* For unit spacing: the cells 1 to 4 away, and the window as seen from each of its first 4. */
 #define STENCIL_WEIGHTS(real)                                                                      \
     real scale[3], central[MAX_RADIUS], edge[MAX_RADIUS][MAX_WINDOW], spare

@@ -89,6 +89,12 @@ INLINE place_t wrapped(place_t i, place_t size)
     return (index_t)i < size ? i : (i % size + size) % size; /* only a short axis divides */
 }
 
+INLINE place_t reflected(place_t i, place_t size)
+{
+    const place_t folded = size > 1 ? wrapped(i + 2 * size - 2, 2 * size - 2) : 0;
+    return folded < size ? folded : 2 * size - 2 - folded;
+}
+
 /* Finds the cell that is `shift` along axis `a` from `at`, which may be anywhere. False for one
  * that lies outside and has no value: it counts as 0. */
 INLINE bool locate(const struct stencil *s, struct fields f, const place_t *at, int a, int shift,
@@ -102,10 +108,10 @@ INLINE bool locate(const struct stencil *s, struct fields f, const place_t *at, 
         const bool outside = may_leave && (index_t)i >= SIZE(b);
         if (BOUNDARY(b) == ONE_SIDED && f.starts_inside) /* any value will do, since none is used */
             i = outside ? at[b] : i;
-        else if (BOUNDARY(b) != PERIODIC)
+        else if (BOUNDARY(b) != PERIODIC && BOUNDARY(b) != MIRROR)
             present &= !outside;
         else if (outside)
-            i = wrapped(i, SIZE(b));
+            i = BOUNDARY(b) == MIRROR ? reflected(i, SIZE(b)) : wrapped(i, SIZE(b));
         *offset += offset_along(s, b, i);
     }
     return present;
@@ -130,7 +136,7 @@ INLINE vector trimmed(const struct stencil *s, struct fields f, place_t z, vecto
     return cells;
 }
 
-/* Such a row wraps round in the middle of a vector too. */
+/* Such a row wraps round in the middle of a vector too, and a mirror turns one round. */
 INLINE vector read_wrapping(const struct stencil *s, struct fields f, int c, const place_t *at,
                             int shift)
 {
@@ -144,7 +150,7 @@ INLINE vector read_vector(const struct stencil *s, struct fields f, int c, const
                           int shift)
 {
     const place_t z = at[2] + (a == 2 ? shift : 0);
-    if (RAGGED && BOUNDARY(2) == PERIODIC && !f.interior) {
+    if (((RAGGED && BOUNDARY(2) == PERIODIC) || BOUNDARY(2) == MIRROR) && !f.interior) {
         if (USES(c, 2) && (a == 2 || shift == 0) && (z < 0 || z + VECTOR > SIZE(2)))
             return read_wrapping(s, f, c, at, z - at[2]);
         if ((index_t)z >= SIZE(2)) /* nothing needs it, and wrapped round it would not be aligned */

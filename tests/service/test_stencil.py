@@ -15,7 +15,7 @@ WAYS = [
 ]
 LAYOUTS = [None, (8, 8, 8)]
 OPS = ["gradient", "divergence", "curl", "laplacian", "partials"]
-BOUNDARIES = ["one_sided", "periodic", "zero"]
+BOUNDARIES = ["one_sided", "periodic", "zero", "mirror"]
 
 
 def run(client, field, op, variant="auto", block=None, **options):

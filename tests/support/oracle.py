@@ -214,6 +214,8 @@ def _terms(n, degree, order, boundary):
         if boundary == "one_sided" and not radius <= i < n - radius:
             cells = range(order + degree) if i < radius else range(n - order - degree, n)
         for j, weight in zip(cells, _weights(tuple(j - i for j in cells), degree), strict=True):
+            if boundary == "mirror":
+                j = min(j % (2 * n - 2), -j % (2 * n - 2))
             yield i, j % n if boundary == "periodic" or 0 <= j < n else None, weight
 
 

@@ -1,11 +1,14 @@
 """What goes into a request and comes out of a reply, and its form on the wire."""
 
+import weakref
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+
+from .errors import InvalidError
 
 
 @dataclass(frozen=True)
@@ -16,6 +19,33 @@ class Resident:
     dtype: np.dtype[Any]
     shape: tuple[int, ...]
     grid: tuple[int, ...] | None = None
+    __iter__ = None  # which indexing would otherwise allow, a request for each row
+
+    def __getitem__(self, index: Any) -> Any:
+        """Fetches only that part, through the client that it came from."""
+        session = self.__dict__.get("_session", lambda: None)()
+        if session is None:
+            raise IndexError(f"the client that gave '{self.name}' is gone; use client.eval")
+        items = ", ".join(map(_index_text, index if isinstance(index, tuple) else (index,)))
+        # The axis at the end keeps it out of bricks, and gives one value its dtype.
+        text = f"x[{items or '...'}][..., None]"
+        try:
+            return session.call("eval", expression=text, inputs={"x": self}).output[..., 0][()]
+        except InvalidError as error:
+            raise IndexError(str(error).split(": ", 1)[-1]) from None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Resident, (self.name, self.dtype, self.shape, self.grid)
+
+
+def _index_text(item: Any) -> str:
+    if isinstance(item, slice):
+        return ":".join(map(_index_text, (item.start, item.stop, item.step)))
+    if item is None or item is ...:
+        return "..." if item else "None"
+    if isinstance(item, bool) or not isinstance(item, int | np.integer):
+        raise IndexError("a resident array takes integers, slices, ... and None")
+    return str(int(item))
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,12 +100,17 @@ def is_description(value: Any) -> bool:
     return isinstance(value, dict) and "dtype" in value and "shape" in value
 
 
-def from_description(described: dict[str, Any], data: NDArray[Any] | None = None) -> Any:
+def from_description(
+    described: dict[str, Any], data: NDArray[Any] | None = None, session: object = None
+) -> Any:
     """The array that a reply describes. `data` has its values, if they went to a region."""
     dtype, shape = np.dtype(described["dtype"]), tuple(described["shape"])
     grid = tuple(described["grid"]) if "grid" in described else None
     if "name" in described:
-        return Resident(described["name"], dtype, shape, grid)
+        resident = Resident(described["name"], dtype, shape, grid)
+        if session is not None:
+            resident.__dict__["_session"] = weakref.ref(session)
+        return resident
     if "data" in described:
         data = np.frombuffer(described["data"], dtype).reshape(shape).copy()
     if data is None:

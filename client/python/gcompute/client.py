@@ -160,6 +160,21 @@ class Client(Session):
         """`output`: bricks of size `block`, or without it the row-major grid."""
         return self.call("reblock", input=input, block=block, **options)
 
+    def eval(
+        self,
+        expression: str,
+        inputs: Mapping[str, Array] | None = None,
+        *,
+        steps: int | None = None,
+        order: int | None = None,
+        spacing: float | Sequence[float] | None = None,
+        boundary: str | Sequence[str] | None = None,
+        **options: Any,
+    ) -> Result:
+        """Each name that is assigned and does not begin with `_`; a bare expression is `output`."""
+        options |= {"steps": steps, "order": order, "spacing": spacing, "boundary": boundary}
+        return self.call("eval", expression=expression, inputs=inputs, **options)
+
     def stencil(
         self,
         input: Array,
@@ -220,13 +235,13 @@ class Client(Session):
         unless `keep` is False. With `temporary` the array ends with this client's connection."""
         options |= {"keep": keep, "shared": shared, "temporary": temporary}
         reply = self.call("put", name=name, array=array, **options)
-        handle: Resident = from_description(dict(reply))
+        handle: Resident = from_description(dict(reply), session=self)
         return handle
 
     def append(self, name: str | Resident, array: Array, **options: Any) -> Resident:
         """Adds rows, of the same dtype and trailing shape, to a resident array."""
         reply = self.call("append", name=name, array=array, **options)
-        handle: Resident = from_description(dict(reply))
+        handle: Resident = from_description(dict(reply), session=self)
         return handle
 
     def get(self, name: str | Resident, **options: Any) -> Any:
@@ -236,7 +251,7 @@ class Client(Session):
         self.call("drop", name=name)
 
     def list(self) -> builtins.list[Resident]:
-        return [from_description(entry) for entry in self.call("list").arrays]
+        return [from_description(entry, session=self) for entry in self.call("list").arrays]
 
     def devices(self) -> builtins.list[dict[str, Any]]:
         return list(self.call("devices").devices)

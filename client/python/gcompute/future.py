@@ -69,7 +69,9 @@ class Future:
                 self._fetched[key] = self._fetch(value["name"])
             return self._fetched[key]
         if key not in self._staged:
-            return from_description(value, self._given.get(key))
+            return from_description(
+                value, self._given.get(key), getattr(self._fetch, "__self__", None)
+            )
         output = np.frombuffer(self._staged[key], value["dtype"], math.prod(value["shape"]))
         private = self._private() or PrivateMemory()
         return from_description(value, private.copy(output.reshape(value["shape"])))

@@ -95,7 +95,9 @@ class Session:
             self._abandoned.remove(call)
 
     def _has_resident(self, method: str, args: dict[str, Any]) -> bool:
-        return any(isinstance(args.get(n), str | Resident) for n in self._arrays.get(method, ()))
+        inputs = args["inputs"].values() if isinstance(args.get("inputs"), Mapping) else ()
+        given = (*inputs, *map(args.get, self._arrays.get(method, ())))
+        return any(isinstance(value, str | Resident) for value in given)
 
     def _take(self, name: str) -> Any:
         array = self._call("get", {"name": name}, size_outputs=True).array
@@ -177,6 +179,13 @@ class Session:
             if id(given[name]) not in encoded:
                 encoded[id(given[name])] = self._encode(call, name, given[name])
             args[name] = encoded[id(given[name])]
+        if isinstance(args.get("inputs"), Mapping):  # those of eval, where a number stays one
+            args["inputs"] = {
+                name: value
+                if type(value) in (bool, int, float)
+                else self._encode(call, name, value)
+                for name, value in args["inputs"].items()
+            }
         if isinstance(args.get("args"), dict):  # those of the job that compare or tune runs
             args["args"] = self._encode_all(call, str(args.get("method")), args["args"])
         return args

@@ -55,9 +55,8 @@ static double derivative(struct field *f, uint64_t component, uint64_t cell, int
     const double scale = pow(f->args->spacing[axis], -(double)f->degree);
     double total = 0;
     for (uint64_t j = 0; size > 1 && j < (at_start || at_end ? window : 2 * r + 1); j++) {
-        uint64_t other = (uint64_t)(first + (int64_t)j);
-        if (boundary == GC_PERIODIC)
-            other = (other + r * size) % size;
+        const uint64_t other =
+            (uint64_t)derivative_place(boundary, first + (int64_t)j, (int64_t)size);
         if (other >= size)
             continue;
         const uint64_t index = component * f->cells + cell + (other - at) * stride;

@@ -10,7 +10,8 @@
 /* No weight is under its reciprocal, and no sum of weighted differences grows by more. */
 #define WEIGHT_SPREAD 8192
 
-_Static_assert(GC_ONE_SIDED == ONE_SIDED && GC_PERIODIC == PERIODIC && GC_ZERO == ZERO,
+_Static_assert(GC_ONE_SIDED == ONE_SIDED && GC_PERIODIC == PERIODIC && GC_ZERO == ZERO &&
+                   GC_MIRROR == MIRROR,
                "kernels number the boundaries as the protocol does");
 
 /* Output component o gets the derivative of input component c along axis a. */
@@ -52,22 +53,25 @@ static int check_shape(const struct gc_stencil_args *args, const struct gc_layou
                    gc_shape_text(logical).text, hint);
 }
 
-static int check_axis(const struct gc_stencil_args *args, int axis, uint64_t size,
-                      struct gc_error *err)
+int derivative_check(const struct derivative *d, uint64_t size, enum gc_dtype real,
+                     const char *name, struct gc_error *err)
 {
-    const uint64_t window = (uint64_t)args->order + operators[args->op].degree;
-    const bool single = real_type_for(args->input.layout.dtype) == GC_FLOAT32;
-    const double scale = fabs(scale_of(args, axis));
-    if (args->spacing[axis] == 0)
+    const int axis = d->axis;
+    const uint64_t window = (uint64_t)d->order + d->degree;
+    const bool single = real == GC_FLOAT32;
+    const double scale = fabs(pow(d->spacing, -d->degree));
+    if (d->order % 2 || d->order < 2 || d->order / 2 > MAX_RADIUS)
+        return gc_fail(err, GC_ERR_INVALID, "order must be 2, 4, 6 or 8, not %" PRId64, d->order);
+    if (d->spacing == 0)
         return gc_fail(err, GC_ERR_INVALID, "spacing must not be 0, but it is on axis %d", axis);
     if (scale > (single ? FLT_MAX : DBL_MAX) || scale < (single ? FLT_MIN : DBL_MIN))
         return gc_fail(err, GC_ERR_INVALID, "spacing %g on axis %d is out of range for float%d",
-                       args->spacing[axis], axis, single ? 32 : 64);
-    if (args->boundary[axis] == GC_ONE_SIDED && size > 1 && size < window)
+                       d->spacing, axis, single ? 32 : 64);
+    if (d->boundary == GC_ONE_SIDED && size > 1 && size < window)
         return gc_fail(err, GC_ERR_INVALID,
                        "axis %d has %" PRIu64 " points, but a one_sided %s of order %" PRId64
                        " needs %" PRIu64,
-                       axis, size, gc_operator_names[args->op], args->order, window);
+                       axis, size, name, d->order, window);
     return 0;
 }
 
@@ -76,15 +80,15 @@ static int stencil_check(struct plan *plan, struct gc_error *err)
     const struct gc_stencil_args *args = &plan->args->stencil;
     const struct gc_layout *input = &args->input.layout, logical = gc_layout_logical(input);
     const struct operator_terms *op = &operators[args->op];
-    if (args->order % 2 || args->order < 2 || args->order / 2 > MAX_RADIUS)
-        return gc_fail(err, GC_ERR_INVALID, "order must be 2, 4, 6 or 8, not %" PRId64,
-                       args->order);
     if (check_shape(args, &logical, err) < 0)
         return err->code;
     const uint64_t *grid = logical.shape + logical.ndim - 3;
     double live_axes = 0;
     for (int axis = 0; axis < 3; axis++) {
-        if (check_axis(args, axis, grid[axis], err) < 0)
+        const struct derivative d = {axis, (int)op->degree, args->order, args->spacing[axis],
+                                     args->boundary[axis]};
+        if (derivative_check(&d, grid[axis], real_type_for(input->dtype),
+                             gc_operator_names[args->op], err) < 0)
             return err->code;
         live_axes += grid[axis] > 1;
     }
@@ -104,6 +108,15 @@ static int stencil_check(struct plan *plan, struct gc_error *err)
     const double term_flops = (double)((2 * op->degree + 1) * (uint64_t)args->order) / 2 + 2;
     plan->flops = terms * term_flops * (double)gc_layout_count(&logical) / (double)op->inputs;
     return 0;
+}
+
+int64_t derivative_place(enum gc_boundary boundary, int64_t place, int64_t size)
+{
+    if (boundary != GC_PERIODIC && boundary != GC_MIRROR)
+        return place >= 0 && place < size ? place : -1;
+    const int64_t period = boundary == GC_MIRROR ? 2 * size - 2 : size;
+    const int64_t folded = (place % period + period) % period;
+    return folded < size ? folded : period - folded;
 }
 
 double stencil_weight(uint64_t degree, uint64_t count, uint64_t at, uint64_t j)

@@ -32,6 +32,20 @@ struct stencil_variant {
 extern const struct stencil_variant stencil_turned, stencil_pencil, stencil_brick, stencil_rows,
     stencil_plain;
 
+struct derivative {
+    int axis, degree;
+    int64_t order;
+    double spacing;
+    enum gc_boundary boundary;
+};
+
+/* Accepts it along an axis of that size, in that float type. `name` is the operator's. */
+int derivative_check(const struct derivative *d, uint64_t size, enum gc_dtype real,
+                     const char *name, struct gc_error *err);
+
+/* The cell that stands for a place, which may be off an axis of over one cell; or -1 for none. */
+int64_t derivative_place(enum gc_boundary boundary, int64_t place, int64_t size);
+
 /* The weight of cell j, of `count` at unit spacing, in the derivative at cell `at`: that derivative
  * of the polynomial which is 1 at j and 0 at the others. */
 double stencil_weight(uint64_t degree, uint64_t count, uint64_t at, uint64_t j);

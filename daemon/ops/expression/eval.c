@@ -1,0 +1,60 @@
+/* eval: expressions that are parsed, checked, cut into passes, and written out as kernels.
+ * docs/expressions.md is the language. */
+#include "daemon/ops/expression/steps.h"
+
+static bool is_small(const struct fused_pass *pass)
+{
+    return !pass->by_reduce && shape_count(&pass->domain) <= 1;
+}
+
+static int eval_check(struct plan *plan, struct gc_error *err)
+{
+    const struct gc_eval_args *args = &plan->args->eval;
+    AUTO_SCRIPT struct script *script = NULL;
+    if (script_new(args, &script, err) < 0)
+        return err->code;
+    for (int i = 0; i < script->meaning->output_count; i++) {
+        plan->outputs[i].made = true;
+        plan->outputs[i].layout = node_layout(script->meaning->results[i].node);
+    }
+    for (int i = 0; i < script->passes.count; i++) {
+        const struct fused_pass *pass = &script->passes.list[i];
+        const struct generated *code = &script->stages[0].code[i];
+        const struct node *reduced = pass->by_reduce ? pass->by_reduce->operands[0] : NULL;
+        const double count = (double)shape_count(reduced ? &reduced->shape : &pass->domain);
+        plan->bytes += reduced ? count * (double)gc_dtype_size(reduced->dtype) : code->bytes;
+        plan->flops += count * (reduced ? 1 : code->flops);
+    }
+    plan->needs_fp64 = true;
+    plan->repeats = args->steps > 1;
+    plan->likely_passes = (double)args->steps;
+    return 0;
+}
+
+static void eval_run(struct run *run, const struct call *call)
+{
+    const struct gc_eval_args *args = &call->plan->args->eval;
+    AUTO_SCRIPT struct script *script = NULL;
+    struct gc_error err = {0};
+    if (script_new(args, &script, &err) < 0) {
+        run_fail(run, err.code, "%s", err.message);
+        return;
+    }
+    struct remarks *remarks = run->remarks;
+    remarks->passes = args->steps;
+    for (int i = 0; i < script->passes.count; i++)
+        if (!is_small(&script->passes.list[i]) || script->passes.count == 1)
+            remarks->reasons[remarks->reason_count++] = script->passes.list[i].reason;
+    steps_run(run, call, script);
+}
+
+static const struct expression_variant fused = {
+    {"fused", "a row at a time in vectors on a CPU, and a cell to each work-item on a GPU",
+     .arithmetic = IN_FLOAT32}};
+static const struct expression_variant plain = {
+    {"plain", "a cell to each work-item, on any device", .arithmetic = IN_FLOAT32},
+    .is_plain = true};
+static const struct variant *const variants[] = {&fused.variant, &plain.variant, NULL};
+static const struct family expression_family = {"expression", variants};
+
+const struct op op_eval = {&gc_method_eval, &expression_family, eval_check, eval_run};

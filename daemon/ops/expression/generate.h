@@ -1,0 +1,37 @@
+/* The code of one pass, for kernels/expression/pass.cl. It is made of this folder's own words and
+ * of numbers that it counts: no byte of a request gets into it, and sizes and values are arguments.
+ */
+#pragma once
+
+#include "daemon/ops/expression/passes.h"
+
+#define MAX_PASS_NUMBERS 1024
+
+struct generated {
+    char *text;
+    bool has_edges, has_histogram, counts_locally;
+    double flops, bytes; /* for each cell of the domain, and in all */
+    uint64_t most_cells; /* in any array that it reads or writes */
+    int source_count;
+    const struct node *sources[PASS_SOURCES];
+    int number_count;
+    uint64_t numbers[MAX_PASS_NUMBERS];
+};
+
+/* `inputs` has the layout in which each array is now. *statements counts down what a job may have.
+ * The text is for the caller to free, even after a failure. */
+int generate(const struct graph *graph, const struct fused_pass *pass,
+             const struct gc_layout *inputs, int *statements, struct generated *out,
+             struct gc_error *err);
+
+/* In which a node that is in memory lies. */
+static inline struct gc_layout source_layout(const struct node *node,
+                                             const struct gc_layout *inputs)
+{
+    return node->kind == NODE_INPUT && node->input < GC_MAX_INPUTS ? inputs[node->input]
+                                                                   : node_layout(node);
+}
+
+/* The weights of a derivative at unit spacing: for the cells 1 to 4 away, or in the window of a
+ * cell that is `from_edge`. */
+double derivative_weight(const struct gc_eval_args *args, int degree, int from_edge, int j);

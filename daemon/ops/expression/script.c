@@ -1,0 +1,47 @@
+#include "daemon/ops/expression/script.h"
+
+#define MOST_STATEMENTS 8192
+
+static int write_stage(struct script *s, struct stage *stage, struct gc_error *err)
+{
+    int statements = MOST_STATEMENTS;
+    if (!(stage->code = calloc(s->passes.count, sizeof *stage->code)))
+        return gc_fail_memory(err);
+    for (int i = 0; i < s->passes.count; i++)
+        if (!s->passes.list[i].by_reduce &&
+            generate(&s->meaning->graph, &s->passes.list[i], stage->inputs, &statements,
+                     &stage->code[i], err) < 0)
+            return err->code;
+    return 0;
+}
+
+int script_new(const struct gc_eval_args *args, struct script **out, struct gc_error *err)
+{
+    struct script *s = *out = calloc(1, sizeof *s);
+    if (!s)
+        return gc_fail_memory(err);
+    if (meaning_of(args, &s->meaning, err) < 0 || passes_plan(s->meaning, &s->passes, err) < 0)
+        return err->code;
+    for (int i = 0; i < args->array_count; i++)
+        s->stages[0].inputs[i] = s->stages[1].inputs[i] = args->arrays[i].layout;
+    for (const struct result *r = s->meaning->results;
+         r < s->meaning->results + s->meaning->result_count; r++)
+        if (r->carried_to >= 0 && r->carried_to < GC_MAX_INPUTS)
+            s->stages[1].inputs[r->carried_to] = node_layout(r->node);
+    return write_stage(s, &s->stages[0], err) < 0 || args->steps == 1
+               ? err->code
+               : write_stage(s, &s->stages[1], err);
+}
+
+void script_free(struct script **script)
+{
+    struct script *s = *script;
+    for (size_t stage = 0; s && stage < COUNT_OF(s->stages); stage++) {
+        for (int i = 0; s->stages[stage].code && i < s->passes.count; i++)
+            free(s->stages[stage].code[i].text);
+        free(s->stages[stage].code);
+    }
+    if (s)
+        free(s->meaning);
+    free(s);
+}

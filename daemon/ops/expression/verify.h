@@ -1,0 +1,19 @@
+/* The check of a generated program, after its first launch: the host works out some of the same
+ * cells from the same data. */
+#pragma once
+
+#include "daemon/ops/expression/generate.h"
+#include "daemon/runtime/run.h"
+
+/* A pass as it was run. */
+struct launched {
+    const struct graph *graph;
+    const struct fused_pass *pass;
+    const struct generated *code;
+    const struct gc_layout *inputs;
+    uint64_t tile_cells;
+    struct buffer *sources[PASS_SOURCES], *targets[PASS_TARGETS];
+};
+
+/* Fails the run with GC_ERR_DEVICE if the answers differ by more than rounding can explain. */
+void verify_pass(struct run *run, const struct launched *launched);

@@ -1,0 +1,17 @@
+/* What the host and the kernel of eval share. */
+#pragma once
+
+#include "kernels/primitives/args.h"
+
+#define PASS_AXES 8
+#define PASS_SOURCES 24
+#define PASS_TARGETS 16
+#define LOCAL_BINS 4096 /* up to which a histogram is counted for each tile first */
+
+/* A pass's numbers begin with these, for each of its axes. A cell from `clear_from` up to
+ * `clear_to` on every axis is out of reach of the edges. */
+#define NUMBERS_SIZE 0
+#define NUMBERS_RECIPROCAL (1 * PASS_AXES)
+#define NUMBERS_CLEAR_FROM (2 * PASS_AXES)
+#define NUMBERS_CLEAR_TO (3 * PASS_AXES)
+#define NUMBERS_OWN (4 * PASS_AXES)

@@ -1,0 +1,327 @@
+import contextlib
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import gcompute
+from support import expressions
+from support.daemon import Daemon
+from support.oracle import DTYPES, REDUCE_OPS, random_array, to_bricks
+
+VARIANTS = ["fused", "plain"]
+
+
+def stored(array, layout):
+    """`layout` is an order, or a block."""
+    if isinstance(layout, str):
+        return np.asarray(array, order=layout)
+    return gcompute.Bricks(to_bricks(array, layout, 99), array.shape[-3:])
+
+
+def agree(client, text, inputs, tolerance=0, layouts=None, variant=None, **options):
+    given = inputs | {name: stored(inputs[name], how) for name, how in (layouts or {}).items()}
+    result = client.eval(text, given, variant=variant, **options)
+    assert not result.warnings, result.warnings
+    wanted = expressions.evaluate(text, inputs, **options)
+    outputs = [name for name in wanted if name in result]
+    assert outputs
+    for name in outputs:
+        got, want = result[name], np.asarray(wanted[name])
+        if isinstance(got, gcompute.Bricks):
+            assert got.grid == want.shape[-3:]
+            got, want = got.data, to_bricks(want, got.data.shape[-3:])
+        assert np.shape(got) == want.shape, (name, text)
+        assert want.ndim == 0 or got.dtype == want.dtype or want.dtype == object, (name, text)
+        if tolerance and want.dtype.kind == "f":
+            size = np.abs(want[np.isfinite(want)].astype("f8")).max(initial=0)
+            assert_allclose(got, want, 0, tolerance * size, err_msg=f"{name} of {text}")
+        else:
+            assert_array_equal(got, want, f"{name} of {text}")
+    return result
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_random_expressions_give_numpys_values_and_types(client, rng, seed):
+    shape = tuple(rng.integers(2, [5, 7, 40]))
+    shapes = {"a": shape, "b": shape, "c": shape[1:], "d": (shape[0], 1, 1)}
+    inputs = {name: random_array(rng, size, rng.choice(DTYPES)) for name, size in shapes.items()}
+    for array in inputs.values():
+        array.flat[:: rng.integers(2, 6)] = (
+            rng.choice([0, 1, np.nan, np.inf]) if array.dtype.kind == "f" else 0
+        )
+    layouts = {"a": ["C", "F", (2, 4, 8)][seed % 3], "c": "CF"[seed % 2]}
+    statements = []
+    while len(statements) < 8:
+        statement = (
+            f"r{len(statements)} = {expressions.draw(rng, list(inputs), rng.integers(1, 4))}"
+        )
+        with contextlib.suppress(TypeError, OverflowError, ValueError):  # NumPy refuses it too
+            expressions.evaluate(statement, inputs)
+            statements.append(statement)
+    agree(client, "\n".join(statements), inputs, 0, layouts, VARIANTS[seed % 4 // 3])
+
+
+@pytest.mark.parametrize(("dtype", "tolerance"), [("f4", 1e-6), ("f8", 1e-14), ("u1", 2e-3)])
+def test_functions(client, rng, dtype, tolerance):
+    inputs = {name: rng.uniform(1, 9, 300).astype(dtype) for name in "xy"}
+    text = "a = sqrt(x); b = exp(x); c = log(x); d = sin(x) + cos(y); e = tan(x / 9); f = tanh(x)"
+    text += (
+        "; g = arctan2(x, y); h = x ** y; i = x ** 3 - x ** 0.5; j = x / y * pi; k = 2 ** -1 * x"
+    )
+    agree(client, text, inputs, tolerance)
+
+
+def test_integers_never_fault(client):
+    ends = np.array([0, 1, -1, 7, -7, -(2**63), 2**63 - 1])
+    inputs = {"x": ends[:, None], "y": ends, "u": ends.astype("u8")}
+    agree(client, "a = x // y; b = x % y; c = abs(x) * -y; d = u // u[:, None]; e = u % 0", inputs)
+    result = client.eval("a = x < u; b = u == x; c = uint8(x) < 300; d = y ** y", inputs)
+    exact = {name: array.astype(object) for name, array in inputs.items()}
+    assert_array_equal(result.a, exact["x"] < exact["u"])
+    assert_array_equal(result.b, exact["x"] == exact["u"])
+    assert result.c.all() and result.d[:5].tolist() == [1, 1, -1, 7**7, 0]
+
+
+def test_indexing(client, rng):
+    x = random_array(rng, (4, 5, 6))
+    indices = [
+        "1",
+        "-1, ::2",
+        "..., 2",
+        "None, 1:3, None",
+        ":, 9:1:-2",
+        "3:1",
+        "1, 2, 3",
+        "n, -n:",
+        "..., 99:-99:-99",
+    ]
+    agree(
+        client, "; ".join(f"r{i} = x[{index}]" for i, index in enumerate(indices)), {"x": x, "n": 2}
+    )
+
+
+def test_vectors(client, rng):
+    inputs = {
+        "u": random_array(rng, (3, 4, 50)),
+        "v": random_array(rng, (3, 4, 50)),
+        "w": random_array(rng, (40, 9)),
+    }
+    text = "a = mag(u); b = dot(u, v); c = cross(u, v); d = stack(u[2], 0, u[0] * 2); e = mag(w)"
+    agree(client, text + "; f = stack(u[0, 0, 0], 5)", inputs, 1e-6)
+
+
+@pytest.mark.parametrize("variant", VARIANTS)
+@pytest.mark.parametrize(
+    ("order", "boundary", "layout"),
+    [
+        (2, "one_sided", "C"),
+        (8, ("periodic", "mirror", "one_sided"), "F"),
+        (4, ("one_sided", "zero", "periodic"), (4, 4, 8)),
+        (6, ("zero", "periodic", "mirror"), "C"),
+    ],
+)
+def test_derivatives(stepping_client, rng, variant, order, boundary, layout):
+    inputs = {
+        "u": random_array(rng, (3, 7, 3 if order == 6 else 9, 37)),
+        "T": random_array(rng, (7, 1, 37), "f8"),
+    }
+    text = "a = curl(u); b = laplacian(u[0] * u[1]); c = dz(T) + dy(T); d = dz(u)[1, :, 0, ::-3]; e = dz(u[0])[..., -2]"
+    options = {"order": order, "boundary": boundary, "spacing": (0.5, -2, 3)}
+    result = agree(stepping_client, text, inputs, 1e-5, {"u": layout}, variant, **options)
+    assert (
+        isinstance(result.a, gcompute.Bricks)
+        == isinstance(result.b, gcompute.Bricks)
+        == (layout == (4, 4, 8))
+    )
+
+
+def test_the_gradient_of_a_vector_and_a_derivative_of_that(client, rng):
+    u = random_array(rng, (3, 6, 7, 20), "f8")
+    result = agree(client, "g = gradient(u); l = divergence(gradient(u[0]))", {"u": u}, 1e-13)
+    assert_allclose(result.g[0, 1], np.gradient(u[0], axis=1, edge_order=2), 0, 1e-13)
+    assert "stores a derivative" in result.passes[0]
+
+
+@pytest.mark.parametrize("variant", VARIANTS)
+def test_a_reduction_of_an_expression_reads_once_and_writes_nothing(client, rng, variant):
+    u = random_array(rng, (3, 30, 40, 50))
+    result = agree(
+        client, "mean(mag(curl(u))**2)", {"u": u}, 1e-6, variant=variant, boundary="periodic"
+    )
+    assert len(result.passes) == 1 and result.workspace_bytes < u.nbytes / 100
+    assert u.nbytes <= result.roofline["bytes"] < 1.01 * u.nbytes
+
+
+@pytest.mark.parametrize("dtype", ["f4", "i2"])
+def test_reductions(client, rng, dtype):
+    x = random_array(rng, (5, 60, 70), dtype)
+    agree(client, "; ".join(f"r{op} = {op}(-x)" for op in REDUCE_OPS), {"x": x}, 1e-9)
+    text = "a = x - mean(x); b = (x - mean(x, axis=0)) / std(x, axis=0, ddof=1); c = mean(abs(x), axis=(0, 2))"
+    agree(client, text + "; d = max(x, axis=(0, 1, 2))", {"x": x}, 1e-6, {"x": (2, 8, 8)})
+
+
+def test_reductions_of_nan_and_of_the_ends_of_the_range(client):
+    inputs = {"x": np.array([1, np.nan, -2] * 9000, "f4"), "y": np.full(40_000, 1e308)}
+    result = client.eval(
+        "a = min(-x); b = max(-x); c = sum(-x, skip_nan=True); d = mean(-y); e = sum(y[:0])", inputs
+    )
+    assert np.isnan([result.a, result.b]).all() and (result.c, result.e) == (9000, 0)
+    assert result.d == pytest.approx(-1e308, 1e-10)
+
+
+@pytest.mark.parametrize("variant", VARIANTS)
+def test_histograms(client, rng, variant):
+    inputs = {"x": rng.integers(-5, 110, 70_000) / 10, "i": rng.integers(0, 50, (3, 999)), "n": 30}
+    text = "a = histogram(x, 100, 0, 10); b = histogram(i * 2, n, min(i), max(i)); c = histogram(x, 5000, 0.1, 7)"
+    agree(client, text + "; d = histogram(i, 3, 7, 7)", inputs, variant=variant)
+
+
+@pytest.mark.parametrize("layout", ["F", (4, 4, 8)])
+def test_steps_carry_over(stepping_client, rng, layout):
+    inputs = {
+        "u": random_array(rng, (6, 7, 21)),
+        "v": random_array(rng, (6, 7, 21)),
+        "c": 0.1,
+        "t": 0,
+        "_n": 0,
+    }
+    text = "u, v = 2*u - v + c * laplacian(u) + t, u; t = t + 0.01; _n = _n + 1; last = _n * max(v)"
+    for steps in (1, 2, 7):
+        agree(stepping_client, text, inputs, 1e-5, {"u": layout}, steps=steps, boundary="periodic")
+
+
+def test_many_steps_report_progress_and_can_be_cancelled(client):
+    field, reports = client.put("T", np.ones((32, 32, 32), "f4")), []
+
+    def on_progress(done, total):
+        reports.append((done, total))
+        job.cancel()
+
+    text = "T = T + 0.1 * laplacian(T)"
+    job = client.submit(
+        "eval", expression=text, inputs={"T": field}, steps=10**9, progress=on_progress
+    )
+    with pytest.raises(gcompute.CancelledError):
+        job.result()
+    assert reports[0][1] == 10**9
+    result = client.eval(text, {"T": field}, steps=2000, into={"T": "T"})
+    assert result.workspace_bytes < 1.1 * 4 * 32**3 and (client.get("T") == 1).all()
+
+
+def programs_compiled(client):
+    return sum(device["programs_compiled"] for device in client.stats().devices)
+
+
+def test_numbers_names_and_sizes_compile_nothing(client):
+    client.eval("y = 3 * x[2:] + dt", {"x": np.ones((9, 20)), "dt": 0.1})
+    before = programs_compiled(client)
+    result = client.eval(
+        "kernel = 5 * __global[3:] + void", {"__global": np.ones((50, 7)), "void": 0.25}
+    )
+    assert (result.kernel == 5.25).all() and programs_compiled(client) == before
+
+
+def test_a_flood_of_expressions_leaves_other_programs_warm():
+    with Daemon(programs=8) as daemon, daemon.connect() as client:
+        client.reduce([1.0], ["sum"])
+        for count in range(1, 10):
+            assert client.eval("abs(" * count + "x" + ")" * count, {"x": [-2.0]}).output == 2
+        before = programs_compiled(client)
+        client.reduce([1.0], ["sum"])
+        assert programs_compiled(client) == before
+
+
+def test_a_resident_array_can_be_indexed(client, rng):
+    x = random_array(rng, (5, 6, 7))
+    bricks = client.reblock(x, 4, into={"output": "b"}).output
+    for index in [
+        2,
+        (slice(None), -1),
+        (..., None, slice(5, None, -2)),
+        (1, 2, np.int64(3)),
+        slice(None),
+    ]:
+        assert_array_equal(client.put("x", x)[index], x[index], strict=True)
+        assert_array_equal(bricks[index], x[index], strict=True)
+    with pytest.raises(IndexError, match="out of range"):
+        bricks[5]
+    with pytest.raises(IndexError, match="integers, slices"):
+        bricks[[1, 2]]
+
+
+def test_text_as_people_type_it(client):
+    text = "\ufeff# twice\r\n\r\n\ty = (x +\r\n  x) * 1_0.e-1 ;; # done \u00e9\r\n"
+    assert client.eval(text, {"x": [1.0, 2]}).y.tolist() == [2, 4]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "the expression is empty"),
+        ("a = x\nb = x +", "line 2, column 8: expected a value, but the expression ends"),
+        ("x + y", r"line 1, column 3: the shapes \[2, 3\] and \[4\] do not broadcast"),
+        ("2 * z", "column 5: 'z' is not an input"),
+        ("foo(x)", "there is no function 'foo'"),
+        ("x and x", "use &"),
+        ("0 < x < 1", "do not chain"),
+        ("x > 0 & x", "needs parentheses"),
+        ("x \u2212 1", "not plain ASCII"),
+        ("x[0] = 1", "use where"),
+        ("x[2]", "index 2 is out of range for axis 0"),
+        ("x[y]", "constant integer"),
+        ("x[::0]", "cannot be 0"),
+        ("max(x, x)", "use minimum or maximum"),
+        ("sum(x, axis=2)", "axis 2"),
+        ("min(x[:0])", "needs at least one value"),
+        ("dx(x)", "give a 2D grid a third axis"),
+        ("dy(x[..., None][:, :2])", "has 2 points"),
+        ("uint8(x) + 300", "300 is out of range for uint8"),
+        ("a, b = x", "one value for each name"),
+        ("x; y", "only one expression can be without a name"),
+        ("_a = x", "there is no output"),
+        ("timing = x", "every reply has 'timing'"),
+        ("histogram(x, 0, 0, 1)", "bins must be"),
+        ("histogram(x, 5, 1, 0)", "low no more than high"),
+        ("x = x[0]", r"must stay float64 \[2, 3\], but it becomes float64 \[3\]"),
+        ("(" * 99 + "x" + ")" * 99, "nested more than 48 deep"),
+        ("+".join("x" * 600), "over 1024 parts"),
+        ("x" + " " * 4096, "the limit is 4096"),
+        ("a = y[:, None] * y; " + "a = a[..., None] * y; " * 9, "at most 8 axes"),
+        (
+            "a = w; " + "a = a[1:] + a[:-1]; " * 65 + "b = laplacian(a[None, None])",
+            "too large once it is written out",
+        ),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_refusals(client, text, message):
+    with pytest.raises(gcompute.Error, match=message):
+        client.eval(text, {"x": np.ones((2, 3)), "y": np.ones(4), "w": np.ones(999)}, steps=2)
+
+
+def test_gcctl(gcctl, client, rng):
+    field = random_array(rng, (8, 9, 10))
+    np.save("f.npy", field)
+    client.put("T", field)
+    assert gcctl.json("eval", "max(f) * n", "f=f.npy", "n=2")["output"] == 2 * float(field.max())
+    text = "T = T + dt * laplacian(T); Plane2 = T[3]"
+    done = gcctl(
+        "eval",
+        "-o",
+        "T=@T",
+        text,
+        "T=@T",
+        "dt=0.1",
+        "--steps",
+        "3",
+        "-o",
+        "Plane2=p.npy",
+        "--explain",
+    )
+    assert "2 passes" in done.stderr and "writes outputs" in done.stderr
+    want = expressions.evaluate(text, {"T": field, "dt": 0.1}, 3)
+    assert_allclose(client.get("T"), want["T"], 0, 1e-4)
+    assert_allclose(np.load("p.npy"), want["Plane2"], 0, 1e-4)
+    assert "NAME=" in gcctl("eval", "f", "f.npy", status=2).stderr
+    assert "column 4" in gcctl("eval", "f +* 2", "f=1", status=2).stderr
