@@ -81,6 +81,7 @@ daemon_sources = files(
   'ops/reblock/self_test.c',
   'ops/reblock/slabs.c',
   'ops/reblock/turned.c',
+  'ops/reduce/axes.c',
   'ops/reduce/builtin.c',
   'ops/reduce/interleaved.c',
   'ops/reduce/lanes.c',

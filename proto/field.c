@@ -134,9 +134,28 @@ static int decode_per_column(const struct gc_field *field, const msgpack_object 
     return 0;
 }
 
+static int decode_or_list(const struct gc_field *field, const msgpack_object *value, char *out,
+                          struct gc_error *err)
+{
+    struct gc_integers *several = (struct gc_integers *)(out + sizeof(int64_t));
+    const msgpack_object_array list = as_list(value);
+    if (list.size == 1)
+        return decode_int(field, list.ptr, out, err);
+    if (list.size == 0 || list.size > GC_MAX_DIMS)
+        return gc_fail(err, GC_ERR_INVALID, "takes from 1 to %d values, not %u", GC_MAX_DIMS,
+                       list.size);
+    *(int64_t *)out = GC_UNSET;
+    for (; several->count < list.size; several->count++)
+        if (decode_int(field, &list.ptr[several->count], &several->values[several->count], err) < 0)
+            return err->code;
+    return 0;
+}
+
 static int decode(const struct gc_field *field, const msgpack_object *value, char *out,
                   struct gc_error *err)
 {
+    if (field->or_list)
+        return decode_or_list(field, value, out, err);
     if (field->per_column)
         return decode_per_column(field, value, out, err);
     if (!field->per_axis)

@@ -15,6 +15,11 @@ struct gc_per_column {
     double values[GC_MAX_PER_COLUMN];
 };
 
+struct gc_integers {
+    uint64_t count;
+    int64_t values[GC_MAX_DIMS];
+};
+
 enum gc_tristate { GC_NOT_GIVEN, GC_FALSE, GC_TRUE };
 
 enum gc_field_type {
@@ -37,6 +42,8 @@ struct gc_field {
     bool required;
     bool per_axis;   /* three values are stored, and one given stands for all three */
     bool per_column; /* a struct gc_per_column is stored */
+    bool or_list; /* a list of several goes to the struct gc_integers that follows, and leaves this
+                     unset */
     bool any_sign;
     bool is_tristate;    /* false does not mean the same as not given */
     const char *initial; /* the default, as a person would type it */

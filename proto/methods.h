@@ -72,7 +72,8 @@ enum gc_reduce_op {
 struct gc_reduce_args {
     struct gc_array input;
     uint64_t ops;
-    int64_t axis, ddof;
+    int64_t ddof, axis;
+    struct gc_integers axes;
     bool skip_nan;
 };
 

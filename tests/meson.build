@@ -1,5 +1,5 @@
 if get_option('fuzzers')
-  foreach name : ['request', 'config', 'kept', 'npy', 'vecs', 'text', 'ply', 'safetensors']
+  foreach name : ['request', 'config', 'expression', 'kept', 'npy', 'vecs', 'text', 'ply', 'safetensors']
     executable(
       f'fuzz_@name@',
       f'fuzz/@name@.c',

@@ -27,7 +27,7 @@ need_packages() {
 need_build_tools() {
     need_packages build-essential meson ninja-build pkg-config ocl-icd-opencl-dev libuv1-dev \
         libmsgpack-dev libyaml-dev libjansson-dev libcsv-dev libcmocka-dev libsystemd-dev \
-        libarchive-dev zlib1g-dev libhdf5-dev
+        libarchive-dev libpng-dev zlib1g-dev libhdf5-dev
 }
 
 need_runtime() {

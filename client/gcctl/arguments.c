@@ -67,7 +67,7 @@ static int set_numbers(const struct gc_field *field, const char *name, char **it
         if (end == items[i] || *end)
             return gc_fail(err, GC_ERR_INVALID, "'%s' is not a number", items[i]);
     }
-    if (whole && field->per_axis)
+    if (whole && (field->per_axis || count > 1))
         gc_set_ints(request, name, integers, (size_t)count);
     else if (field->per_axis || field->per_column)
         gc_set_reals(request, name, reals, (size_t)count);
@@ -92,8 +92,8 @@ static int set_value(const struct gc_field *field, const char *name, char *text,
                      gc_request *request, struct gc_error *err)
 {
     char *items[MAX_ITEMS] = {text};
-    const bool is_list = field->per_axis || field->per_column || field->type == GC_FIELD_FLAGS ||
-                         field->type == GC_FIELD_MAP;
+    const bool is_list = field->per_axis || field->or_list || field->per_column ||
+                         field->type == GC_FIELD_FLAGS || field->type == GC_FIELD_MAP;
     const int count = is_list ? split_list(text, items, MAX_ITEMS, err) : 1;
     if (count < 0)
         return count;

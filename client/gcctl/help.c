@@ -20,9 +20,9 @@ static struct gc_text spelling(const struct gc_field *field)
         *c = (char)(positional ? toupper(*c) : *c == '_' ? '-' : *c);
     if (!positional)
         gc_append(out.text, sizeof out.text, " %s%s", value_names[field->type],
-                  field->per_axis     ? "[,Y,Z]"
-                  : field->per_column ? "[,...]"
-                                      : "");
+                  field->per_axis                       ? "[,Y,Z]"
+                  : field->per_column || field->or_list ? "[,...]"
+                                                        : "");
     return out;
 }
 

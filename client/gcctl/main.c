@@ -13,6 +13,14 @@
 
 #include <errno.h>
 
+static void print_colours(const char *path, struct picture_range range)
+{
+    print_message("%s: %s is %.6Lg, and %s is %.6Lg%s", path,
+                  range.has_both_signs ? "blue" : "purple", range.low,
+                  range.has_both_signs ? "red" : "yellow", range.high,
+                  range.has_others ? "; black is not finite" : "");
+}
+
 static int write_files(const struct command *command, const gc_value *result, struct gc_error *err)
 {
     for (const char *const *name = command->output_names.list; *name; name++) {
@@ -22,6 +30,8 @@ static int write_files(const struct command *command, const gc_value *result, st
             return gc_fail(err, GC_ERR_INVALID, "-o: this request does not make %s", *name);
         if (path && output.data && file_array_write(path, &output.layout, output.data, err) < 0)
             return err->code;
+        if (path && output.data && file_is_picture(path))
+            print_colours(path, picture_range(&output.layout, output.data));
     }
     return command->trace ? trace_write(command->trace, command_name(command), result, err) : 0;
 }

@@ -13,6 +13,7 @@ gcctl_sources = files(
   'formats/converted.c',
   'formats/npy.c',
   'formats/ply.c',
+  'formats/png.c',
   'formats/raw.c',
   'formats/read.c',
   'formats/safetensors.c',
@@ -42,7 +43,7 @@ gcctl_sources = files(
   'trace.c',
 )
 
-gcctl_libraries = [proto, gcompute, dependency('jansson'), cc.find_library('csv')]
+gcctl_libraries = [proto, gcompute, dependency('jansson'), dependency('libpng'), cc.find_library('csv')]
 gcctl = declare_dependency(
   link_with: static_library('gcctl', gcctl_sources, dependencies: gcctl_libraries),
   dependencies: gcctl_libraries,

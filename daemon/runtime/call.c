@@ -90,7 +90,8 @@ static bool try_call(struct run *run, struct call *call, const struct variant *v
         run->err->code = 0;
         return false;
     }
-    if (!is_real || !run_ok(run) || !queue_ran_untested(run->queue, first_launch))
+    if (!is_real || !run_ok(run) || !call->plan->op->test ||
+        !queue_ran_untested(run->queue, first_launch))
         return true;
     union gc_args args = *call->plan->args;
     struct job job;

@@ -96,14 +96,14 @@ INLINE double from_key(long key)
  * nor under ONE_SIDED the central derivative that it goes into. */
 INLINE place_t place_for(bool is_clear, int boundary, place_t i, place_t size)
 {
-    if (is_clear || (index_t)i < size)
+    if (is_clear)
         return i;
     if (boundary != PERIODIC && boundary != MIRROR)
-        return 0;
+        return (index_t)i < size ? i : 0;
+    /* With no branch, so that it leaves a row's loop. The shortest period is 2. */
     const place_t period = boundary == MIRROR ? 2 * size - 2 : size;
-    i += i < 0 ? period : i >= period ? -period : 0;
-    if ((index_t)i >= period) /* only a short axis divides */
-        i = (i % period + period) % period;
+    UNROLLED (round, MAX_RADIUS / 2)
+        i += (i < 0 ? period : 0) - (i >= period ? period : 0);
     return i < size ? i : period - i;
 }
 

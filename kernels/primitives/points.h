@@ -1,8 +1,8 @@
-/* The rows of A as points in a space of a few COLUMNS, which may be a PERIODIC box. REAL is double.
+/* The rows of A as points in a space of a few COLUMNS, which may be a periodic box. REAL is double.
  */
 #include "kernels/primitives/metric.h"
 
-#pragma options COLUMNS PERIODIC
+#pragma options COLUMNS IS_PERIODIC
 
 #define SIDE(period, column) as_double((period).sides[(column) % MAX_PERIODS])
 
@@ -26,7 +26,7 @@ INLINE struct point load_point(POINT_PARAMETERS, ulong row)
     UNROLLED (c, COLUMNS) {
         const double x = load_a(a + row * rows.row_stride + c * rows.column_stride);
         const double side = SIDE(period, c);
-        p.at[c] = PERIODIC && side < INFINITY && (x < 0 || x >= side) ? wrapped(x, side) : x;
+        p.at[c] = IS_PERIODIC && side < INFINITY && (x < 0 || x >= side) ? wrapped(x, side) : x;
     }
     return p;
 }

@@ -82,7 +82,7 @@ INLINE lanes total_of(const lanes *apart)
 
 /* Straight across, or else by way of the box's sides, for which `other` is taken from one. */
 #define SHORTER_WAY(across, other, c)                                                              \
-    (PERIODIC ? LESSER(across, SIDE(period, c) - (other)) : (across))
+    (IS_PERIODIC ? LESSER(across, SIDE(period, c) - (other)) : (across))
 
 INLINE lanes leaf_totals(global const STORED(B) * leaf, struct period period, struct point q)
 {

@@ -73,7 +73,7 @@ INLINE struct fields find_tile(const struct stencil *s, struct fields f, index_t
 {
     UNROLLED (i, 3)
         corner[2 - i] = split_index(&tile, s->axes[2 - i].tiles) * (index_t)s->axes[2 - i].tile;
-    return (struct fields){f.in + tile * s->in_step, f.out + tile * s->out_step};
+    return (struct fields){f.in + tile * s->in_step, f.out + tile * (OUTPUTS * s->out_step)};
 }
 
 INLINE index_t offset_along(const struct stencil *s, int a, index_t i)

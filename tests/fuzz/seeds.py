@@ -25,6 +25,12 @@ SEEDS = {
     "config": [
         (ROOT / "etc/gcomputed.yaml").read_bytes().replace(b"\n#", b"\n").partition(b"\n\n")[2]
     ],
+    "expression": [
+        b"\0mean(mag(curl(u))**2) / 2",
+        b"\7u, t = u + t * laplacian(u), t + 0.5; n = n // 2",
+        b"\70a = where(x > y, x[..., ::-n, None, 1], -e[:, 0]) # note\n_b = stack(1, pi)[1]",
+        b"\1h = histogram(dz(dx(x)), 9, min(y), 1e3); s = std(cross(u, u), axis=(0, -1), ddof=1)",
+    ],
     "kept": KEPT,
     "npy": KEPT,
     "vecs": [struct.pack("<i2f", 2, 1, 2) * 3, struct.pack("<2i2f", 1, 2, 3, 4), bytes(20)],

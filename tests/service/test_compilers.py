@@ -70,6 +70,8 @@ def requests():
     yield "kmeans", {"points": ones(300, 40), "k": 5, "n_init": 1, "max_iter": 2}
     for array, axis in [(ones(9000, 4), 0), (ones(9000, 3, dtype="i8"), 1)]:
         yield "reduce", {"input": array, "ops": ["sum", "argmin", "var", "rms"], "axis": axis}
+    text = "a = curl(u) // 2; b = max(-u) + sum(u * u); c = histogram(u, 9, 0, 1)"
+    yield "eval", {"expression": text, "inputs": {"u": ones(3, 5, 6, 7, dtype="f2")}}
     bricks = gcompute.Bricks(ones(2, 2, 2, 8, 8, 8), (15, 16, 16))
     for field, order in [(ones(16, 32, 128), 8), (ones(12, 12, 12, order="F"), 2), (bricks, 4)]:
         yield "stencil", {"input": field, "op": "laplacian", "order": order}

@@ -140,6 +140,20 @@ def test_kmeans(cluster, client, rng, kills):
         each.close()
 
 
+def test_eval(cluster, client, rng):
+    inputs = {"u": random_array(rng, (3, 26, 25, 5), "f8"), "c": rng.random((1, 25, 1)), "dt": 0.01}
+    text = "u = u + dt * c * curl(curl(u)); s = mag(u) + u[0]"
+    options = {"steps": 2, "boundary": ("periodic", "one_sided", "mirror")}
+    chunked = inputs | {"u": da.from_array(inputs["u"], (1, 9, 8, 5))}
+    got, want = spread.eval(text, chunked, **options), client.eval(text, inputs, **options)
+    assert got.s.npartitions > 4
+    for name in ("u", "s"):
+        np.testing.assert_array_equal(got[name], want[name])
+    for text in ("u - mean(u)", "u[..., ::-1]", "u - u[0, 0]"):
+        with pytest.raises(gcompute.InvalidError, match="would cross chunks"):
+            spread.eval(text, chunked)
+
+
 def test_spherical_kmeans(cluster, client, rng):
     points = random_array(rng, (2000, 6)) - 1
     points[5] = 0

@@ -1,4 +1,11 @@
 import contextlib
+import os
+import re
+import struct
+import subprocess
+import sys
+import zlib
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -6,7 +13,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import gcompute
 from support import expressions
-from support.daemon import Daemon
+from support.daemon import GCCTL, ROOT, Daemon
 from support.oracle import DTYPES, REDUCE_OPS, random_array, to_bricks
 
 VARIANTS = ["fused", "plain"]
@@ -289,7 +296,7 @@ def test_text_as_people_type_it(client):
         ("x" + " " * 4096, "the limit is 4096"),
         ("a = y[:, None] * y; " + "a = a[..., None] * y; " * 9, "at most 8 axes"),
         (
-            "a = w; " + "a = a[1:] + a[:-1]; " * 65 + "b = laplacian(a[None, None])",
+            "a = w[:, None] * w; " + "a = a[1:] + a[:-1]; a = a[:, 1:] + a[:, :-1]; " * 22,
             "too large once it is written out",
         ),
     ],
@@ -325,3 +332,40 @@ def test_gcctl(gcctl, client, rng):
     assert_allclose(np.load("p.npy"), want["Plane2"], 0, 1e-4)
     assert "NAME=" in gcctl("eval", "f", "f.npy", status=2).stderr
     assert "column 4" in gcctl("eval", "f +* 2", "f=1", status=2).stderr
+
+
+def pixels_of(path):
+    """Of a PNG with a palette and no filters."""
+    content, chunks, at = Path(path).read_bytes(), {}, 8
+    while at < len(content):
+        size, kind = struct.unpack_from(">I4s", content, at)
+        chunks[kind] = chunks.get(kind, b"") + content[at + 8 : at + 8 + size]
+        at += size + 12
+    height = struct.unpack_from(">II", chunks[b"IHDR"])[1]
+    rows = np.frombuffer(zlib.decompress(chunks[b"IDAT"]), "u1").reshape(height, -1)
+    assert not rows[:, 0].any()
+    return np.frombuffer(chunks[b"PLTE"], "u1").reshape(-1, 3)[rows[:, 1:]]
+
+
+def test_a_picture(gcctl):
+    np.save("f.npy", [[-1, 0, 2], [np.nan, 1, 0]])
+    assert "blue is -2, and red is 2; black" in gcctl("eval", "f", "f=f.npy", "-o", "f.png").stderr
+    pixels = pixels_of("f.png")
+    assert pixels.shape == (2, 3, 3) and pixels[0, 0].argmax() == 2 and pixels[0, 2].argmax() == 0
+    assert pixels[0, 1].min() > 240 and not pixels[1, 0].any()
+    assert "purple is 0, and yellow is 4" in gcctl("eval", "f * f", "f=f.npy", "-o", "f.png").stderr
+    assert "take a plane" in gcctl("eval", "f[0]", "f=f.npy", "-o", "g.png", status=1).stderr
+    assert not Path("g.png").exists()
+
+
+def test_the_example(daemon, tmp_path):
+    env = os.environ | {
+        "GCOMPUTE_SOCKET": str(daemon.socket),
+        "PATH": f"{GCCTL.parent}:{os.environ['PATH']}",
+    }
+    text = subprocess.check_output(
+        [sys.executable, ROOT / "examples/vortex.py"], env=env, text=True, cwd=tmp_path
+    )
+    pairs = re.findall(r"([-\d.]+) +\(exactly ([-\d.]+)\)", text)
+    assert len(pairs) == 4 and all(abs(float(got) - float(want)) < 2e-4 for got, want in pairs)
+    assert pixels_of(tmp_path / "vortex.png").shape == (64, 64, 3)

@@ -7,6 +7,7 @@ import pytest
 
 import gcompute
 from support.daemon import Daemon
+from support.expressions import evaluate
 from support.oracle import (
     REDUCE_OPS,
     check_distances,
@@ -210,3 +211,15 @@ def test_values_that_overflow_on_the_way(simulated, rng):
     wide = x.astype("f8")
     result = simulated.reduce(wide * 1e200, ["std"], axis=1)
     np.testing.assert_allclose(result.std, wide.std(1) * 1e200)
+
+
+@pytest.mark.parametrize("variant", ["fused", "plain"])
+def test_expressions(simulated, rng, variant):
+    u, counts = random_array(rng, (3, 3, 4, 6)), rng.integers(-3, 4, 6)
+    text = "a = curl(u)[:, ::-1] + k // k[::-1]; b = max(dz(u)) + sum(-k); c = histogram(k, 4, -2.0, 2.0)"
+    options = {"boundary": ("mirror", "zero", "one_sided")}
+    inputs = {"u": gcompute.Bricks(to_bricks(u, (2, 2, 4)), u.shape[1:]), "k": counts}
+    result = run(simulated, "eval", variant, expression=text, inputs=inputs, **options)
+    want = evaluate(text, {"u": u, "k": counts}, **options)
+    np.testing.assert_allclose(result.a.data, to_bricks(want["a"], (2, 2, 4)), 0, 1e-4)
+    assert result.b == pytest.approx(want["b"], 1e-5) and np.array_equal(result.c, want["c"])

@@ -217,3 +217,20 @@ def test_same_bits_every_time(client, rng):
     x = client.put("x", random_array(rng, 500_009))
     results = [client.reduce(x, REDUCE_OPS) for _ in range(5)]
     assert len({tuple(result[op] for op in REDUCE_OPS) for result in results}) == 1
+
+
+def test_a_list_of_axes(client, rng):
+    x, ops = random_array(rng, (6, 7, 3, 20), order="F"), ["sum", "min", "var", "count"]
+    for axis in [(0, -1), [2, 1], (3,), (0, 1, 2, 3)]:
+        result = client.reduce(x, ops, axis=axis, ddof=1)
+        np.testing.assert_allclose(result.sum, x.sum(tuple(axis), "f8"))
+        np.testing.assert_allclose(result.var, x.var(tuple(axis), "f8", ddof=1))
+        np.testing.assert_array_equal(result.min, x.min(tuple(axis)))
+        assert np.all(result.count == x.size // np.size(result.sum))
+    for axis, op, message in [
+        ((0, -4), "sum", "twice"),
+        ((0, 4), "sum", "range"),
+        ((0, 1), "argmin", "one axis"),
+    ]:
+        with pytest.raises(gcompute.InvalidError, match=message):
+            client.reduce(x, [op], axis=axis)

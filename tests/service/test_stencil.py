@@ -52,7 +52,7 @@ def test_every_operator_order_and_boundary(stepping_client, rng, variant, block)
                 block,
                 order=order,
                 spacing=(0.5, -2, 0.1),
-                boundary=np.roll(BOUNDARIES, turn).tolist(),
+                boundary=np.roll(BOUNDARIES, turn)[:3].tolist(),
             )
 
 
@@ -76,7 +76,7 @@ def test_a_row_of_bricks_that_ends_inside_a_vector(client, rng, variant, boundar
 )
 def test_f_order_is_read_as_it_lies(stepping_client, rng, op, shape, order, dtype):
     field = random_array(rng, shape, dtype, "F")
-    boundary = rng.permutation(BOUNDARIES).tolist()
+    boundary = rng.permutation(BOUNDARIES)[:3].tolist()
     agree(stepping_client, field, op, "turned", order=order, boundary=boundary, spacing=(0.5, 2, 3))
 
 
@@ -203,7 +203,7 @@ def test_refusals(client):
     scalar, vector = np.ones((9, 5, 9), "f4"), np.ones((3, 9, 5, 9), "f4")
     for field, op, options, message in [
         (scalar, "curl", {}, r"curl takes a vector field, .* shape is \[9, 5, 9\]"),
-        (vector, "gradient", {}, "gradient takes a scalar field"),
+        (vector[:2], "gradient", {}, "gradient takes a scalar field"),
         (vector.T, "curl", {}, "--components-last"),
         (scalar[0], "laplacian", {}, "third axis of length 1"),
         (scalar, "laplacian", {"order": 4}, "axis 1 has 5 points, .* needs 6"),
@@ -235,3 +235,24 @@ def test_gcctl_takes_components_last(gcctl, rng, order):
         "curl.npy",
     )
     check_stencil(np.load("curl.npy"), field, "curl", spacing=(1, 2, 3))
+
+
+@pytest.mark.parametrize(
+    ("variant", "order", "block"),
+    [
+        ("auto", "C", None),
+        ("auto", "C", (4, 4, 8)),
+        ("turned", "F", None),
+        ("pencil", "C", None),
+        ("brick", "C", (4, 4, 8)),
+    ],
+)
+def test_the_gradient_of_a_vector_field_in_a_mirror(client, rng, variant, order, block):
+    field, options = (
+        random_array(rng, (3, 5, 2, 36 + bool(block)), order=order),
+        {"order": 6, "boundary": "mirror"},
+    )
+    given = gcompute.Bricks(to_bricks(field, block), field.shape[1:]) if block else field
+    result = client.stencil(given, "gradient", variant=variant, **options)
+    assert not result.warnings, result.warnings
+    check_stencil(result.output, field, "gradient", block=block, **options)

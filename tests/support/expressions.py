@@ -38,13 +38,11 @@ def _real(x):
 
 
 def _derived(op, options, x):
-    if op == "gradient" and x.ndim == 4:
-        return np.stack([_derived(op, options, part) for part in x])
     return oracle.stencil(x, op, **options).astype(_real(x))
 
 
 def _along(axis, options, x):
-    return oracle.stencil(x, "gradient", **options)[axis].astype(_real(x))
+    return oracle.stencil(x, "gradient", **options).take(axis, -4).astype(_real(x))
 
 
 def evaluate(text, inputs, steps=1, **options):

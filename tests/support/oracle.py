@@ -235,7 +235,7 @@ def stencil(field, op, order=2, spacing=1, boundary="one_sided", sizes=False):
 
     return np.asarray(
         {
-            "gradient": lambda: [d(field, a) for a in range(3)],
+            "gradient": lambda: np.stack([d(field, a) for a in range(3)], -4),
             "partials": lambda: [d(field[a], a) for a in range(3)],
             "divergence": lambda: sum(d(field[a], a) for a in range(3)),
             "laplacian": lambda: sum(d(field, a) for a in range(3)),

@@ -60,6 +60,7 @@ static const struct format formats[] = {
     {".csv ", .write = text_write, .has_rows = true, .delimiter = ','},
     {".tsv .tab ", .write = text_write, .has_rows = true, .delimiter = '\t'},
     {".txt .xyz ", .write = text_write, .has_rows = true, .delimiter = ' '},
+    {".png ", .write = png_write},
     {".fvecs ", NULL, vecs_read, vecs_write, .has_rows = true, .dtype = GC_FLOAT32},
     {".ivecs ", NULL, vecs_read, vecs_write, .has_rows = true, .dtype = GC_INT32},
     {".bvecs ", NULL, vecs_read, vecs_write, .has_rows = true, .dtype = GC_UINT8},
@@ -89,7 +90,7 @@ static const struct format formats[] = {
     {".obj .off .stl ", .refusal = "a mesh; export it as PLY"},
     {".xlsx .xls .ods ", .refusal = "a spreadsheet; save it as CSV"},
     {".pt .pth .pkl .pickle ", .refusal = "a pickle; save the array with numpy.save"},
-    {".json .jsonl .pts .pcd .tif .tiff .png .zarr .lz4 .rds .vec "},
+    {".json .jsonl .pts .pcd .tif .tiff .zarr .lz4 .rds .vec "},
 };
 
 const struct format *format_named(const char *file_name)

@@ -60,3 +60,12 @@ struct number_text {
     char text[32];
 };
 struct number_text exact_text(enum gc_dtype dtype, long double value);
+
+/* The values at the two ends of a picture's colours. */
+struct picture_range {
+    long double low, high;
+    bool has_both_signs; /* so white is 0 */
+    bool has_others;     /* which are not finite, and are black */
+};
+struct picture_range picture_range(const struct gc_layout *layout, const void *data);
+bool file_is_picture(const char *path);

@@ -76,6 +76,7 @@ WRITER(vecs_write);
 WRITER(bin_write);
 WRITER(raw_write);
 WRITER(text_write);
+WRITER(png_write);
 
 /* Whether --shape, --dtype and --offset account for every byte. */
 bool raw_fits(const struct source *source);

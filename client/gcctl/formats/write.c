@@ -81,9 +81,15 @@ int file_check_writable(const char *path, struct gc_error *err)
 {
     if (format_named(path)->write)
         return 0;
-    return gc_fail(err, GC_ERR_INVALID,
-                   "%s files cannot be written; use .npy, .csv, .tsv, .txt, .fvecs, .fbin or .raw",
-                   strrchr(path, '.'));
+    return gc_fail(
+        err, GC_ERR_INVALID,
+        "%s files cannot be written; use .npy, .csv, .tsv, .txt, .fvecs, .fbin, .raw or .png",
+        strrchr(path, '.'));
+}
+
+bool file_is_picture(const char *path)
+{
+    return format_named(path)->write == png_write;
 }
 
 int file_array_write(const char *path, const struct gc_layout *layout, const void *data,
@@ -92,6 +98,12 @@ int file_array_write(const char *path, const struct gc_layout *layout, const voi
     const struct format *format = format_named(path);
     if (file_check_writable(path, err) < 0)
         return err->code;
+    if (file_is_picture(path) && (layout->ndim != 2 || gc_layout_count(layout) == 0 ||
+                                  max_u64(layout->shape[0], layout->shape[1]) > 1000000))
+        return gc_fail(err, GC_ERR_INVALID,
+                       "%s: a picture has two axes of 1 to 1,000,000, and this is %s; take a "
+                       "plane, as with [:, :, 0]",
+                       path, gc_shape_text(layout).text);
     const bool overflows = format->dtype && (rows_of(layout) | columns_of(layout)) > INT32_MAX;
     if (overflows || (format->has_rows && layout->ndim > 2))
         return gc_fail(err, GC_ERR_INVALID, "%s: it holds two axes%s, and this is %s; write .npy",

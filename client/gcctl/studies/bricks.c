@@ -6,6 +6,7 @@
 
 #define SIDE 256
 #define RUNS 7
+#define HEAT_STEPS 20
 #define WARP 32
 #define SECTOR_FLOATS 8
 
@@ -59,6 +60,21 @@ static double reblock_us(struct report *report, const float *field, const int64_
     for (int run = 0; run < 3; run++)
         best_us = fmin(best_us, gc_real(gc_get(report_call(report, request), "timing.kernel_us")));
     return best_us;
+}
+
+/* Of the field if there is one, and otherwise of the resident array, which it replaces. */
+static double heat_step_us(struct report *report, const float *field)
+{
+    gc_request *request = report_request(report, "eval");
+    gc_set_text(request, "expression", "u = u + 0.1 * laplacian(u)");
+    if (field)
+        gc_set_array(request, "inputs.u", "float32", 4, (int64_t[]){3, SIDE, SIDE, SIDE}, field);
+    else
+        gc_set_text(request, "inputs.u", study_array_name().text);
+    gc_set_text(request, "boundary", "periodic");
+    gc_set_int(request, "steps", HEAT_STEPS);
+    study_set_into(request, "u");
+    return gc_real(gc_get(report_call(report, request), "timing.kernel_us")) / HEAT_STEPS;
 }
 
 static gc_request *compare_partials(struct report *report)
@@ -143,7 +159,7 @@ void study_bricks(struct report *report)
         study_show(report, request, "du/dx, dv/dy and dw/dz of a row-major 3x256^3 field");
 
     const gc_value *in_bricks[COUNT_OF(blocks)];
-    double costs_us[COUNT_OF(blocks)];
+    double costs_us[COUNT_OF(blocks)], steps_us[] = {heat_step_us(report, field), 0};
     for (size_t i = 0; i < COUNT_OF(blocks); i++) {
         costs_us[i] = reblock_us(report, field, blocks[i]);
         request = compare_partials(report);
@@ -151,6 +167,8 @@ void study_bricks(struct report *report)
         in_bricks[i] = i == 0 ? study_show(report, request, "The same in 8x8x8 bricks")
                               : report_call(report, request);
         report_result(report, i ? in_bricks[i] : NULL, NULL);
+        if (i == 0)
+            steps_us[1] = heat_step_us(report, NULL);
     }
     study_drop_array(report);
     if (report->err->code)
@@ -159,4 +177,7 @@ void study_bricks(struct report *report)
     report_finding(report, "On the row-major grid, %s. On 8x8x8 bricks, %s.",
                    study_verdict(in_rows, "pencil", "plain").text,
                    study_verdict(in_bricks[0], "brick", "plain").text);
+    report_finding(
+        report, "Over %d heat steps in one job, a step takes %s row-major and %s in 8x8x8 bricks.",
+        HEAT_STEPS, time_text(steps_us[0]).text, time_text(steps_us[1]).text);
 }

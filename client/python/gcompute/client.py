@@ -144,7 +144,7 @@ class Client(Session):
         input: Array,
         ops: Sequence[str],
         *,
-        axis: int | None = None,
+        axis: int | Sequence[int] | None = None,
         ddof: int = 0,
         skip_nan: bool = False,
         **options: Any,

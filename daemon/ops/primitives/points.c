@@ -43,6 +43,6 @@ struct program points_program(const struct kernel_source *source, enum gc_metric
     struct program program =
         rows_program(source, (struct measure){metric, GC_FLOAT64}, set, &other);
     program_define(&program, OPTION_COLUMNS, set->columns);
-    program_define(&program, OPTION_PERIODIC, space->is_periodic);
+    program_define(&program, OPTION_IS_PERIODIC, space->is_periodic);
     return program;
 }

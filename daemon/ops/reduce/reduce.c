@@ -1,6 +1,5 @@
+#include "daemon/ops/reduce/axes.h"
 #include "daemon/ops/reduce/pass.h"
-
-#include <inttypes.h>
 
 enum result_type { AS_INPUT, AS_MAGNITUDE, AS_TOTAL, AS_INDEX, AS_REAL };
 
@@ -36,21 +35,22 @@ static int reduce_check(struct plan *plan, struct gc_error *err)
 {
     const struct gc_reduce_args *args = &plan->args->reduce;
     const struct gc_layout input = gc_layout_logical(&args->input.layout);
-    uint64_t length = gc_layout_count(&input), shape[GC_MAX_DIMS];
+    uint64_t length = 1, shape[GC_MAX_DIMS];
+    unsigned axes;
     int ndim = 0;
-    if (args->axis != GC_UNSET) {
-        if (args->axis < -input.ndim || args->axis >= input.ndim)
-            return gc_fail(err, GC_ERR_INVALID, "axis %" PRId64 " is out of range for shape %s",
-                           args->axis, gc_shape_text(&input).text);
-        for (int axis = 0; axis < input.ndim; axis++)
-            *(axis == (args->axis + input.ndim) % input.ndim ? &length : &shape[ndim++]) =
-                input.shape[axis];
-    }
+    if (reduce_axes(args, &axes, err) < 0)
+        return err->code;
+    for (int axis = 0; axis < input.ndim; axis++)
+        if (axes >> axis & 1)
+            length *= input.shape[axis];
+        else
+            shape[ndim++] = input.shape[axis];
 
     snprintf(plan->flavour, sizeof plan->flavour, args->axis == GC_UNSET ? "whole" : "axis%d",
              input.ndim ? (int)((args->axis % input.ndim + input.ndim) % input.ndim) : 0);
     const struct reduce_shape stored = reduce_shape_of(args);
-    plan->streamable = !stored.copies_input && !stored.maps_places && !stored.skips_padding;
+    plan->streamable = !stored.copies_input && !stored.maps_places && !stored.skips_padding &&
+                       !(args->axes.count && ndim);
     plan->needs_fp64 = true;
     plan->bytes = (double)gc_layout_bytes(&input);
     for (int op = 0; op < GC_REDUCE_OP_COUNT; op++) {
@@ -65,6 +65,17 @@ static int reduce_check(struct plan *plan, struct gc_error *err)
     return 0;
 }
 
+static void reduce_run(struct run *run, const struct call *call)
+{
+    const struct gc_reduce_args *args = &call->plan->args->reduce;
+    unsigned axes;
+    if (args->axes.count && reduce_axes(args, &axes, run->err) == 0 &&
+        __builtin_popcount(axes) < gc_layout_logical(&args->input.layout).ndim)
+        reduce_several_axes(run, call, axes);
+    else
+        reduction_run(run, call);
+}
+
 static const struct variant *const variants[] = {
     &reduce_wide.variant,    &reduce_lanes.variant,
     &reduce_plain.variant,   &reduce_interleaved.variant,
@@ -73,4 +84,4 @@ static const struct variant *const variants[] = {
 static const struct family reduce_family = {"reduce", variants, reduce_features};
 
 const struct op op_reduce = {&gc_method_reduce, &reduce_family, reduce_check,
-                             reduction_run,     &reduce_test,   .writes_once = true};
+                             reduce_run,        &reduce_test,   .writes_once = true};

@@ -72,7 +72,7 @@ static double answer(struct field *f, uint64_t component, uint64_t cell)
     double total = 0;
     switch (f->args->op) {
     case GC_GRADIENT:
-        return derivative(f, 0, cell, axis);
+        return derivative(f, component / 3, cell, axis % 3);
     case GC_PARTIALS:
         return derivative(f, component, cell, axis);
     case GC_CURL:

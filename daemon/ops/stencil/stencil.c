@@ -38,18 +38,16 @@ static int check_shape(const struct gc_stencil_args *args, const struct gc_layou
                        struct gc_error *err)
 {
     const bool takes_scalar = operators[args->op].inputs == 1;
-    const bool takes_vector = !takes_scalar || args->op == GC_LAPLACIAN;
-    if ((takes_scalar && logical->ndim == 3) ||
-        (takes_vector && logical->ndim == 4 && logical->shape[0] == 3))
+    if ((takes_scalar && logical->ndim == 3) || (logical->ndim == 4 && logical->shape[0] == 3))
         return 0;
     const char *hint = logical->ndim == 2 ? "; give a 2D grid a third axis of length 1"
-                       : takes_vector && logical->ndim == 4 && logical->shape[3] == 3
+                       : logical->ndim == 4 && logical->shape[3] == 3
                            ? "; move the components first, as gcctl's --components-last does"
                            : "";
-    return gc_fail(err, GC_ERR_INVALID, "%s takes %s%s%s, but input's shape is %s%s",
-                   gc_operator_names[args->op], takes_scalar ? "a scalar field, [nx, ny, nz]" : "",
-                   takes_scalar && takes_vector ? ", or " : "",
-                   takes_vector ? "a vector field, [3, nx, ny, nz]" : "",
+    return gc_fail(err, GC_ERR_INVALID,
+                   "%s takes %sa vector field, [3, nx, ny, nz], but input's shape is %s%s",
+                   gc_operator_names[args->op],
+                   takes_scalar ? "a scalar field, [nx, ny, nz], or " : "",
                    gc_shape_text(logical).text, hint);
 }
 
@@ -93,9 +91,9 @@ static int stencil_check(struct plan *plan, struct gc_error *err)
         live_axes += grid[axis] > 1;
     }
 
-    const bool gives_vector = op->outputs == 3 || (op->inputs == 1 && logical.ndim == 4);
-    const uint64_t shape[] = {3, grid[0], grid[1], grid[2]};
-    plan_output(plan, 0, real_type_for(input->dtype), 3 + gives_vector, shape + !gives_vector);
+    const int vector_axes = (op->outputs == 3) + (op->inputs == 1 && logical.ndim == 4);
+    const uint64_t shape[] = {3, 3, grid[0], grid[1], grid[2]};
+    plan_output(plan, 0, real_type_for(input->dtype), 3 + vector_axes, shape + 2 - vector_axes);
     struct gc_layout *output = &plan->outputs[0].layout;
     if (input->bricks)
         *output = gc_layout_bricked(output, input->shape + input->ndim - 3);
@@ -266,7 +264,9 @@ struct stencil_work stencil_describe(struct run *run, const struct call *call,
     program_define(&s.program, OPTION_RADIUS, s.radius);
     program_define(&s.program, OPTION_BRICKS, input->bricks);
     program_define(&s.program, OPTION_APART, input->column_major ? components : 1);
-    program_define(&s.program, OPTION_NARROW, view_full_size(in, 3 * s.arg.out_step) <= INT32_MAX);
+    program_define(&s.program, OPTION_NARROW,
+                   view_full_size(in, max_u64(3, s.fields * s.outputs) * s.arg.out_step) <=
+                       INT32_MAX);
     return s;
 }
 

@@ -28,6 +28,7 @@ def stencil(
         )
     is_scalar = array.ndim == 3
     gives_scalar = op == "divergence" or (op == "laplacian" and is_scalar)
+    components = 1 if gives_scalar else 9 if op == "gradient" and not is_scalar else 3
     # A one-sided stencil must find all its points in the chunk at the edge.
     sizes = [ensure_minimum_chunksize(min(order + 2, sum(c)), c) for c in array.chunks[-3:]]
     field = (array[None] if is_scalar else array).rechunk((-1, *sizes))
@@ -49,7 +50,9 @@ def stencil(
         depth=(0, *halos),
         boundary=("none", *("periodic" if wrap else "none" for wrap in wraps)),
         trim=False,
-        chunks=((1 if gives_scalar else 3,), *sizes),
+        chunks=((components,), *sizes),
         meta=np.empty((0,) * 4, real_type(array.dtype)),
     )
+    if components == 9:
+        output = da.stack([output[:3], output[3:6], output[6:]])
     return Result({"output": output[0] if gives_scalar else output})
