@@ -19,9 +19,8 @@ def cloud(shape: str, count: int) -> Rows:
     if shape == "offset":
         return uniform(count, 3) + np.float32(100)
     if shape == "tight":
-        return uniform(200, 3, seed=1)[np.arange(count) % 200] + uniform(count, 3) / np.float32(
-            1000
-        )
+        centres = uniform(200, 3, seed=1)[np.arange(count) % 200]
+        return np.asarray(centres + uniform(count, 3) / np.float32(1000))
     return np.asarray(CLOUDS[shape](np.random.default_rng(count), count))
 
 
@@ -75,7 +74,7 @@ def knn(
 
 def registration(kind: str, count: int) -> Job:
     points = cloud("surface", count)
-    moved = points + np.float32([0.002, -0.001, 0.003])
+    moved = points + np.array([0.002, -0.001, 0.003], np.float32)
 
     def in_pykdtree() -> Action:
         from pykdtree.kdtree import KDTree

@@ -13,7 +13,7 @@ from .search import Peers, Rows, true_neighbours
 CHECKED = 2048  # points of each answer
 
 
-def inertia_of(points: Rows, centroids: Any) -> float:
+def inertia_of(points: Any, centroids: Any) -> float:
     """Of a batch, by the float64 labels."""
     centroids = np.asarray(centroids.cpu() if hasattr(centroids, "cpu") else centroids, np.float64)
     total = 0.0
@@ -25,7 +25,7 @@ def inertia_of(points: Rows, centroids: Any) -> float:
 
 def fit(kind: str, points: Rows, k: int, iterations: int = 0, per: int = 1, **args: Any) -> Job:
     """With `iterations`, it makes that many from the first k points."""
-    batch = points.reshape(-1, *points.shape[-2:])
+    batch: Any = points.reshape(-1, *points.shape[-2:])
     init = np.ascontiguousarray(points[..., :k, :])
     args |= {"init": init, "max_iter": iterations, "tol": 0} if iterations else {"k": k}
 

@@ -155,7 +155,7 @@ def growing(bench: Bench) -> Iterator[list[str]]:
         return show(took_us)
 
     yield ["append 1000 rows, then one query", checked_time(grow_and_search)]
-    appends_us = wall_us(lambda: [grow(1) for _ in range(10_000)])
+    appends_us = sum(wall_us(partial(grow, 1)) for _ in range(10_000))
     yield ["append one row, 10,000 times", f"{show(appends_us / 10_000)} each"]
     yield ["one query after those", checked_time(search)]
 

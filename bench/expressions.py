@@ -12,7 +12,8 @@ from .case import Action, Case, Job, on_gpu, uniform
 from .search import Peers
 
 Q_CRITERION = """_g = gradient(u)
-q = -(_g[0,0]**2 + _g[1,1]**2 + _g[2,2]**2) / 2 - _g[0,1]*_g[1,0] - _g[0,2]*_g[2,0] - _g[1,2]*_g[2,1]"""
+_s = _g[0,0]**2 + _g[1,1]**2 + _g[2,2]**2
+q = -_s / 2 - _g[0,1]*_g[1,0] - _g[0,2]*_g[2,0] - _g[1,2]*_g[2,1]"""
 MIXED = "sqrt(a*a + b*b) * c + where(a > b, a, c)"
 ORDER_8 = (8 / 5, -1 / 5, 8 / 315, -1 / 560)
 TILE = 16  # a field repeats a cube of this side, so a periodic answer can be checked on that

@@ -133,7 +133,8 @@ def test_derivatives(stepping_client, rng, variant, order, boundary, layout):
         "u": random_array(rng, (3, 7, 3 if order == 6 else 9, 37)),
         "T": random_array(rng, (7, 1, 37), "f8"),
     }
-    text = "a = curl(u); b = laplacian(u[0] * u[1]); c = dz(T) + dy(T); d = dz(u)[1, :, 0, ::-3]; e = dz(u[0])[..., -2]"
+    text = "a = curl(u); b = laplacian(u[0] * u[1]); c = dz(T) + dy(T)"
+    text += "; d = dz(u)[1, :, 0, ::-3]; e = dz(u[0])[..., -2]"
     options = {"order": order, "boundary": boundary, "spacing": (0.5, -2, 3)}
     result = agree(stepping_client, text, inputs, 1e-5, {"u": layout}, variant, **options)
     assert (
@@ -164,7 +165,8 @@ def test_a_reduction_of_an_expression_reads_once_and_writes_nothing(client, rng,
 def test_reductions(client, rng, dtype):
     x = random_array(rng, (5, 60, 70), dtype)
     agree(client, "; ".join(f"r{op} = {op}(-x)" for op in REDUCE_OPS), {"x": x}, 1e-9)
-    text = "a = x - mean(x); b = (x - mean(x, axis=0)) / std(x, axis=0, ddof=1); c = mean(abs(x), axis=(0, 2))"
+    text = "a = x - mean(x); b = (x - mean(x, axis=0)) / std(x, axis=0, ddof=1)"
+    text += "; c = mean(abs(x), axis=(0, 2))"
     agree(client, text + "; d = max(x, axis=(0, 1, 2))", {"x": x}, 1e-6, {"x": (2, 8, 8)})
 
 
@@ -180,7 +182,8 @@ def test_reductions_of_nan_and_of_the_ends_of_the_range(client):
 @pytest.mark.parametrize("variant", VARIANTS)
 def test_histograms(client, rng, variant):
     inputs = {"x": rng.integers(-5, 110, 70_000) / 10, "i": rng.integers(0, 50, (3, 999)), "n": 30}
-    text = "a = histogram(x, 100, 0, 10); b = histogram(i * 2, n, min(i), max(i)); c = histogram(x, 5000, 0.1, 7)"
+    text = "a = histogram(x, 100, 0, 10); b = histogram(i * 2, n, min(i), max(i))"
+    text += "; c = histogram(x, 5000, 0.1, 7)"
     agree(client, text + "; d = histogram(i, 3, 7, 7)", inputs, variant=variant)
 
 

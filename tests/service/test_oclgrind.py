@@ -216,7 +216,8 @@ def test_values_that_overflow_on_the_way(simulated, rng):
 @pytest.mark.parametrize("variant", ["fused", "plain"])
 def test_expressions(simulated, rng, variant):
     u, counts = random_array(rng, (3, 3, 4, 6)), rng.integers(-3, 4, 6)
-    text = "a = curl(u)[:, ::-1] + k // k[::-1]; b = max(dz(u)) + sum(-k); c = histogram(k, 4, -2.0, 2.0)"
+    text = "a = curl(u)[:, ::-1] + k // k[::-1]; b = max(dz(u)) + sum(-k)"
+    text += "; c = histogram(k, 4, -2.0, 2.0)"
     options = {"boundary": ("mirror", "zero", "one_sided")}
     inputs = {"u": gcompute.Bricks(to_bricks(u, (2, 2, 4)), u.shape[1:]), "k": counts}
     result = run(simulated, "eval", variant, expression=text, inputs=inputs, **options)

@@ -117,7 +117,7 @@ def test_metrics_from_bytes(client, rng, variant, metric):
 
 
 def test_crowded_groups_are_thinned_out(client, rng):
-    """A query's whole cluster is within the bound, and the first groups have several of its rows."""
+    """A query's whole cluster is within the bound, and the first groups have many of its rows."""
     centres = random_array(rng, (100, 32)) * 1e4
     queries, base = (
         centres[rng.integers(0, 100, n)] + random_array(rng, (n, 32)) for n in (100, 60_000)

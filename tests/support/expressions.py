@@ -9,6 +9,8 @@ import numpy as np
 from . import oracle
 
 FUNCTIONS = "where abs sqrt exp log sin cos tan tanh arctan2 minimum maximum isnan isfinite".split()  # noqa: SIM905
+EXACT_FUNCTIONS = ["abs", "floor", "isnan", "isfinite", "bool", "float16", "float32"]
+INDICES = ["..., ::-1", "..., 1:2", "None", "..., -1, None", "::-1"]
 
 
 @contextlib.contextmanager
@@ -85,9 +87,9 @@ def draw(rng, names, depth):
         lambda: f"({part()} {sign} {rng.choice(['3', '0', '2.5', 'True'])})",
         lambda: f"({rng.choice(['7', '0.5'])} {sign} {part()})",
         lambda: f"({rng.choice(['-', '~'])}{part()})",
-        lambda: f"{rng.choice(['abs', 'floor', 'isnan', 'isfinite', 'bool', 'float16', 'float32'])}({part()})",
+        lambda: f"{rng.choice(EXACT_FUNCTIONS)}({part()})",
         lambda: f"{rng.choice(['minimum', 'maximum'])}({part()}, {part()})",
         lambda: f"where({part()}, {part()}, {part()})",
-        lambda: f"{part()}[{rng.choice(['..., ::-1', '..., 1:2', 'None', '..., -1, None', '::-1'])}]",
+        lambda: f"{part()}[{rng.choice(INDICES)}]",
         lambda: f"stack({part()}, {part()})[1]",
     ][rng.choice(9, p=[0.3, 0.15, 0.05, 0.07, 0.1, 0.08, 0.1, 0.1, 0.05])]()

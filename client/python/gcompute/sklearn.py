@@ -39,7 +39,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
 
 
 class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, _Estimator):  # type: ignore[misc]
-    """Like sklearn.cluster.KMeans, with `init` either "k-means++", "random" or the first centroids."""
+    """Like sklearn.cluster.KMeans, with `init` "k-means++", "random" or the centroids."""
 
     def __init__(
         self,

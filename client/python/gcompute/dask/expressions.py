@@ -1,4 +1,4 @@
-"""eval of fields in chunks. Each is worked on with a halo from its neighbours, which is then cut off."""
+"""eval of fields in chunks. Each gets a halo from its neighbours, which is then cut off."""
 
 import ast
 from collections.abc import Mapping, Sequence
@@ -91,7 +91,8 @@ def _depth(expression: str, ranks: dict[str, int], unseen: set[str]) -> int:
         rank, depth = np.max([(-3, 0), *map(visit, parts)], axis=0).tolist()
         if (gained and min(rank, rank + gained) < 0) or (name == "cross" and rank < 1):
             raise InvalidError(
-                f"on Dask, {ast.unparse(node)} would cross chunks; give its operand as an output, and index or reduce that"
+                f"on Dask, {ast.unparse(node)} would cross chunks; "
+                "give its operand as an output, and index or reduce that"
             )
         return rank + gained, depth + (name in DERIVATIVES)
 
