@@ -11,7 +11,7 @@
 /* A pass's numbers begin with these, for each of its axes. A cell from `clear_from` up to
  * `clear_to` on every axis is out of reach of the edges. */
 #define NUMBERS_SIZE 0
-#define NUMBERS_RECIPROCAL (1 * PASS_AXES)
-#define NUMBERS_CLEAR_FROM (2 * PASS_AXES)
-#define NUMBERS_CLEAR_TO (3 * PASS_AXES)
-#define NUMBERS_OWN (4 * PASS_AXES)
+#define NUMBERS_RECIPROCAL (NUMBERS_SIZE + PASS_AXES)
+#define NUMBERS_CLEAR_FROM (NUMBERS_RECIPROCAL + PASS_AXES)
+#define NUMBERS_CLEAR_TO (NUMBERS_CLEAR_FROM + PASS_AXES)
+#define NUMBERS_OWN (NUMBERS_CLEAR_TO + PASS_AXES)

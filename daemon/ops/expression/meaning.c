@@ -241,7 +241,7 @@ static const struct function {
 
 static const struct node *apply(struct reader *r, syntax *s, struct function f)
 {
-    const struct node *x[MAX_OPERANDS];
+    const struct node *x[MAX_OPERANDS] = {0};
     int count = 0;
     syntax *a = s->child;
     for (; a && count < MAX_OPERANDS; a = a->next)

@@ -79,7 +79,8 @@ static void prepare_passes(struct run *run, struct stepper *s)
                 s->parts[node_number(s->graph, t->node)] =
                     take_buffer(run, tiles * sizeof(uint64_t));
         }
-        for (int stage = 0; stage < 2 && script->stages[stage].code && !pass->by_reduce; stage++) {
+        const int stages = pass->by_reduce ? 0 : script->stages[1].code ? 2 : 1;
+        for (int stage = 0; stage < stages; stage++) {
             const struct generated *code = &script->stages[stage].code[i];
             s->numbers[stage][i] = take_buffer(run, code->number_count * sizeof *code->numbers);
             run_write_later(run, s->numbers[stage][i], 0, code->numbers,

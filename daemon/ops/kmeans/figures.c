@@ -129,9 +129,10 @@ void clusters_find_variances(struct run *run, const struct clusters *c)
         add_moments(run, &part, origins, totals);
     }
     FOR_ON_HOST (cell, run, problems * columns) {
-        const double count = counts[cell / columns], mean = totals[cell][0] / count;
+        const uint64_t problem = cell / columns;
+        const double count = counts[problem], mean = totals[cell][0] / count;
         const double spread = totals[cell][1] / count - mean * mean;
-        c->problems[cell / columns].variance += spread < 0 ? 0 : spread / (double)columns;
+        c->problems[problem].variance += spread < 0 ? 0 : spread / (double)columns;
     }
     run_release(run, mark);
 }

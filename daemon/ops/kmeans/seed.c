@@ -151,7 +151,7 @@ static uint64_t choose(struct run *run, struct seeder *s, struct sample sample, 
 {
     const struct clusters *c = s->c;
     const uint64_t count = draw_candidates(run, s, sample);
-    if (count == 0)
+    if (count == 0 || sample.count == 0)
         return 0;
     struct gc_layout layouts[2];
     const struct row_set rows = gathered_set(c, s->rows, sample.padded, &layouts[0]);

@@ -135,7 +135,7 @@ static double cost_of(const struct fitted *f, uint64_t label)
 static int verify_labels(struct fitted *f, uint64_t problem, struct gc_error *err)
 {
     const struct test_output *labels = &f->test->out[OUT_LABELS];
-    FOR_SAMPLE (row, f->n, TEST_COORDINATES / 8 / (f->k * f->columns)) {
+    FOR_SAMPLE (row, f->n, TEST_COORDINATES / 8 / max_u64(f->k * f->columns, 1)) {
         const uint64_t point = problem * f->n + row;
         take_point(f, point);
         const double cost = cost_of(f, problem * f->k + (uint64_t)test_result(labels, point));

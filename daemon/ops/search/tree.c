@@ -70,7 +70,7 @@ static void tree_prepare(struct run *run, struct searcher *s)
     if (collector->members)
         w->compact = run_scratch(run, tree_lanes(&w->tree));
     w->capacity = clamp_u64(queries * search->base.rows.count, CORE_PAIRS / 16,
-                            min_u64(CORE_PAIRS * 2 * run->device->compute_units,
+                            min_u64((uint64_t)run->device->compute_units * 2 * CORE_PAIRS,
                                     search_chunk_bytes(run->device) / PAIR_BYTES));
     w->pairs = run_scratch(run, w->capacity * PAIR_BYTES);
 }
@@ -81,18 +81,17 @@ static struct walk walk_new(const struct searcher *s, struct buffer *index, stru
     const struct search *search = &s->search;
     const struct collector *c = search->collector;
     const int finds = c ? c->finds : FINDS_NEAREST;
+    const struct buffer *askers = c ? c->askers : NULL;
     struct walk walk = {tree_program(c ? &source_search_tree_within : &source_search_tree,
                                      search->metric, search, &search->queries, &w->tree),
                         finds,
                         {search_filter(search), c ? c->enough : search->k,
                          .first_query = search->queries.first_row, .budget = BUDGET,
                          .capacity = w->capacity,
-                         .looks_back = search->is_symmetric && finds != FINDS_COUNTS && !c->askers,
+                         .looks_back = search->is_symmetric && finds != FINDS_COUNTS && !askers,
                          .sees_all = !search->visible && !search->exclude_self},
                         w->tree.lowest,
-                        finds == FINDS_SETS ? c->members
-                        : c                 ? c->askers
-                                            : NULL,
+                        c && finds == FINDS_SETS ? c->members : askers,
                         index,
                         distance};
     /* Boxes can be counted whole if a query counts itself too, and then takes that off. */
