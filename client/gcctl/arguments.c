@@ -157,11 +157,12 @@ static int check_file_options(const struct command *command, const struct input_
                               struct gc_error *err)
 {
     const struct read_options *read = &command->read;
-    bool has_text = false, has_raw = false, has_columns = false;
+    bool has_text = false, has_raw = false, has_columns = false, has_four_axes = false;
     for (int i = 0; i < files->count; i++) {
         has_text |= files->arrays[i].is_text;
         has_raw |= files->arrays[i].is_raw;
         has_columns |= files->arrays[i].has_columns;
+        has_four_axes |= files->arrays[i].layout.ndim == 4;
     }
     const struct {
         const char *name, *kind;
@@ -180,7 +181,8 @@ static int check_file_options(const struct command *command, const struct input_
         {"dtype with '>'", "files of raw bytes", read->big_endian && !has_raw},
         {"dtype", "files that are read", read->dtype >= 0 && !files->count},
         {"grid", "files that are read", command->has_grid && !files->count},
-        {"components-last", "files that are read", read->components_last && !files->count},
+        {"components-last", "files that are read as [nx, ny, nz, 3]",
+         read->components_last && !has_four_axes},
     };
     for (size_t i = 0; i < COUNT_OF(options); i++)
         if (options[i].is_unused)

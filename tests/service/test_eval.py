@@ -90,6 +90,30 @@ def test_integers_never_fault(client):
     assert result.c.all() and result.d[:5].tolist() == [1, 1, -1, 7**7, 0]
 
 
+def test_an_integer_that_the_job_works_out_never_wraps_to_fit_an_array(client):
+    inputs = {"image": np.array([10, 100, 200], "u1"), "mask": np.ones(300, bool)}
+    text = "a = minimum(image, sum(mask)); b = image * (sum(mask) + 1); c = image - min(image)"
+    result = client.eval(text, inputs)
+    assert result.a.tolist() == [10, 100, 200] and result.b.tolist() == [3010, 30100, 60200]
+    assert result.c.tolist() == [0, 90, 190] and result.c.dtype == "u1"
+    stepped = client.eval("a = minimum(image, i); i = i + 100", inputs | {"i": 0}, steps=4)
+    assert stepped.a.tolist() == [10, 100, 200]
+
+
+def test_an_option_that_is_given_as_an_input_is_refused(client):
+    inputs = {"T": np.ones((4, 4, 4)), "spacing": 0.5}
+    with pytest.raises(gcompute.Error, match="nothing reads the input 'spacing'"):
+        client.eval("mean(dx(T))", inputs)
+    assert client.eval("mean(T) * spacing", inputs).output == 0.5
+
+
+def test_components_last_leaves_a_scalar_field_alone(gcctl):
+    np.save("u.npy", np.tile([3.0, 4, 0], (2, 4, 5, 1)))
+    np.save("T.npy", np.full((2, 4, 5), 2.0))
+    gcctl("eval", "mag(u) * T", "u=u.npy", "T=T.npy", "--components-last", "-o", "out.npy")
+    assert_array_equal(np.load("out.npy"), np.full((2, 4, 5), 10.0))
+
+
 def test_indexing(client, rng):
     x = random_array(rng, (4, 5, 6))
     indices = [
@@ -280,6 +304,9 @@ def test_text_as_people_type_it(client):
         ("x[0] = 1", "use where"),
         ("x[2]", "index 2 is out of range for axis 0"),
         ("x[y]", "constant integer"),
+        ("x[x > 0]", "for a mask, use where"),
+        ("uint8(x) + 700 % 400", "300 is out of range for uint8"),
+        ("z = x + 1", "all the steps would be the same"),
         ("x[::0]", "cannot be 0"),
         ("max(x, x)", "use minimum or maximum"),
         ("sum(x, axis=2)", "axis 2"),

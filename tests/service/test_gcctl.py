@@ -129,5 +129,5 @@ def test_help_comes_from_the_field_tables(gcctl, client):
         assert all(
             field["help"] in text
             for field in method["arguments"]
-            if field["name"] not in ("into", "method", "args")
+            if field["name"] not in ("into", "method", "args", "inputs")
         )

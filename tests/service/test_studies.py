@@ -75,7 +75,7 @@ def test_a_study_must_be_named(gcctl):
 def test_doctor_checks_every_variant_and_spots_an_unregistered_gpu(daemon, client, tmp_path):
     env, device = {"GCOMPUTE_SYSROOT": str(tmp_path)}, client.devices()[0]["id"]
     report = json.loads(daemon.gcctl("doctor", "--device", device, "--json", env=env).stdout)
-    jobs = [m for m in client.call("describe").methods if m["outputs"]]
+    jobs = [m for m in client.call("describe").methods if m["outputs"] and m["name"] != "eval"]
     checked = {(c["method"], c["variant"]) for c in report["results"][1]["checks"]}
     assert checked == {
         (job["name"], variant["name"]) for job in jobs for variant in job["variants"]

@@ -91,7 +91,7 @@ static const char *cut_off_name(char *path)
 static int move_components(struct file_array *array, struct gc_error *err)
 {
     struct gc_layout *layout = &array->layout;
-    if (layout->ndim != 4 || layout->shape[3] != 3)
+    if (layout->shape[3] != 3)
         return gc_fail(err, GC_ERR_INVALID, "--components-last needs [nx, ny, nz, 3], not %s",
                        gc_shape_text(layout).text);
     const uint64_t cells = gc_layout_count(layout) / 3, size = gc_dtype_size(layout->dtype);
@@ -125,7 +125,7 @@ int file_array_read(const char *path, const struct read_options *options, struct
                  : source_read(source, out, err);
     if (rc == 0 && options->dtype >= 0 && file_array_convert(out, options->dtype, err) < 0)
         rc = gc_error_prefix(err, "--dtype");
-    if (rc == 0 && options->components_last)
+    if (rc == 0 && options->components_last && out->layout.ndim == 4)
         rc = move_components(out, err);
     return rc < 0
                ? gc_error_prefix(err, "%s", strcmp(file_name, "-") ? file_name : "standard input")

@@ -39,7 +39,15 @@ enum gc_dtype common_type(const struct node *const *nodes, int count)
         *type = are_python_integers && *type != nodes[i]->dtype ? GC_INT64
                                                                 : promoted(*type, nodes[i]->dtype);
     }
-    return rank_of(types[1]) > rank_of(types[0]) ? types[1] : types[0];
+    if (rank_of(types[1]) > rank_of(types[0]))
+        return types[1];
+    /* An integer that the job works out cannot be refused for not fitting, so it is given room. */
+    for (int i = 0; i < count && rank_of(types[0]) == 1; i++)
+        if (nodes[i]->is_weak && !nodes[i]->is_constant) {
+            const bool is_cast = nodes[i]->kind == NODE_CELL && nodes[i]->op == CELL_CAST;
+            types[0] = promoted(types[0], (is_cast ? nodes[i]->operands[0] : nodes[i])->dtype);
+        }
+    return types[0];
 }
 
 static const struct node *make_cell(struct graph *g, enum cell_op op, enum gc_dtype dtype,
@@ -143,6 +151,7 @@ static const struct node *folded(struct graph *g, enum cell_op op, const struct 
                               : op == CELL_SUBTRACT               ? x - y
                               : op == CELL_MULTIPLY               ? x * y
                               : op == CELL_FLOOR_DIVIDE && y != 0 ? floorl(x / y)
+                              : op == CELL_REMAINDER && y != 0    ? x - floorl(x / y) * y
                               : op == CELL_POWER && y >= 0        ? powl(x, y)
                                                                   : NAN;
     return isnan(value) ? NULL : whole_number(g, value, a->number.given || b->number.given);
@@ -190,7 +199,7 @@ const struct node *make_binary(struct graph *g, enum cell_op op, const struct no
     if (op >= CELL_AND && is_float(dtype))
         return graph_fail(g,
                           "&, | and ^ take bool or integers, not %s and %s; a comparison beside "
-                          "them needs parentheses",
+                          "them needs parentheses, and a power is **",
                           gc_dtype_names[a->dtype], gc_dtype_names[b->dtype]);
     if (op == CELL_POWER && !is_float(dtype) && b->kind == NODE_NUMBER && node_value(b) < 0)
         return graph_fail(g, "integers take no negative power; cast them first");

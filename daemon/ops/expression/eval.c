@@ -13,6 +13,12 @@ static int eval_check(struct plan *plan, struct gc_error *err)
     AUTO_SCRIPT struct script *script = NULL;
     if (script_new(args, &script, err) < 0)
         return err->code;
+    bool carries_over = false;
+    for (int i = 0; i < script->meaning->result_count; i++)
+        carries_over |= script->meaning->results[i].carried_to >= 0;
+    if (args->steps > 1 && !carries_over)
+        return gc_fail(err, GC_ERR_INVALID,
+                       "no input is given a new value, so all the steps would be the same");
     for (int i = 0; i < script->meaning->output_count; i++) {
         plan->outputs[i].made = true;
         plan->outputs[i].layout = node_layout(script->meaning->results[i].node);

@@ -69,8 +69,10 @@ static bool keeps_grid(const struct node *node, const struct node *operand)
 
 const struct node *graph_add(struct graph *g, struct node *node)
 {
+    node->is_constant = node->kind == NODE_NUMBER || node->kind == NODE_CELL;
     for (int i = 0; i < node->operand_count; i++) {
         const struct node *operand = node->operands[i];
+        node->is_constant &= operand->is_constant;
         node->bricks = !node->bricks && keeps_grid(node, operand) ? operand->bricks : node->bricks;
         node->has_derivative |= operand->has_derivative && !node_is_in_memory(node);
         node->has_stack |= operand->has_stack && !node_is_in_memory(node);

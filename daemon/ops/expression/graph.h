@@ -81,7 +81,8 @@ struct reduction {
 struct node {
     enum node_kind kind;
     enum gc_dtype dtype;
-    bool is_weak; /* as a Python number is: it gives way to the other operand's type */
+    bool is_weak;     /* as a Python number is: it gives way to the other operand's type */
+    bool is_constant; /* made of numbers that are known before the job runs */
     struct shape shape;
     int operand_count;
     const struct node *operands[MAX_OPERANDS];

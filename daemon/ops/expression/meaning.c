@@ -17,6 +17,7 @@ struct reader {
     struct binding {
         struct gc_span name;
         const struct node *first, *node; /* the first is NULL unless it is an input */
+        bool is_read;
     } names[MAX_NAMES];
 };
 
@@ -44,9 +45,11 @@ static bool is_word(syntax *s, const char *word)
 
 static const struct node *read_name(struct reader *r, syntax *s)
 {
-    const struct binding *bound = find_name(r, s->token);
-    if (bound)
+    struct binding *bound = find_name(r, s->token);
+    if (bound) {
+        bound->is_read = true;
         return bound->node;
+    }
     if (is_word(s, "pi") || is_word(s, "inf") || is_word(s, "nan"))
         return graph_real(r->g, is_word(s, "pi") ? M_PI : is_word(s, "inf") ? INFINITY : NAN);
     if (is_word(s, "True") || is_word(s, "False"))
@@ -59,7 +62,9 @@ static int64_t read_integer(struct reader *r, syntax *s)
     const struct node *node = read_value(r, s);
     if (node->kind == NODE_NUMBER && node->dtype == GC_INT64)
         return (int64_t)node->number.bits;
-    blame(r, s, graph_fail(r->g, "this must be a constant integer"));
+    blame(r, s,
+          graph_fail(r->g, "this must be a constant integer%s",
+                     node->dtype == GC_BOOL ? "; for a mask, use where" : ""));
     return 1;
 }
 
@@ -402,9 +407,10 @@ static bool carry_over(struct meaning *m, const struct binding *b, int output)
     if (first->is_weak && last->shape.ndim == 0)
         last = make_weak(&m->graph, last);
     if (first->dtype != last->dtype || !shapes_equal(&first->shape, &last->shape))
-        graph_fail(&m->graph, "%.*s carries over, so it must stay %s %s, but it becomes %s %s",
+        graph_fail(&m->graph, "%.*s carries over, so it must stay %s %s, but it becomes %s %s%s",
                    TEXT_OF(b->name), gc_dtype_names[first->dtype], shape_text(&first->shape).text,
-                   gc_dtype_names[last->dtype], shape_text(&last->shape).text);
+                   gc_dtype_names[last->dtype], shape_text(&last->shape).text,
+                   first->dtype != last->dtype ? "; a dtype's name is a cast" : "");
     m->results[output < 0 ? m->result_count++ : output] = (struct result){last, first->input};
     return false;
 }
@@ -430,6 +436,16 @@ static bool find_results(struct reader *r, struct meaning *m)
     return false;
 }
 
+/* `spacing=0.1` for `--spacing 0.1` would give a likely answer to another question. */
+static void refuse_stray_options(struct reader *r)
+{
+    for (const struct binding *b = r->names; b < r->names + r->name_count; b++)
+        for (const struct gc_field *field = gc_method_eval.fields; field->name; field++)
+            if (b->first && !b->is_read && gc_span_is(b->name, field->name))
+                graph_fail(r->g, "nothing reads the input '%s'; give it as the option of that name",
+                           field->name);
+}
+
 int meaning_of(const struct gc_eval_args *args, struct meaning **out, struct gc_error *err)
 {
     AUTO_FREE struct gc_syntax *text = NULL;
@@ -449,6 +465,7 @@ int meaning_of(const struct gc_eval_args *args, struct meaning **out, struct gc_
         for (syntax *s = text->statements; s && !err->code; s = s->next)
             read_statement(r, s);
     } while (!err->code && find_results(r, m));
+    refuse_stray_options(r);
     if (err->code)
         return r->blamed ? gc_syntax_locate(args->expression, r->blamed, err) : err->code;
     *out = MOVE(m);
