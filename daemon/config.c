@@ -51,6 +51,7 @@ static const struct key keys[] = {
     KEY(cache_size, parse_size, .initial = GIB, .min = MIB),
     KEY(cache_programs, parse_choice, .initial = true, .names = truths),
     KEY(measure_ceilings, parse_choice, .initial = true, .names = truths),
+    KEY(vendor_paths, parse_choice, .initial = true, .names = truths),
 };
 
 static int parse_path(const struct key *key, const char *text, void *out, struct gc_error *err)

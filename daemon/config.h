@@ -15,7 +15,7 @@ struct config {
     uint64_t max_jobs, max_connections, message_limit;
     uint64_t memory_budget, pool_size, spill_limit, user_quota;
     uint64_t region_limit, region_quota;
-    uint64_t programs, cache_size, cache_programs, measure_ceilings;
+    uint64_t programs, cache_size, cache_programs, measure_ceilings, vendor_paths;
 };
 
 void config_init(struct config *config);

@@ -27,3 +27,4 @@
 #cache_size: 1GiB
 #cache_programs: true
 #measure_ceilings: true
+#vendor_paths: true

@@ -7,6 +7,11 @@ is_installed() {
     [ "$(dpkg-query -W -f '${db:Status-Status}' "$1" 2>/dev/null)" = installed ]
 }
 
+# Debian 13 has neither Oclgrind nor Intel's driver. Their tests skip without them.
+is_offered() {
+    [[ $(LC_ALL=C apt-cache policy "$1" 2>/dev/null) =~ Candidate:\ [0-9] ]]
+}
+
 need_packages() {
     [ -z "${GCOMPUTE_NO_INSTALL:-}" ] || return 0
     if ! command -v apt-get >/dev/null; then
@@ -38,11 +43,13 @@ need_runtime() {
 
 need_test_tools() {
     need_runtime
-    need_packages pocl-opencl-icd oclgrind python3-pytest python3-pytest-xdist python3-sklearn \
+    need_packages pocl-opencl-icd python3-pytest python3-pytest-xdist python3-sklearn \
         python3-matplotlib python3-distributed python3-venv systemd git libjemalloc2 \
         python3-pandas python3-h5py python3-xarray python3-netcdf4 zstd clang
+    ! is_offered oclgrind || need_packages oclgrind
     need_package_tools
     need_pocl7
+    need_ocloc
 }
 
 # PoCL 7 has the sub-groups and collectives that Debian's lacks. Its tests skip without it.
@@ -52,6 +59,22 @@ need_pocl7() {
         micromamba create --yes --quiet --prefix "$PWD/build/pocl7" --override-channels \
             --channel conda-forge 'pocl-cpu=7' >/dev/null
     export GCOMPUTE_TEST_POCL7=$PWD/build/pocl7/etc/OpenCL/vendors
+}
+
+# Intel's compiler, unpacked and not installed, so that the machine gains no driver.
+need_ocloc() {
+    local folder=$PWD/build/ocloc package
+    if [ ! -x "$folder/usr/bin/ocloc" ]; then
+        [ -z "${GCOMPUTE_NO_INSTALL:-}" ] && is_offered intel-opencl-icd || return 0
+        mkdir -p "$folder"
+        # shellcheck disable=SC2046 # a word for each package
+        (cd "$folder" && apt-get download -qq intel-opencl-icd $(apt-get install -s \
+            --no-install-recommends intel-opencl-icd | awk '$1 == "Inst" { print $2 }'))
+        for package in "$folder"/*.deb; do
+            dpkg -x "$package" "$folder"
+        done
+    fi
+    export GCOMPUTE_TEST_OCLOC=$folder/usr
 }
 
 need_fuzz_tools() {

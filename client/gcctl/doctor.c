@@ -11,10 +11,16 @@ static const struct maker {
     const char *name, *platform, *advice;
 } makers[] = {
     {"0x10de", "/dev/nvidiactl", "NVIDIA", "NVIDIA",
-     "install nvidia-opencl-icd; or if libnvidia-opencl.so.1 is there already, put that name in "
+     "on Debian install nvidia-opencl-icd, from non-free, and on Ubuntu the libnvidia-compute "
+     "package that has the driver's number; or if libnvidia-opencl.so.1 is there already, put that "
+     "name in "
      "/etc/OpenCL/vendors/nvidia.icd"},
-    {"0x1002", "/dev/kfd", "AMD", "AMD", "install rocm-opencl-icd or mesa-opencl-icd"},
-    {"0x8086", NULL, "Intel", "Intel", "install intel-opencl-icd"},
+    {"0x1002", "/dev/kfd", "AMD", "AMD",
+     "install rocm-opencl-icd (Debian 13 has it); or mesa-opencl-icd, which may need "
+     "RUSTICL_ENABLE=radeonsi in the daemon's environment"},
+    {"0x8086", NULL, "Intel", "Intel",
+     "install intel-opencl-icd; or, as Debian 13 lacks it, mesa-opencl-icd, which may need "
+     "RUSTICL_ENABLE=iris in the daemon's environment"},
 };
 
 /* The first line of a small file, or "". */

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #define MAX_PLATFORMS 16
+#define INTEL 0x8086
 #define INSTALL_ADVICE                                                                             \
     "install your GPU's OpenCL driver (nvidia-opencl-icd, mesa-opencl-icd or intel-opencl-icd), "  \
     "or pocl-opencl-icd to run on the CPU"
@@ -52,7 +53,11 @@ static void describe(struct device *device, cl_platform_id platform, const struc
     device->shares_host_memory = !device->is_gpu;
     device->has_fp64 = strstr(extensions, "cl_khr_fp64") != NULL;
     device->has_sub_groups = strstr(extensions, "cl_khr_subgroups") != NULL;
-    if (strstr(extensions, "cl_nv_device_attribute_query"))
+    const bool is_nvidia = strstr(extensions, "cl_nv_device_attribute_query") != NULL;
+    device->driver_state->pins_host_memory = is_nvidia;
+    if (is_nvidia && !config->vendor_paths)
+        device->identity = checksum_text(device->identity, "portable");
+    if (is_nvidia && config->vendor_paths)
         device->ptx_level = query_number(id, CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV) * 10 +
                             query_number(id, CL_DEVICE_COMPUTE_CAPABILITY_MINOR_NV);
     if (strstr(extensions, "cl_nv_create_buffer"))
@@ -70,8 +75,19 @@ static void describe(struct device *device, cl_platform_id platform, const struc
     device->driver_state->keeps_binaries = is_pocl;
     device->driver_state->needs_kernel_locks = is_pocl && strtol(device->driver, NULL, 10) < 7;
 
-    /* A CPU's memory is the host's, which clients need too. */
-    const uint64_t usual = device->memory_bytes / 10 * (device->is_gpu ? 9 : 6);
+    /* For each compute unit: about a server core's, and an H100's. What Intel's GPUs call a unit is
+     * far smaller. */
+    const bool has_small_units = query_number(id, CL_DEVICE_VENDOR_ID) == INTEL;
+    const double units = (double)device->compute_units;
+    device->usual_gflops = units * (!device->is_gpu ? 30 : has_small_units ? 16 : 400);
+    device->usual_gbps = units * (!device->is_gpu ? 6 : has_small_units ? 0.8 : 20);
+
+    /* A CPU's memory is the host's, which clients need too; and so is an integrated GPU's. */
+    const bool is_integrated = query_number(id, CL_DEVICE_HOST_UNIFIED_MEMORY);
+    const uint64_t usual = device->memory_bytes / 10 *
+                           (!device->is_gpu ? 6
+                            : is_integrated ? 3
+                                            : 9);
     device->budget_bytes = config->memory_budget == CONFIG_AUTO
                                ? usual
                                : min_u64(config->memory_budget, device->memory_bytes);

@@ -13,7 +13,8 @@ struct device {
     int index;
     char id[16]; /* gpu0, cpu0, ... */
     char name[128], platform[128], driver[128];
-    uint64_t identity; /* a hash of those three */
+    uint64_t
+        identity; /* a hash of those three, and of whether it is kept from its vendor's paths */
     bool is_gpu;
     bool shares_host_memory; /* kernels can work on host memory in place */
     bool has_fp64;
@@ -23,6 +24,7 @@ struct device {
     uint64_t compute_units, max_group_size, local_bytes;
     uint64_t memory_bytes, max_buffer_bytes, alignment_bytes;
     uint64_t budget_bytes;
+    double usual_gflops, usual_gbps;                /* guesses, for what has not been timed */
     atomic_bool flushes_denormals, knows_denormals; /* of float32; its first job finds out */
     struct driver *driver_state;                    /* private to daemon/device/ */
 };

@@ -15,6 +15,7 @@ struct driver {
     cl_context context;
     cl_command_queue housekeeping; /* for pinning, which belongs to no job */
     const char *newest_language;   /* a -cl-std option, or "" */
+    bool pins_host_memory;         /* others may keep a copy of it instead */
     /* From cl_nv_create_buffer, or NULL. */
     cl_mem (*create_buffer_nv)(cl_context, cl_mem_flags, cl_bitfield, size_t, void *, cl_int *);
     /* PoCL keeps what it compiles in a cache of its own. Asked for a binary, it would compile every

@@ -12,7 +12,7 @@ struct pin {
 
 struct pin *pin_new(struct device *device, void *host, uint64_t size_bytes)
 {
-    struct pin *pin = calloc(1, sizeof *pin);
+    struct pin *pin = device->driver_state->pins_host_memory ? calloc(1, sizeof *pin) : NULL;
     if (!pin)
         return NULL;
     pin->queue = device->driver_state->housekeeping;

@@ -8,16 +8,9 @@
 #define LONG_GRANULE_NS 5e5 /* far more than a launch itself costs */
 #define WORST_STEP_NS 2.5e8 /* on the hardest data */
 
-/* For each compute unit, in a nanosecond: about an H100's, and a server core's. */
-static double usual_flop_rate(const struct device *device)
-{
-    return (device->is_gpu ? 400 : 30) * (double)device->compute_units;
-}
-
 double estimate_ns(const struct device *device, double bytes, double flops)
 {
-    const double byte_rate = (device->is_gpu ? 20 : 6) * (double)device->compute_units;
-    return fmax(bytes / byte_rate, flops / usual_flop_rate(device));
+    return fmax(bytes / device->usual_gbps, flops / device->usual_gflops);
 }
 
 static double item_estimate_ns(const struct run *run, const struct step *step)
@@ -62,7 +55,7 @@ static double size_step(struct run *run, struct step *step)
     const double target_ns =
         fmax(run->step_ns, time.granule_ns > LONG_GRANULE_NS ? 2 * time.granule_ns : 0);
     const double float64_rate =
-        run->float64_gflops > 0 ? run->float64_gflops : usual_flop_rate(run->device);
+        run->float64_gflops > 0 ? run->float64_gflops : run->device->usual_gflops;
     const double worst_share = step->worst_flops / float64_rate / WORST_STEP_NS;
     const double fitting = 1 / fmax(fmax(item_ns / target_ns, worst_share), 1 / MOST_ITEMS_A_STEP);
     step->count = allowed_count(step, (uint64_t)ceil(fitting));

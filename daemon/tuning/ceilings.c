@@ -196,7 +196,7 @@ static void measure_upload(struct meter *meter, double *gbps)
         run_fail(run, GC_ERR_INTERNAL, "out of host memory");
         return;
     }
-    struct pin *pin = run->device->shares_host_memory ? NULL : pin_new(run->device, host, size);
+    struct pin *pin = pin_new(run->device, host, size);
     *gbps = 0;
     for (int tries = 0; tries < TRIES;) {
         const uint64_t started_ns = now_ns();

@@ -1,10 +1,12 @@
-"""Clang compiles every kernel, with warnings as errors, as the daemon would have it for an H100 and
-for a CPU. So the kernels for NVIDIA alone are checked where there is no GPU."""
+"""Clang compiles every kernel, with warnings as errors, as the daemon would have it for an H100,
+an AMD GPU and a CPU; and Intel's compiler does for its GPUs. None of them need be there."""
 
 import contextlib
+import os
 import re
 import shutil
 import subprocess
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -26,8 +28,13 @@ DIALECT = ["-cl-std=CL1.2", "-Dasm=__asm__", "-Xclang", "-cl-ext=+cl_khr_fp16"]
 TARGETS = {
     # As far as PTX, since only then are the operands of inline assembly checked.
     "h100": ["-target", "nvptx64-nvidia-nvcl", "-march=sm_80", "-O1", "-S", "-o", "/dev/null"],
+    # Built-in functions stay calls, so this says nothing of registers.
+    "amd": ["-target", "amdgcn-amd-amdhsa", "-mcpu=gfx1030", "-nogpulib", "-S", "-o", "/dev/null"],
     "cpu": ["-fsyntax-only", "-Wno-psabi"],
 }
+OCLOC = Path(os.environ.get("GCOMPUTE_TEST_OCLOC", "/usr"))
+# For some of the requests below, these need more registers than Kaby Lake has.
+SPILL_ON_INTEL = {"distance_tiled", "screen_registers", "walk_tree", "reduce_subgroups"}
 # These are for CPUs, or need answers that a device which runs nothing does not give.
 BUILT_BY_OTHER_TESTS = {
     f"kernels/{name}"
@@ -78,9 +85,13 @@ def requests():
         yield "reblock", {"input": field, "block": None if field is bricks else 4}
 
 
+def seeming(folder, device):
+    library = str(BUILD / "tests/librecorder.so")
+    return {"LD_PRELOAD": library, "RECORDER_FOLDER": str(folder), "RECORDER_DEVICE": device}
+
+
 def record(folder, device):
-    env = {"LD_PRELOAD": str(BUILD / "tests/librecorder.so"), "RECORDER_FOLDER": str(folder)}
-    env |= {"RECORDER_H100": "1"} if device == "h100" else {}
+    env = seeming(folder, device)
     config = {"cache_dir": folder / "cache", "measure_ceilings": device == "h100", "pool_size": 0}
     with Daemon(env=env, **config) as daemon, daemon.connect() as client:
         variants = {m["name"]: m["variants"] for m in client.call("describe").methods}
@@ -96,7 +107,7 @@ def record(folder, device):
 
 
 @pytest.mark.skipif(not shutil.which("clang"), reason="needs clang")
-@pytest.mark.parametrize("device", TARGETS)
+@pytest.mark.parametrize("device", ["h100", "cpu", pytest.param("amd", marks=pytest.mark.large)])
 def test_kernels_compile_without_warnings(tmp_path, device):
     sources = set()
     for program in record(tmp_path, device):
@@ -111,3 +122,38 @@ def test_kernels_compile_without_warnings(tmp_path, device):
     if device == "h100":
         files = {str(path.relative_to(ROOT)) for path in (ROOT / "kernels").rglob("*.[ch]*")}
         assert files - sources == BUILT_BY_OTHER_TESTS
+
+
+@pytest.mark.large
+@pytest.mark.skipif(not (OCLOC / "bin/ocloc").exists(), reason="needs Intel's ocloc")
+def test_kernels_compile_for_intel_and_few_spill(tmp_path):
+    programs, spilling = record(tmp_path, "intel"), set()
+    assert len(programs) > 100
+    for program in programs:
+        options = program.read_text().split("\n", 1)[0].removeprefix("// -w")
+        command = [OCLOC / "bin/ocloc", "-device", "kbl", "-file", program, "-options", options]
+        env = {"LD_LIBRARY_PATH": OCLOC / "lib/x86_64-linux-gnu"}
+        done = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path, env=env)
+        assert done.returncode == 0, options + "\n" + done.stdout
+        spilling |= set(re.findall(r"kernel (\w+) .* spilled", done.stdout + done.stderr))
+    assert spilling <= SPILL_ON_INTEL
+
+
+@pytest.mark.parametrize("vendor_paths", [True, False])
+def test_vendor_paths_can_be_turned_off(tmp_path, vendor_paths):
+    config = {"vendor_paths": vendor_paths, "pool_size": 0}
+    with Daemon(env=seeming(tmp_path, "h100"), **config) as daemon, daemon.connect() as client:
+        with pytest.raises(gcompute.Error) as refusal:  # at best, as no kernel runs
+            client.nearest(ones(300, 64), ones(130, 64), variant="tensor", device="gpu0")
+        with contextlib.suppress(gcompute.Error):
+            client.reduce(ones(9000), ["sum"], device="gpu0")
+    assert ("needs an NVIDIA GPU" in str(refusal.value)) != vendor_paths
+    levels = {re.search(r"-DPTX=(\d+)", p.read_text())[1] for p in tmp_path.glob("*.cl")}
+    assert levels == {"90" if vendor_paths else "0"}
+
+
+@pytest.mark.parametrize(("device", "share"), [("amd", 0.9), ("intel", 0.3)])
+def test_an_integrated_gpu_leaves_the_host_its_memory(tmp_path, device, share):
+    with Daemon(env=seeming(tmp_path, device)) as daemon, daemon.connect() as client:
+        gpu = client.devices()[0]
+    assert gpu["budget_bytes"] == pytest.approx(share * gpu["memory_bytes"])

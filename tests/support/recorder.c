@@ -2,12 +2,13 @@
  * builds nothing and runs no kernel, so every answer is wrong.
  *
  * RECORDER_FOLDER  gets N.cl for each program, whose first line is a comment with its options
- * RECORDER_H100    the device seems to be one */
+ * RECORDER_DEVICE  h100, amd or intel: the GPU that the device seems to be */
 #define CL_TARGET_OPENCL_VERSION 120
 #include <CL/cl.h>
 #include <CL/cl_ext.h>
 #include <dlfcn.h>
 #include <stdatomic.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -26,17 +27,33 @@ static cl_int answer(const void *from, size_t size, void *to, size_t *needed)
 cl_int clGetDeviceInfo(cl_device_id device, cl_device_info what, size_t size, void *value,
                        size_t *needed)
 {
-    static const char extensions[] = "cl_khr_fp64 cl_nv_device_attribute_query";
-    static const cl_ulong numbers[][2] = {
-        {CL_DEVICE_TYPE, CL_DEVICE_TYPE_GPU},       {CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV, 9},
-        {CL_DEVICE_COMPUTE_CAPABILITY_MINOR_NV, 0}, {CL_DEVICE_MAX_COMPUTE_UNITS, 132},
-        {CL_DEVICE_MAX_WORK_GROUP_SIZE, 1024},      {CL_DEVICE_LOCAL_MEM_SIZE, 49152},
+    static const struct gpu {
+        const char *name, *extensions;
+        cl_ulong vendor, units, group_size, local_bytes, is_integrated;
+    } gpus[] = {
+        {"h100", "cl_khr_fp64 cl_nv_device_attribute_query", 0x10de, 132, 1024, 49152, false},
+        {"amd", "cl_khr_fp64", 0x1002, 60, 256, 65536, false},
+        {"intel", "cl_khr_fp64", 0x8086, 24, 256, 65536, true},
     };
-    for (size_t i = 0; getenv("RECORDER_H100") && i < sizeof numbers / sizeof *numbers; i++) {
+    const char *name = getenv("RECORDER_DEVICE");
+    for (const struct gpu *gpu = gpus; gpu < gpus + sizeof gpus / sizeof *gpus; gpu++) {
+        if (!name || strcmp(name, gpu->name) != 0)
+            continue;
+        const cl_ulong numbers[][2] = {
+            {CL_DEVICE_TYPE, CL_DEVICE_TYPE_GPU},
+            {CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV, 9},
+            {CL_DEVICE_COMPUTE_CAPABILITY_MINOR_NV, 0},
+            {CL_DEVICE_VENDOR_ID, gpu->vendor},
+            {CL_DEVICE_MAX_COMPUTE_UNITS, gpu->units},
+            {CL_DEVICE_MAX_WORK_GROUP_SIZE, gpu->group_size},
+            {CL_DEVICE_LOCAL_MEM_SIZE, gpu->local_bytes},
+            {CL_DEVICE_HOST_UNIFIED_MEMORY, gpu->is_integrated},
+        };
         if (what == CL_DEVICE_EXTENSIONS)
-            return answer(extensions, sizeof extensions, value, needed);
-        if (what == numbers[i][0])
-            return answer(&numbers[i][1], sizeof(cl_ulong), value, needed);
+            return answer(gpu->extensions, strlen(gpu->extensions) + 1, value, needed);
+        for (size_t i = 0; i < sizeof numbers / sizeof *numbers; i++)
+            if (what == numbers[i][0])
+                return answer(&numbers[i][1], sizeof(cl_ulong), value, needed);
     }
     return REAL(clGetDeviceInfo)(device, what, size, value, needed);
 }
