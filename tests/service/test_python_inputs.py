@@ -56,6 +56,58 @@ def test_a_column_of_words_is_named(client, pandas):
             client.reduce(value, ["sum"])
 
 
+def test_a_column_of_vectors_is_a_matrix(client, pandas):
+    rows = np.arange(6, dtype="f4").reshape(3, 2)
+    frame = pandas.DataFrame({"vector": list(rows), "lists": rows.tolist()})
+    for value, numbers in [
+        (frame["vector"], rows),
+        (frame[["vector"]], rows),
+        (frame["lists"], rows.astype("f8")),
+    ]:
+        assert_array_equal(client.get(client.put("x", value)), numbers, strict=True)
+    for column, message in [
+        ([rows[0], None], "no vector in row 1"),
+        ([None, rows[0]], "no vector in row 0"),
+        ([rows[0], rows[1, :1]], "1 values in row 1, and 2 in row 0"),
+        ([rows[0], MASKED], "masked values"),
+    ]:
+        with pytest.raises(gcompute.InvalidError, match=message):
+            client.put("x", pandas.Series(column))
+
+
+def test_arrow_lists_of_a_fixed_size(client):
+    arrow = pytest.importorskip("pyarrow")
+    rows = np.arange(8, dtype="f4").reshape(4, 2)
+    column = arrow.FixedSizeListArray.from_arrays(rows.ravel(), 2)
+    for value in (column[1:], arrow.chunked_array([column[1:2], column[2:]])):
+        assert_array_equal(client.get(client.put("x", value)), rows[1:], strict=True)
+
+
+def test_bfloat16_is_widened(client):
+    numbers = np.array([1.5, -(2.0**100)], "f4")
+    narrow = numbers.astype(pytest.importorskip("ml_dtypes").bfloat16)
+    assert_array_equal(client.get(client.put("x", narrow)), numbers, strict=True)
+
+
+@pytest.mark.skipif(not hasattr(np, "from_dlpack"), reason="needs NumPy 1.23")
+def test_an_object_that_has_only_dlpack(client):
+    numbers = np.arange(6, dtype="i2").reshape(2, 3).T
+
+    class Tensor:
+        def __dlpack__(self, **options):
+            return numbers.__dlpack__(**options)
+
+        def __dlpack_device__(self):
+            return numbers.__dlpack_device__()
+
+    assert_array_equal(client.get(client.put("x", Tensor())), numbers, strict=True)
+
+
+def test_a_sparse_matrix_is_named(client):
+    with pytest.raises(gcompute.InvalidError, match=r"sparse matrix.*toarray"):
+        client.reduce(pytest.importorskip("scipy.sparse").eye(3), ["sum"])
+
+
 def test_put_leaves_a_kept_name_kept_unless_told(client):
     kept = []
     for options in ({"keep": True}, {}, {"keep": False}):

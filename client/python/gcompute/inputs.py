@@ -14,9 +14,17 @@ MOST_AXES = 16
 
 
 def as_numbers(value: ArrayLike, argument: str) -> NDArray[Any]:
+    if hasattr(type(value), "toarray"):
+        raise InvalidError(f"{argument} is a sparse matrix; make it dense with .toarray()")
     array: Any = _from_pandas(value, argument) if is_pandas(value) else value
+    if hasattr(type(array), "__dlpack__") and not hasattr(array, "__array__"):
+        array = np.from_dlpack(array)
     if _holds_masked(array) or np.ma.is_masked(array := np.asanyarray(array)):
         raise InvalidError(f"{argument} has masked values; fill them first, as with .filled(nan)")
+    if array.dtype == object and array.ndim == 1 and any(map(_is_row, array)):
+        return _from_rows(array, argument)
+    if array.dtype.kind == "V" and array.dtype.name == "bfloat16":
+        array = array.astype(np.float32)
     if array.dtype.kind not in "biuf" or array.dtype.itemsize > 8:
         raise InvalidError(
             f"{argument} has dtype {array.dtype}; use bool, an integer, or float16, 32 or 64"
@@ -30,6 +38,24 @@ def is_pandas(value: object) -> bool:
         value,
         pandas.DataFrame | pandas.Series | pandas.Index | pandas.api.extensions.ExtensionArray,
     )
+
+
+def _is_row(value: object) -> bool:
+    return isinstance(value, list | tuple) or (isinstance(value, np.ndarray) and value.ndim == 1)
+
+
+def _from_rows(column: NDArray[Any], argument: str) -> NDArray[Any]:
+    """A column of vectors, as pandas and Arrow hold embeddings."""
+    for number, row in enumerate(column):
+        if not _is_row(row):
+            raise InvalidError(f"{argument} has no vector in row {number}; drop or fill that row")
+        if len(row) != len(column[0]):
+            raise InvalidError(
+                f"{argument} has {len(row)} values in row {number}, and {len(column[0])} in row 0"
+            )
+    if any(type(row) is not np.ndarray for row in column):  # which may hide masked values
+        return as_numbers(column.tolist(), argument)
+    return as_numbers(np.stack(column.tolist()), argument)
 
 
 def _holds_masked(value: object) -> bool:
@@ -56,7 +82,7 @@ def _from_pandas(value: Any, argument: str) -> NDArray[Any]:
         if all(isinstance(dtype, np.dtype) and dtype.kind in "iuf" for dtype in dtypes):
             return np.asarray(value)
         columns = [as_numbers(column, f"{argument}[{name!r}]") for name, column in value.items()]
-        return np.array(columns).T
+        return np.column_stack(columns)
     dtype = getattr(value.dtype, "numpy_dtype", None)
     if dtype is None or dtype.kind not in "biuf":
         return np.asarray(value)
