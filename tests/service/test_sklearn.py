@@ -7,10 +7,12 @@ import pytest
 from sklearn import cluster, datasets, neighbors, pipeline, preprocessing
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from gcompute.sklearn import KMeans, NearestNeighbors
+import gcompute.sklearn
+from gcompute.sklearn import DBSCAN, KMeans, NearestNeighbors
 from support.daemon import Daemon, wait_until
 
 IRIS = datasets.load_iris().data
+ESTIMATORS = [getattr(gcompute.sklearn, name) for name in gcompute.sklearn.__all__]
 
 # scikit-learn's own KMeans is excused from these: a weight is not the same as repeating a row,
 # since the seeding draws rows at random.
@@ -23,7 +25,7 @@ def _socket(daemon, monkeypatch):
 
 
 @pytest.mark.filterwarnings("ignore")
-@parametrize_with_checks([KMeans(), NearestNeighbors()])
+@parametrize_with_checks([kind() for kind in ESTIMATORS])
 def test_estimator_checks(estimator, check):
     if check.func.__name__.startswith(EXCUSED) and check.keywords.get("kind") != "ones":
         pytest.skip("seeding draws rows at random")
@@ -56,6 +58,80 @@ def test_neighbours(rng, options):
     np.testing.assert_array_equal(
         ours.kneighbors_graph().toarray(), theirs.kneighbors_graph().toarray()
     )
+
+
+@pytest.mark.parametrize("kind", ESTIMATORS)
+def test_the_parameters_are_scikit_learns(kind):
+    theirs = getattr(cluster, kind.__name__, None) or getattr(neighbors, kind.__name__)
+    wanted = theirs().get_params() | {"device": None, "socket": None}
+    if kind is KMeans:
+        wanted["n_init"] = "auto"  # as from scikit-learn 1.4
+    assert kind().get_params() == wanted
+
+
+@pytest.mark.parametrize("weights", ["uniform", "distance"])
+@pytest.mark.parametrize("name", ["KNeighborsClassifier", "KNeighborsRegressor"])
+def test_predictions_come_from_the_daemons_neighbours(client, rng, name, weights):
+    points, targets, queries = rng.random((300, 20)), rng.integers(0, 3, 300), rng.random((40, 20))
+    ours, theirs = (
+        getattr(module, name)(7, weights=weights, algorithm="kd_tree", n_jobs=2).fit(
+            points, targets
+        )
+        for module in (gcompute.sklearn, neighbors)
+    )
+    np.testing.assert_allclose(ours.predict(queries), theirs.predict(queries), 1e-9)
+    with pytest.raises(gcompute.Error, match="gpu9"):
+        ours.set_params(device="gpu9").predict(queries)
+
+
+def test_graphs_and_radius_queries(rng):
+    points = rng.random((200, 3))
+    ours, theirs = (
+        module.KNeighborsTransformer().fit_transform(points).toarray()
+        for module in (gcompute.sklearn, neighbors)
+    )
+    np.testing.assert_allclose(ours, theirs, 1e-9)
+    for asked in (rng.random((9, 3)) * 2, None):
+        ours, theirs = (
+            kind(radius=0.3).fit(points).radius_neighbors_graph(asked, mode="distance").toarray()
+            for kind in (NearestNeighbors, neighbors.NearestNeighbors)
+        )
+        assert theirs.any()
+        np.testing.assert_allclose(ours, theirs, 1e-9)
+
+
+@pytest.mark.parametrize("radius", [3, np.inf])
+def test_the_order_of_a_radius_query(radius):
+    fitted = NearestNeighbors(radius=radius).fit([[0], [1], [3]])
+    for sort, order in [(False, [0, 1, 2]), (True, [2, 1, 0])]:
+        distance, index = fitted.radius_neighbors([[3]], sort_results=sort)
+        assert index[0].tolist() == order and distance[0].tolist() == [[3, 2, 0][i] for i in order]
+
+
+@pytest.mark.parametrize("options", [{}, {"metric": "minkowski", "p": 1}])
+def test_dbscan(rng, options):
+    points = rng.random((400, 2))
+    ours, theirs = (kind(0.06, **options).fit(points) for kind in (DBSCAN, cluster.DBSCAN))
+    for name in ("labels_", "core_sample_indices_", "components_"):
+        np.testing.assert_array_equal(getattr(ours, name), getattr(theirs, name))
+
+
+def test_kmeans_keeps_the_best_start_that_a_function_gives():
+    starts = iter([[0, 1, 50], [0, 50, 100], [0, 1, 50]])
+    ours = KMeans(3, init=lambda X, k, random_state: X[next(starts)], n_init=3).fit(IRIS)
+    theirs = cluster.KMeans(3, init=IRIS[[0, 50, 100]], n_init=1).fit(IRIS)
+    assert ours.inertia_ == pytest.approx(theirs.inertia_) and next(starts, None) is None
+
+
+@pytest.mark.parametrize("kind", [NearestNeighbors, DBSCAN])
+@pytest.mark.parametrize(
+    "options",
+    [{"metric": "precomputed"}, {"metric": "minkowski", "p": 3}, {"metric_params": {"w": [1] * 4}}],
+)
+def test_what_would_change_the_answer_is_refused_at_fit(kind, options):
+    estimator = kind(**options)
+    with pytest.raises(ValueError, match=r"not supported|p must be"):
+        estimator.fit(IRIS)
 
 
 def test_fitted_estimators_hold_no_descriptors_and_leave_nothing_behind(client, rng):
