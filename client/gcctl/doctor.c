@@ -13,8 +13,7 @@ static const struct maker {
     {"0x10de", "/dev/nvidiactl", "NVIDIA", "NVIDIA",
      "on Debian install nvidia-opencl-icd, from non-free, and on Ubuntu the libnvidia-compute "
      "package that has the driver's number; or if libnvidia-opencl.so.1 is there already, put that "
-     "name in "
-     "/etc/OpenCL/vendors/nvidia.icd"},
+     "name in /etc/OpenCL/vendors/nvidia.icd"},
     {"0x1002", "/dev/kfd", "AMD", "AMD",
      "install rocm-opencl-icd (Debian 13 has it); or mesa-opencl-icd, which may need "
      "RUSTICL_ENABLE=radeonsi in the daemon's environment"},

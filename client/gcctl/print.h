@@ -15,7 +15,7 @@ void print_message(const char *format, ...) PRINTF_LIKE(1, 2);
 /* Such as "1.25 ms". */
 struct number_text time_text(double us);
 
-/* A percentage on stderr, which stays until it is cleared. */
+/* A line or a percentage on stderr, which stays until it is cleared. */
 void print_stage(const char *text);
 void print_progress(uint64_t done, uint64_t total);
 void clear_progress(void);

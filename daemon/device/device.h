@@ -13,8 +13,7 @@ struct device {
     int index;
     char id[16]; /* gpu0, cpu0, ... */
     char name[128], platform[128], driver[128];
-    uint64_t
-        identity; /* a hash of those three, and of whether it is kept from its vendor's paths */
+    uint64_t identity; /* a hash of those three, and of vendor_paths where that matters */
     bool is_gpu;
     bool shares_host_memory; /* kernels can work on host memory in place */
     bool has_fp64;

@@ -53,9 +53,7 @@ def _from_rows(column: NDArray[Any], argument: str) -> NDArray[Any]:
             raise InvalidError(
                 f"{argument} has {len(row)} values in row {number}, and {len(column[0])} in row 0"
             )
-    if any(type(row) is not np.ndarray for row in column):  # which may hide masked values
-        return as_numbers(column.tolist(), argument)
-    return as_numbers(np.stack(column.tolist()), argument)
+    return as_numbers(column.tolist(), argument)
 
 
 def _holds_masked(value: object) -> bool:

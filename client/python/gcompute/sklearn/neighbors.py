@@ -133,7 +133,7 @@ class KNeighborsTransformer(_Searches, neighbors.KNeighborsTransformer):  # type
         self._keep(locals())
 
 
-class KNeighborsClassifier(_Searches, neighbors.KNeighborsClassifier):  # type: ignore[misc]
+class _Predicts(_Searches):
     def __init__(
         self,
         n_neighbors: int = 5,
@@ -150,25 +150,13 @@ class KNeighborsClassifier(_Searches, neighbors.KNeighborsClassifier):  # type: 
     ) -> None:
         self._keep(locals())
 
+
+class KNeighborsClassifier(_Predicts, neighbors.KNeighborsClassifier):  # type: ignore[misc]
     def _fit(self, X: ArrayLike, y: Any = None) -> Any:
         super()._fit(X, y)
         self._fit_method = "gcompute"  # under "brute", it would search by itself
         return self
 
 
-class KNeighborsRegressor(_Searches, neighbors.KNeighborsRegressor):  # type: ignore[misc]
-    def __init__(
-        self,
-        n_neighbors: int = 5,
-        *,
-        weights: Any = "uniform",
-        algorithm: str = "auto",
-        leaf_size: int = 30,
-        metric: str = "minkowski",
-        p: float = 2,
-        metric_params: dict[str, Any] | None = None,
-        n_jobs: int | None = None,
-        device: str | None = None,
-        socket: str | None = None,
-    ) -> None:
-        self._keep(locals())
+class KNeighborsRegressor(_Predicts, neighbors.KNeighborsRegressor):  # type: ignore[misc]
+    pass
