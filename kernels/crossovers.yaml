@@ -94,7 +94,8 @@ gpu stencil brick: always
 cpu stencil rows: always
 any stencil plain: always
 
-any expression fused: always
+gpu expression blocks: always
+cpu expression rows: always
 any expression plain: always
 
 any transfer plain: always

@@ -15,3 +15,10 @@
 #define NUMBERS_CLEAR_FROM (NUMBERS_RECIPROCAL + PASS_AXES)
 #define NUMBERS_CLEAR_TO (NUMBERS_CLEAR_FROM + PASS_AXES)
 #define NUMBERS_OWN (NUMBERS_CLEAR_TO + PASS_AXES)
+
+#define BLOCK_LANES 4 /* cells of a row that a GPU loads at once */
+
+struct pass_tiles {
+    uint64_t count;          /* of cells */
+    struct divisor along[3]; /* how many tiles lie along each of the last three axes */
+};

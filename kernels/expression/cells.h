@@ -12,15 +12,22 @@ typedef long place_t;
 #endif
 
 /* A float16 is held as a float. */
+INLINE float half_from_bits(ushort bits)
+{
+    return vload_half(0, (const half *)&bits);
+}
+
 #define DEFINE_TO_HALF(type)                                                                       \
-    INLINE float half_from_##type(type x)                                                          \
+    INLINE ushort half_bits_of_##type(type x)                                                      \
     {                                                                                              \
         ushort bits;                                                                               \
         vstore_half(x, 0, (half *)&bits);                                                          \
-        return vload_half(0, (const half *)&bits);                                                 \
+        return bits;                                                                               \
     }
 DEFINE_TO_HALF(float)
 DEFINE_TO_HALF(double)
+#define half_from_float(x) half_from_bits(half_bits_of_float(x))
+#define half_from_double(x) half_from_bits(half_bits_of_double(x))
 
 /* Each ends up as its type's low bits. */
 INLINE long whole_from(double x)
@@ -120,8 +127,19 @@ INLINE place_t place_for(bool is_clear, int boundary, place_t i, place_t size)
         return bin + (bin < bins - 1 && x >= rounded((bin + 1) * step + from));                    \
     }
 DEFINE_BIN(bin_of_f16, float, half_from_double)
-DEFINE_BIN(bin_of_f32, float, convert_float)
+DEFINE_BIN(bin_by_edges, float, convert_float)
 DEFINE_BIN(bin_of_f64, double, convert_double)
+
+/* Most values are so far inside a bin that float32's rounding cannot matter. */
+INLINE int bin_of_f32(float x, double low, double high, int bins)
+{
+    const float scale = bins / (high - low), place = (x - (float)low) * scale;
+    const float slack = (fabs(low) + fabs(high) + 0x1p-100) * 0x1p-20 * scale;
+    const int bin = (int)(place > 0 && place < bins ? place : 0);
+    return slack > 0 && place - bin > slack && place - bin < 1 - slack
+               ? bin
+               : bin_by_edges(x, low, high, bins);
+}
 
 /* To a count of 64 bits, with atomics of 32. */
 INLINE void add_to_count(global uint *count, uint more)

@@ -14,7 +14,7 @@ from support.daemon import Daemon
 GPU_VARIANTS = {
     *("wide", "tree", "interleaved"),
     *("stream", "band", "tiled", "local", "constant"),
-    *("pencil", "brick", "slabs", "quantised"),
+    *("pencil", "brick", "slabs", "quantised", "blocks"),
 }
 MANY_PROGRAMS = {
     "test_stencil",

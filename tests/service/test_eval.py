@@ -13,10 +13,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import gcompute
 from support import expressions
-from support.daemon import GCCTL, ROOT, Daemon
+from support.daemon import GCCTL, ROOT, Daemon, choose
 from support.oracle import DTYPES, REDUCE_OPS, random_array, to_bricks
 
-VARIANTS = ["fused", "plain"]
+VARIANTS = ["rows", "blocks", "plain"]
 
 
 def stored(array, layout):
@@ -28,7 +28,7 @@ def stored(array, layout):
 
 def agree(client, text, inputs, tolerance=0, layouts=None, variant=None, **options):
     given = inputs | {name: stored(inputs[name], how) for name, how in (layouts or {}).items()}
-    result = client.eval(text, given, variant=variant, **options)
+    result = client.eval(text, given, **choose(variant), **options)
     assert not result.warnings, result.warnings
     wanted = expressions.evaluate(text, inputs, **options)
     outputs = [name for name in wanted if name in result]
@@ -48,9 +48,11 @@ def agree(client, text, inputs, tolerance=0, layouts=None, variant=None, **optio
     return result
 
 
-@pytest.mark.parametrize("seed", range(12))
-def test_random_expressions_give_numpys_values_and_types(client, rng, seed):
-    shape = tuple(rng.integers(2, [5, 7, 40]))
+@pytest.mark.parametrize(
+    ("seed", "variant"), list(enumerate(["rows", "blocks"] * 5 + ["plain"] * 2))
+)
+def test_random_expressions_give_numpys_values_and_types(client, rng, seed, variant):
+    shape = tuple(rng.integers(2, [5, 7, 10]) * [1, 1, 3 if seed % 5 == 0 else 4])
     shapes = {"a": shape, "b": shape, "c": shape[1:], "d": (shape[0], 1, 1)}
     inputs = {name: random_array(rng, size, rng.choice(DTYPES)) for name, size in shapes.items()}
     for array in inputs.values():
@@ -66,7 +68,7 @@ def test_random_expressions_give_numpys_values_and_types(client, rng, seed):
         with contextlib.suppress(TypeError, OverflowError, ValueError):  # NumPy refuses it too
             expressions.evaluate(statement, inputs)
             statements.append(statement)
-    agree(client, "\n".join(statements), inputs, 0, layouts, VARIANTS[seed % 4 // 3])
+    agree(client, "\n".join(statements), inputs, 0, layouts, variant)
 
 
 @pytest.mark.parametrize(("dtype", "tolerance"), [("f4", 1e-6), ("f8", 1e-14), ("u1", 2e-3)])
@@ -168,6 +170,24 @@ def test_derivatives(stepping_client, rng, variant, order, boundary, layout):
     )
 
 
+@pytest.mark.parametrize(
+    ("order", "boundary", "layout", "dtype"),
+    [
+        (2, "one_sided", "C", "f2"),
+        (8, "periodic", "C", "f4"),
+        (4, ("periodic", "one_sided", "zero"), (4, 2, 8), "f4"),
+        (6, ("zero", "periodic", "mirror"), "C", "f8"),
+    ],
+)
+@pytest.mark.parametrize("variant", ["blocks"])
+def test_blocks_share_their_loads(stepping_client, rng, variant, order, boundary, layout, dtype):
+    inputs = {"u": random_array(rng, (2, 12, 11, 136), dtype), "c": random_array(rng, (136,))}
+    text = "a = laplacian(u * c); b = max(dx(u[0]) + dz(u[1])); d = dz(u[0, ..., 4:])[..., 8:-4]"
+    text += "; e = sum(abs(dz(u)[0, 3])); f = dx(u[1, 2:])[::-1, :, 1:-3]"
+    options = {"order": order, "boundary": boundary, "spacing": (0.5, -2, 3)}
+    agree(stepping_client, text, inputs, 1e-5, {"u": layout}, variant, **options)
+
+
 def test_the_gradient_of_a_vector_and_a_derivative_of_that(client, rng):
     u = random_array(rng, (3, 6, 7, 20), "f8")
     result = agree(client, "g = gradient(u); l = divergence(gradient(u[0]))", {"u": u}, 1e-13)
@@ -209,9 +229,14 @@ def test_histograms(client, rng, variant):
     text = "a = histogram(x, 100, 0, 10); b = histogram(i * 2, n, min(i), max(i))"
     text += "; c = histogram(x, 5000, 0.1, 7)"
     agree(client, text + "; d = histogram(i, 3, 7, 7)", inputs, variant=variant)
+    for low, high, bins in [(0, 1, 256), (-0.3, 0.7, 100), (1000, 1001.1, 77), (0, 1e-30, 9)]:
+        edges = np.linspace(low, high, bins + 1).astype("f4")
+        near = [edges + step * np.spacing(edges) for step in np.arange(-20, 20, dtype="f4")]
+        numbers = {"x": np.array(near), "n": bins, "low": float(low), "high": float(high)}
+        agree(client, "histogram(x, n, low, high)", numbers, variant=variant)
 
 
-@pytest.mark.parametrize("layout", ["F", (4, 4, 8)])
+@pytest.mark.parametrize("layout", ["C", "F", (4, 4, 8)])
 def test_steps_carry_over(stepping_client, rng, layout):
     inputs = {
         "u": random_array(rng, (6, 7, 21)),
@@ -223,6 +248,16 @@ def test_steps_carry_over(stepping_client, rng, layout):
     text = "u, v = 2*u - v + c * laplacian(u) + t, u; t = t + 0.01; _n = _n + 1; last = _n * max(v)"
     for steps in (1, 2, 7):
         agree(stepping_client, text, inputs, 1e-5, {"u": layout}, steps=steps, boundary="periodic")
+
+
+def test_what_a_field_was_a_step_ago_is_not_copied(client, rng):
+    inputs = {name: random_array(rng, (40, 50)) for name in "uvw"}
+    for steps in (2, 3, 4):
+        result = agree(
+            client, "u, v = 2 * u - v, u", {"u": inputs["u"], "v": inputs["v"]}, steps=steps
+        )
+        assert result.roofline["bytes"] == steps * 3 * inputs["u"].nbytes
+        agree(client, "a = u; b = u; u, v, w = u + v - w, u, v", inputs, steps=steps)
 
 
 def test_many_steps_report_progress_and_can_be_cancelled(client):
@@ -251,7 +286,7 @@ def test_numbers_names_and_sizes_compile_nothing(client):
     client.eval("y = 3 * x[2:] + dt", {"x": np.ones((9, 20)), "dt": 0.1})
     before = programs_compiled(client)
     result = client.eval(
-        "kernel = 5 * __global[3:] + void", {"__global": np.ones((50, 7)), "void": 0.25}
+        "kernel = 5 * __global[3:] + void", {"__global": np.ones((50, 28)), "void": 0.25}
     )
     assert (result.kernel == 5.25).all() and programs_compiled(client) == before
 

@@ -213,9 +213,9 @@ def test_values_that_overflow_on_the_way(simulated, rng):
     np.testing.assert_allclose(result.std, wide.std(1) * 1e200)
 
 
-@pytest.mark.parametrize("variant", ["fused", "plain"])
+@pytest.mark.parametrize("variant", ["blocks", "rows", "plain"])
 def test_expressions(simulated, rng, variant):
-    u, counts = random_array(rng, (3, 3, 4, 6)), rng.integers(-3, 4, 6)
+    u, counts = random_array(rng, (3, 4, 3, 8)), rng.integers(-3, 4, 8)
     text = "a = curl(u)[:, ::-1] + k // k[::-1]; b = max(dz(u)) + sum(-k)"
     text += "; c = histogram(k, 4, -2.0, 2.0)"
     options = {"boundary": ("mirror", "zero", "one_sided")}

@@ -54,13 +54,8 @@ static void eval_run(struct run *run, const struct call *call)
     steps_run(run, call, script);
 }
 
-static const struct expression_variant fused = {
-    {"fused", "a row at a time in vectors on a CPU, and a cell to each work-item on a GPU",
-     .arithmetic = IN_FLOAT32}};
-static const struct expression_variant plain = {
-    {"plain", "a cell to each work-item, on any device", .arithmetic = IN_FLOAT32},
-    .is_plain = true};
-static const struct variant *const variants[] = {&fused.variant, &plain.variant, NULL};
+static const struct variant *const variants[] = {
+    &expression_blocks.variant, &expression_rows.variant, &expression_plain.variant, NULL};
 static const struct family expression_family = {"expression", variants};
 
 const struct op op_eval = {&gc_method_eval, &expression_family, eval_check, eval_run};

@@ -35,10 +35,12 @@ static void write_total(struct writer *w, const struct node *node, int t, int va
         const struct code term =
             has_keys ? code_of("key_of(v%d, %s)", value, op == GC_MIN ? "LONG_MIN" : "LONG_MAX")
                      : code_of("v%d", value);
-        write_line(w, EACH_CELL, "total%d = %s(total%d, %s);", t, join, t, term.text);
+        write_line(w, EACH_CELL, "total%d = is_counted ? %s(total%d, %s) : total%d;", t, join, t,
+                   term.text, t);
         w->out->flops++;
         return;
     }
+    w->out->has_totals = true;
     write_line(w, BEGIN, "%s total%d = %s;", type, t,
                op == GC_SUM   ? "0"
                : op == GC_MIN ? "LONG_MAX"
@@ -64,7 +66,7 @@ static void write_count(struct writer *w, const struct node *node, int t, int va
     const int bin =
         write_value(w, GC_INT32, "bin_of_f%zu(v%d, v%d, v%d, n%d)",
                     8 * gc_dtype_size(node->operands[0]->dtype), value, low, high, bins);
-    write_line(w, EACH_CELL, "COUNT_IN(target%d, v%d)", t, bin);
+    write_line(w, EACH_CELL, "COUNT_IN(target%d, is_counted ? v%d : -1)", t, bin);
     w->out->flops += 8;
 }
 
@@ -128,11 +130,11 @@ int generate(const struct graph *graph, const struct fused_pass *pass,
         has_room &= (w->sections[i] = open_memstream(&texts[i], &sizes[i])) != NULL;
     for (int t = 0; t < pass->target_count && has_room && shape_count(&pass->domain) > 0; t++)
         write_target(w, t);
+    out->statement_count = w->known_room - *statements;
     for (int i = 0; i < SECTION_COUNT; i++)
         has_room &= w->sections[i] && fclose(w->sections[i]) == 0;
     if (!has_room ||
-        asprintf(&out->text,
-                 "#define BEGIN_TILE %s\n#define CELL(is_clear) %s\n#define END_TILE %s\n",
+        asprintf(&out->text, "#define BEGIN_TILE %s\n#define CELL %s\n#define END_TILE %s\n",
                  texts[BEGIN], texts[EACH_CELL], texts[END]) < 0) {
         out->text = NULL;
         (void)gc_fail_memory(err);

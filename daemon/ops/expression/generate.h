@@ -1,4 +1,4 @@
-/* The code of one pass, for kernels/expression/pass.cl. It is made of this folder's own words and
+/* The code of one pass, for kernels/expression/pass.h. It is made of this folder's own words and
  * of numbers that it counts: no byte of a request gets into it, and sizes and values are arguments.
  */
 #pragma once
@@ -6,12 +6,15 @@
 #include "daemon/ops/expression/passes.h"
 
 #define MAX_PASS_NUMBERS 1024
+#define MOST_STATEMENTS 8192
 
 struct generated {
     char *text;
-    bool has_edges, has_histogram, counts_locally;
-    double flops, bytes; /* for each cell of the domain, and in all */
-    uint64_t most_cells; /* in any array that it reads or writes */
+    int statement_count;
+    bool has_derivative, has_edges, has_totals, has_histogram, counts_locally, has_bricks;
+    unsigned one_sided_axes; /* a bit for each axis of the domain */
+    double flops, bytes;     /* for each cell of the domain, and in all */
+    uint64_t most_cells;     /* in any array that it reads or writes */
     int source_count;
     const struct node *sources[PASS_SOURCES];
     int number_count;

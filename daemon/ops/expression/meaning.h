@@ -12,6 +12,8 @@ struct meaning {
     struct result {
         const struct node *node;
         int carried_to; /* the `input` of a node, or -1 */
+        /* A follower is what its leader was a step ago, so no pass writes it. */
+        const struct result *leader, *follower;
     } results[MAX_RESULTS];
     int output_count;
     struct gc_number

@@ -91,7 +91,8 @@ int passes_plan(const struct meaning *m, struct passes *out, struct gc_error *er
             const struct node *node = m->results[i].node;
             const struct fused_pass wanted = {
                 level, level ? "writes outputs that need an earlier pass" : "writes outputs"};
-            if (node->level == level && add(out, wanted, (struct target){node, i, node}, err) < 0)
+            if (node->level == level && !m->results[i].leader &&
+                add(out, wanted, (struct target){node, i, node}, err) < 0)
                 return err->code;
         }
     }

@@ -5,11 +5,6 @@
 #include "daemon/ops/expression/verify.h"
 #include "daemon/ops/primitives/addressing.h"
 
-#define CORE_TILE 16384
-#define CORE_LANES 16
-#define GROUP_SIZE 256
-#define CELLS_AN_ITEM 8
-#define COUNTED_CELLS_AN_ITEM 128       /* so that a tile has many cells for each of its bins */
 #define MOST_BUFFERS (MAX_SCRATCH - 48) /* the rest are for reduce */
 
 struct stepper {
@@ -19,30 +14,35 @@ struct stepper {
     struct buffer *nodes[MAX_NODES]; /* of those that a pass puts in memory */
     struct buffer *parts[MAX_NODES]; /* of a fused reduction: one for each tile */
     struct buffer *inputs[MAX_SOURCES];
-    /* What carries over is written to each of two in turn, and last to the first. */
-    struct buffer *results[MAX_RESULTS][2];
+    /* What carries over is written to each of a ring in turn, and last to the first. */
+    struct ring {
+        uint64_t count;
+        struct buffer *buffers[3];
+    } results[MAX_RESULTS];
     struct buffer *numbers[2][MAX_PASSES];
-    int stage, turn;
+    int stage;
+    uint64_t steps_left; /* after this one */
 };
 
-static bool is_plain(const struct stepper *s)
+static struct tiled_pass cut_pass(const struct run *run, const struct stepper *s, int stage,
+                                  int index)
 {
-    return ((const struct expression_variant *)s->call->variant)->is_plain;
+    const struct expression_variant *variant = (const struct expression_variant *)s->call->variant;
+    const struct shape *domain = &s->script->passes.list[index].domain;
+    const struct generated *code = &s->script->stages[stage].code[index];
+    struct tiled_pass t = variant->cut(run->device, s->call->knobs, domain, code);
+    program_define(&t.program, OPTION_AXES, domain->ndim);
+    program_define(&t.program, OPTION_GROUP, t.group_size);
+    program_define(&t.program, OPTION_COUNTS_LOCALLY, code->counts_locally);
+    return t;
 }
 
-static uint64_t group_size(const struct run *run, const struct stepper *s)
+static uint64_t count_tiles(const struct shape *domain, const struct tiled_pass *t)
 {
-    return run->device->is_gpu || is_plain(s)
-               ? min_u64(GROUP_SIZE, floor_pow2(run->device->max_group_size))
-               : 1;
-}
-
-static uint64_t tile_cells(const struct run *run, const struct stepper *s,
-                           const struct generated *code)
-{
-    const uint64_t size = group_size(run, s);
-    return size == 1 ? CORE_TILE
-                     : size * (code->has_histogram ? COUNTED_CELLS_AN_ITEM : CELLS_AN_ITEM);
+    uint64_t tiles = shape_count(domain);
+    for (int axis = 0; axis < 3 && tiles > 0; axis++)
+        tiles = tiles / t->grid[axis] * ceil_div(t->grid[axis], t->tile[axis]);
+    return tiles;
 }
 
 static struct buffer *take_buffer(struct run *run, uint64_t size_bytes)
@@ -69,8 +69,16 @@ static void prepare_passes(struct run *run, struct stepper *s)
     const struct script *script = s->script;
     for (int i = 0; i < script->passes.count; i++) {
         const struct fused_pass *pass = &script->passes.list[i];
-        const uint64_t tiles =
-            ceil_div(shape_count(&pass->domain), tile_cells(run, s, &script->stages[0].code[i]));
+        const int stages = pass->by_reduce ? 0 : script->stages[1].code ? 2 : 1;
+        uint64_t tiles = 0;
+        for (int stage = 0; stage < stages; stage++) {
+            const struct generated *code = &script->stages[stage].code[i];
+            const struct tiled_pass tiled = cut_pass(run, s, stage, i);
+            tiles = max_u64(tiles, count_tiles(&pass->domain, &tiled));
+            s->numbers[stage][i] = take_buffer(run, code->number_count * sizeof *code->numbers);
+            run_write_later(run, s->numbers[stage][i], 0, code->numbers,
+                            code->number_count * sizeof *code->numbers);
+        }
         for (const struct target *t = pass->targets; t < pass->targets + pass->target_count; t++) {
             if (t->result >= 0)
                 continue;
@@ -78,13 +86,6 @@ static void prepare_passes(struct run *run, struct stepper *s)
             if (t->node->kind == NODE_REDUCTION && !pass->by_reduce)
                 s->parts[node_number(s->graph, t->node)] =
                     take_buffer(run, tiles * sizeof(uint64_t));
-        }
-        const int stages = pass->by_reduce ? 0 : script->stages[1].code ? 2 : 1;
-        for (int stage = 0; stage < stages; stage++) {
-            const struct generated *code = &script->stages[stage].code[i];
-            s->numbers[stage][i] = take_buffer(run, code->number_count * sizeof *code->numbers);
-            run_write_later(run, s->numbers[stage][i], 0, code->numbers,
-                            code->number_count * sizeof *code->numbers);
         }
     }
 }
@@ -96,9 +97,17 @@ static void prepare_results(struct run *run, struct stepper *s)
         s->inputs[i] = s->call->in[i].buffer;
     for (int i = 0; i < m->result_count; i++) {
         const struct result *r = &m->results[i];
-        s->results[i][0] =
-            cleared(run, i < m->output_count ? s->call->out[i].buffer : NULL, r->node);
-        s->results[i][1] = r->carried_to < 0 ? s->results[i][0] : cleared(run, NULL, r->node);
+        s->results[i] = (struct ring){
+            1, {cleared(run, i < m->output_count ? s->call->out[i].buffer : NULL, r->node)}};
+    }
+    for (int i = 0; i < m->result_count; i++) {
+        const struct result *r = &m->results[i];
+        struct ring *ring = &s->results[i];
+        if (r->carried_to < 0 || r->leader)
+            continue;
+        if (r->follower)
+            ring->buffers[ring->count++] = s->results[r->follower - m->results].buffers[0];
+        ring->buffers[ring->count++] = cleared(run, NULL, r->node);
     }
     for (const struct node *node = s->graph->nodes; node < s->graph->nodes + s->graph->count;
          node++)
@@ -107,6 +116,12 @@ static void prepare_results(struct run *run, struct stepper *s)
             run_write_later(run, s->inputs[node->input], 0,
                             &m->numbers[node->input - GC_MAX_INPUTS].bits, sizeof(uint64_t));
         }
+}
+
+static struct buffer *result_buffer(const struct stepper *s, int result)
+{
+    const struct ring *ring = &s->results[result];
+    return ring->buffers[s->steps_left % ring->count];
 }
 
 static struct buffer *buffer_of(const struct stepper *s, const struct node *node)
@@ -128,42 +143,26 @@ static void reduce_into(struct run *run, const struct stepper *s, const struct n
         run_release(run, mark);
 }
 
-static struct program program_for(const struct run *run, const struct stepper *s,
-                                  const struct launched *l)
-{
-    const uint64_t size = group_size(run, s);
-    struct program program = {&source_expression_pass, l->code->text};
-    program_define(&program, OPTION_AXES, l->pass->domain.ndim);
-    program_define(&program, OPTION_GROUP, size);
-    program_define(&program, OPTION_TILE, l->tile_cells);
-    program_define(&program, OPTION_HAS_EDGES, l->code->has_edges);
-    program_define(&program, OPTION_COUNTS_LOCALLY, l->code->counts_locally);
-    program_define(&program, OPTION_NARROW, size > 1 && l->code->most_cells < INT32_MAX / 2);
-    program_define(&program, OPTION_VECTORISES,
-                   size > 1                 ? 0
-                   : l->code->has_histogram ? 1
-                                            : CORE_LANES);
-    return program;
-}
-
 static void launch(struct run *run, const struct stepper *s, const struct launched *l,
                    const struct buffer *numbers, int kind)
 {
-    const struct program program = program_for(run, s, l);
-    const struct kernel *kernel = &kernel_take_pass.kernel;
-    const uint64_t count = shape_count(&l->pass->domain), tiles = ceil_div(count, l->tile_cells);
-    __typeof__(*kernel_take_pass.arguments) arguments = {.numbers = numbers, .count = count};
+    const struct tiled_pass *t = &l->tiled;
+    const struct kernel *kernel = &t->kernel->kernel;
+    const uint64_t count = shape_count(&l->pass->domain), tiles = count_tiles(&l->pass->domain, t);
+    __typeof__(*t->kernel->arguments) arguments = {.numbers = numbers, .t.count = count};
+    for (int axis = 0; axis < 3; axis++)
+        arguments.t.along[axis] = divisor_of(ceil_div(t->grid[axis], t->tile[axis]));
     memcpy((char *)&arguments + kernel->parameters[0].offset, (const void *)l->sources,
            sizeof l->sources);
     memcpy((char *)&arguments + kernel->parameters[PASS_SOURCES].offset, (const void *)l->targets,
            sizeof l->targets);
     FOR_STEPS (step, run, .total = tiles, .granule = run->device->compute_units,
                .bytes = l->code->bytes / (double)tiles,
-               .flops = l->code->flops * (double)l->tile_cells, .kind = kind,
+               .flops = l->code->flops * (double)count / (double)tiles, .kind = kind,
                .is_progress = s->graph->args->steps == 1 && s->script->passes.count == 1) {
         arguments.first_tile = step.first;
         run_launch(run,
-                   &(struct launch){&program, kernel, step.count, group_size(run, s), &arguments});
+                   &(struct launch){&t->program, kernel, step.count, t->group_size, &arguments});
     }
 }
 
@@ -172,14 +171,14 @@ static void run_generated(struct run *run, const struct stepper *s, int index)
     const struct stage *stage = &s->script->stages[s->stage];
     const struct fused_pass *pass = &s->script->passes.list[index];
     struct launched l = {s->graph, pass, &stage->code[index], stage->inputs,
-                         tile_cells(run, s, &stage->code[index])};
-    const uint64_t tiles = ceil_div(shape_count(&pass->domain), l.tile_cells);
+                         cut_pass(run, s, s->stage, index)};
+    const uint64_t tiles = count_tiles(&pass->domain, &l.tiled);
     for (int i = 0; i < l.code->source_count; i++)
         l.sources[i] = buffer_of(s, l.code->sources[i]);
     for (int i = 0; i < pass->target_count; i++) {
         const struct target *t = &pass->targets[i];
         struct buffer *parts = s->parts[node_number(s->graph, t->node)];
-        l.targets[i] = t->result >= 0 ? s->results[t->result][s->turn]
+        l.targets[i] = t->result >= 0 ? result_buffer(s, t->result)
                        : parts        ? parts
                                       : buffer_of(s, t->node);
         if (t->result < 0 && t->node->kind == NODE_HISTOGRAM)
@@ -214,9 +213,13 @@ static void run_step(struct run *run, struct stepper *s)
         else
             run_generated(run, s, i);
     }
+    const struct result *results = script->meaning->results;
+    struct buffer *carried[MAX_RESULTS];
     for (int i = 0; i < script->meaning->result_count; i++)
-        if (script->meaning->results[i].carried_to >= 0)
-            s->inputs[script->meaning->results[i].carried_to] = s->results[i][s->turn];
+        carried[i] = results[i].leader ? buffer_of(s, results[i].node) : result_buffer(s, i);
+    for (int i = 0; i < script->meaning->result_count; i++)
+        if (results[i].carried_to >= 0)
+            s->inputs[results[i].carried_to] = carried[i];
 }
 
 void steps_run(struct run *run, const struct call *call, const struct script *script)
@@ -230,7 +233,7 @@ void steps_run(struct run *run, const struct call *call, const struct script *sc
     prepare_passes(run, s);
     for (uint64_t step = 0; step < steps && run_makes_pass(run, step); step++) {
         s->stage = step > 0;
-        s->turn = (int)((steps - 1 - step) % 2);
+        s->steps_left = steps - 1 - step;
         if (steps > 1)
             run_report(run, step, steps);
         run_step(run, s);

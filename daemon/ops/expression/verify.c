@@ -54,9 +54,12 @@ static long double reckon_total(struct verifier *v, const struct target *target,
     const uint64_t each = shape_count(&v->l->pass->domain),
                    all = shape_count(&target->cells->shape);
     long double total = op == GC_SUM ? 0 : op == GC_MIN ? INFINITY : -INFINITY;
+    const uint64_t *grid = v->l->tiled.grid, *tile = v->l->tiled.tile;
+    const uint64_t planes = min_u64(tile[0], grid[0]), rows = min_u64(tile[1], grid[1]),
+                   row = min_u64(tile[2], grid[2]);
     for (uint64_t first = 0; first < all; first += each)
-        for (uint64_t cell = 0; cell < min_u64(each, v->l->tile_cells) && v->reckoner.budget > 0;
-             cell++) {
+        for (uint64_t n = 0; n < planes * rows * row && v->reckoner.budget > 0; n++) {
+            const uint64_t cell = (n / row / rows * grid[1] + n / row % rows) * grid[2] + n % row;
             const long double x = reckon(&v->reckoner, target->cells, first + cell);
             total = op == GC_SUM                                         ? total + x
                     : isnan(x) || (op == GC_MIN ? x < total : x > total) ? x

@@ -2,8 +2,7 @@
  * cells from the same data. */
 #pragma once
 
-#include "daemon/ops/expression/generate.h"
-#include "daemon/runtime/run.h"
+#include "daemon/ops/expression/variant.h"
 
 /* A pass as it was run. */
 struct launched {
@@ -11,7 +10,7 @@ struct launched {
     const struct fused_pass *pass;
     const struct generated *code;
     const struct gc_layout *inputs;
-    uint64_t tile_cells;
+    struct tiled_pass tiled;
     struct buffer *sources[PASS_SOURCES], *targets[PASS_TARGETS];
 };
 

@@ -34,7 +34,7 @@ static void keep_clear(struct writer *w, struct place p, int64_t low, int64_t hi
     w->out->has_edges = true;
 }
 
-/* The operand, at the place that this code gives. */
+/* The operand, at the place that this code gives, which is the next variable. */
 static int write_at(struct writer *w, const struct along *a, struct code place)
 {
     struct cell cell = *a->cell;
@@ -45,13 +45,30 @@ static int write_at(struct writer *w, const struct along *a, struct code place)
 
 static int write_shifted(struct writer *w, const struct along *a, int shift)
 {
+    const struct place own = a->cell->at[a->axis];
+    const int variable = w->variable_count;
+    /* Past a mirror, the lanes would be in reverse. */
+    if (is_in_blocks(w, own, a->node->shape.sizes[a->axis]) && a->boundary != GC_MIRROR &&
+        variable < MAX_SHIFTED) {
+        w->shifts[variable] = (int8_t)shift;
+        write_line(w, EACH_CELL,
+                   "const place_t b%d = place_for(%s || !BLOCK_SHIFT(%d), %d, %s - lane + "
+                   "BLOCK_SHIFT(%d), %s);",
+                   variable, a->is_clear, shift, a->boundary, a->place.text, shift, a->size.text);
+    }
+    /* A cell of the same block is on the axis, and saying so lets the two share a load. */
+    const bool is_in_planes =
+        own.variable != NO_VARIABLE && own.variable == w->pass->domain.ndim - 3 && own.step == 1;
+    const struct code is_clear = is_in_planes
+                                     ? code_of("%s || IS_IN_PLANES(%d)", a->is_clear, shift)
+                                     : code_of("%s", a->is_clear);
     const int value = write_at(w, a,
-                               code_of("place_for(%s, %d, %s + %d, %s)", a->is_clear, a->boundary,
+                               code_of("place_for(%s, %d, %s + %d, %s)", is_clear.text, a->boundary,
                                        a->place.text, shift, a->size.text));
     return a->boundary != GC_ZERO
                ? value
                : write_value(w, a->node->dtype, "%s || (index_t)(%s + %d) < %s ? v%d : 0",
-                             a->is_clear, a->place.text, shift, a->size.text, value);
+                             is_clear.text, a->place.text, shift, a->size.text, value);
 }
 
 static int write_central(struct writer *w, const struct along *a)
@@ -93,9 +110,13 @@ static void write_one_sided(struct writer *w, const struct along *a, int total)
 {
     const char *place = a->place.text, *size = a->size.text;
     const int known_count = w->known_count;
+    const int64_t variable = a->cell->at[a->axis].variable;
+    if (variable != NO_VARIABLE)
+        w->out->one_sided_axes |= 1U << variable;
     write_line(w, EACH_CELL,
                "if (!%s && (%s < %d || %s >= %s - %d)) { const bool is_far = %s >= %d; v%d = 0;",
-               a->is_clear, place, a->radius, place, size, a->radius, place, a->radius, total);
+               variable == NO_VARIABLE ? "false" : "(is_clear || in_block)", place, a->radius,
+               place, size, a->radius, place, a->radius, total);
     const int middle = write_node(w, a->node->operands[0], a->cell);
     write_line(w, EACH_CELL, "for (int j = 0; j < %d; j++) {", 2 * a->radius + a->degree);
     const int value = write_at(w, a, code_of("is_far ? %s - 1 - j : j", size));
@@ -132,6 +153,7 @@ int write_derivative(struct writer *w, const struct node *node, const struct cel
         a.is_clear = "is_clear";
         keep_clear(w, place, a.radius, size - a.radius);
     }
+    w->out->has_derivative = true;
     const double flops = w->out->flops;
     const int total = write_central(w, &a);
     const double central_flops = w->out->flops - flops;

@@ -86,15 +86,17 @@ int write_real(struct writer *w, const void *owner, int role, enum gc_dtype dtyp
                           "as_double");
 }
 
-struct code place_code(struct writer *w, struct place place)
+/* With `of_block`, that of the first lane of its block. */
+static struct code place_or_block(struct writer *w, struct place place, bool of_block)
 {
     const int last = w->pass->domain.ndim - 1, variable = (int)place.variable;
     const struct code start =
         place.start ? code_of("n%d", write_size(w, NULL, 0, place.start)) : code_of("0");
     if (variable == NO_VARIABLE)
         return start;
-    const struct code name =
-        variable == last ? code_of("z") : code_of(variable < last ? "at[%d]" : "p%d", variable);
+    const struct code name = variable < last    ? code_of("at[%d]", variable)
+                             : variable == last ? code_of(of_block ? "(z - lane)" : "z")
+                                                : code_of("%c%d", of_block ? 'b' : 'p', variable);
     const struct code step = place.step == 1 ? code_of("1")
                              : place.step == -1
                                  ? code_of("-1")
@@ -102,49 +104,94 @@ struct code place_code(struct writer *w, struct place place)
     return code_of("(%s + %s * %s)", start.text, step.text, name.text);
 }
 
-static struct code stride_code(struct writer *w, const struct node *node,
-                               const struct gc_layout *layout, int axis)
+struct code place_code(struct writer *w, struct place place)
+{
+    return place_or_block(w, place, false);
+}
+
+static int shift_of(const struct writer *w, struct place place)
+{
+    return place.variable >= 0 && place.variable < MAX_SHIFTED ? w->shifts[place.variable] : 0;
+}
+
+bool is_in_blocks(const struct writer *w, struct place place, uint64_t size)
+{
+    const struct shape *domain = &w->pass->domain;
+    return (place.variable == domain->ndim - 1 || shift_of(w, place)) && place.step == 1 &&
+           (place.start | size | domain->sizes[domain->ndim - 1]) % BLOCK_LANES == 0;
+}
+
+static uint64_t stride_of(const struct gc_layout *layout, int axis)
 {
     uint64_t stride = 1;
     for (int other = 0; other < layout->ndim; other++)
         stride *= (layout->column_major ? other < axis : other > axis) ? layout->shape[other] : 1;
+    return stride;
+}
+
+static struct code stride_code(struct writer *w, const struct node *node,
+                               const struct gc_layout *layout, int axis)
+{
+    const uint64_t stride = stride_of(layout, axis);
     /* Within a brick it is a constant, as the block is. */
     return stride == 1 || (layout->bricks && axis >= layout->ndim - 4)
                ? code_of("%" PRIu64 "L", stride)
                : code_of("n%d", write_size(w, node, axis, (int64_t)stride));
 }
 
-struct code element_code(struct writer *w, const struct node *node, const struct gc_layout *layout,
-                         const char *buffer, const struct cell *cell, int stored_value)
+/* Declares the cell's offset, and returns its variable. If the lanes of a block are neighbours
+ * in memory, it is that of the first, and *lanes is their place. */
+static int write_offset(struct writer *w, const struct node *node, const struct gc_layout *layout,
+                        const struct cell *cell, const struct place **lanes)
 {
     const int offset = w->variable_count++, ndim = gc_layout_logical(layout).ndim;
     fprintf(w->sections[EACH_CELL], "const place_t p%d = 0", offset);
     for (int axis = 0; axis < ndim; axis++) {
-        const struct code place = place_code(w, cell->at[axis]),
+        const int inner = layout->bricks && axis >= ndim - 3 ? axis + 3 : axis;
+        const bool has_lanes =
+            stride_of(layout, inner) == 1 && is_in_blocks(w, cell->at[axis], layout->shape[inner]);
+        const struct code place = place_or_block(w, cell->at[axis], has_lanes),
                           stride = stride_code(w, node, layout, axis);
-        if (!layout->bricks || axis < ndim - 3) {
+        if (has_lanes)
+            *lanes = &cell->at[axis];
+        if (inner == axis) {
             fprintf(w->sections[EACH_CELL], " + %s * (place_t)%s", place.text, stride.text);
             continue;
         }
-        const uint64_t side = layout->shape[axis + 3];
+        const uint64_t side = layout->shape[inner];
         fprintf(w->sections[EACH_CELL],
                 " + (index_t)%s / (index_t)%" PRIu64
                 " * (place_t)%s + (index_t)%s %% (index_t)%" PRIu64 " * (place_t)%s",
                 place.text, side, stride.text, place.text, side,
-                stride_code(w, node, layout, axis + 3).text);
+                stride_code(w, node, layout, inner).text);
     }
     write_line(w, EACH_CELL, ";");
     w->out->most_cells = max_u64(w->out->most_cells, gc_layout_count(layout));
-    const char *type = type_name(layout->dtype);
-    if (stored_value >= 0)
-        return layout->dtype == GC_FLOAT16
-                   ? code_of("vstore_half(v%d, p%d, (global half *)%s);", stored_value, offset,
-                             buffer)
-                   : code_of("((global %s *)%s)[p%d] = v%d;", type, buffer, offset, stored_value);
-    return layout->dtype == GC_FLOAT16
-               ? code_of("vload_half(p%d, (global const half *)%s)", offset, buffer)
-               : code_of("((global const %s *)%s)[p%d]%s", type, buffer, offset,
-                         layout->dtype == GC_BOOL ? " != 0" : "");
+    w->out->has_bricks |= layout->bricks;
+    return offset;
+}
+
+struct code element_code(struct writer *w, const struct node *node, const struct gc_layout *layout,
+                         const char *buffer, const struct cell *cell, int stored_value)
+{
+    const struct place *lanes = NULL;
+    const int offset = write_offset(w, node, layout, cell, &lanes);
+    const bool is_half = layout->dtype == GC_FLOAT16;
+    const char *type = is_half ? "ushort" : type_name(layout->dtype);
+    const struct code address =
+        code_of("(global %s%s *)%s + p%d", stored_value < 0 ? "const " : "", type, buffer, offset);
+    if (stored_value < 0) {
+        const struct code bits =
+            lanes ? code_of("LOAD_LANE(%s, %s, %d)", type, address.text, shift_of(w, *lanes))
+                  : code_of("*(%s)", address.text);
+        return code_of("%s(%s)%s", is_half ? "half_from_bits" : "", bits.text,
+                       layout->dtype == GC_BOOL ? " != 0" : "");
+    }
+    const struct code bits = code_of("%s(v%d)", is_half ? "half_bits_of_float" : "", stored_value);
+    if (!lanes)
+        return code_of("*(%s) = %s;", address.text, bits.text);
+    write_line(w, BEGIN, "WIDE(%s, LANES) s%d = 0;", type, offset);
+    return code_of("STORE_LANE(%s, %s, %s, s%d)", type, address.text, bits.text, offset);
 }
 
 void forget_values(struct writer *w, int known_count)

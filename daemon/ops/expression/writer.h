@@ -6,6 +6,7 @@
 #include <stdio.h>
 
 #define NO_VARIABLE (-1)
+#define MAX_SHIFTED (PASS_AXES + MOST_STATEMENTS)
 
 /* start + step * a variable. The first few variables are the axes of the domain. */
 struct place {
@@ -28,6 +29,8 @@ struct writer {
     FILE *sections[SECTION_COUNT];
     int *statements;
     int variable_count, value_count;
+    /* For a variable that is a derivative's step along the last axis, and has a block: bN. */
+    int8_t shifts[MAX_SHIFTED];
     int edge_weights[3]; /* by degree: where their table is among the numbers, or 0 */
 
     /* The values that are in scope, with a list for each node. */
@@ -66,6 +69,9 @@ int add_number(struct writer *w, uint64_t bits);
 const char *type_name(enum gc_dtype dtype);
 
 struct code place_code(struct writer *w, struct place place);
+
+/* Whether the lanes of a block lie together and aligned, at that place on an axis of that size. */
+bool is_in_blocks(const struct writer *w, struct place place, uint64_t size);
 
 /* The element of a buffer that holds that cell, and the same as a statement that sets it. */
 struct code element_code(struct writer *w, const struct node *node, const struct gc_layout *layout,
