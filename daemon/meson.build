@@ -123,6 +123,7 @@ daemon_sources = files(
   'ops/search/settle.c',
   'ops/search/tensor.c',
   'ops/search/tensor_cores.c',
+  'ops/search/tiled.c',
   'ops/search/tree.c',
   'ops/search/tree_build.c',
   'ops/search/warpgroups.c',

@@ -65,6 +65,8 @@ cpu search quantised_lanes: >-
 # In few dimensions neighbours are so near that a half's rounding would hide them.
 gpu search warpgroups: columns >= 8
 gpu search tensor: columns >= 8
+# A block has 128 queries, and local memory only pays if the columns outweigh the ranking.
+gpu search tiled: columns >= 8 and queries >= 32
 # With fewer columns the product saves little and settles more. On a CPU, with fewer queries, packing
 # the base costs more than judging it, unless it stays packed.
 gpu search product: columns >= 5 or not direct

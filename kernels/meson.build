@@ -106,6 +106,7 @@ kernel_files = files(
   'search/tensor.cl',
   'search/tensor_assign.h',
   'search/tensor_screen.h',
+  'search/tiled.cl',
   'search/top_two.h',
   'search/tree.cl',
   'search/tree.h',

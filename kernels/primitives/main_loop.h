@@ -8,7 +8,7 @@
  *
  *     DEFINE_MAIN_LOOP(w, base, row_biases, schedule);
  *     FOR_WORK_TILES (w) {                         sets w.at
- *         main_loop_load(&w, packed_queries);      or fill w.held yourself
+ *         main_loop_load(&w, packed_queries);      or main_loop_load_rows, or fill w.held
  *         main_loop_begin(&w);
  *         for (each round of the segment)
  *             main_loop_round(&w, query_biases, scores);  a row's bias + a query's + their product
@@ -21,3 +21,26 @@
 
 /* Without the meeting, the compiler takes the whole loop for divergent and slows the products. */
 #define FOR_WORK_TILES(w) for (; main_loop_next(&w); warp_meet())
+
+struct main_loop;
+INLINE void main_loop_hold(struct main_loop *w);
+
+/* This lane's query m is packed row `row_of_m`, an expression of m. */
+#define main_loop_load_rows(w, packed, row_of_m)                                                   \
+    do {                                                                                           \
+        UNROLLED (m, 2 * TILES)                                                                    \
+            (w)->queries[m] = (packed) +                                                           \
+                              (ulong)(row_of_m) / 8 * (w)->schedule.query_slices * WARP +          \
+                              (row_of_m) % 8 * 4 + WARP_LANE % 4;                                  \
+        main_loop_hold(w);                                                                         \
+    } while (0)
+
+#define main_loop_load(w, packed)                                                                  \
+    do {                                                                                           \
+        UNROLLED (m, 2 * TILES)                                                                    \
+            (w)->queries[m] =                                                                      \
+                (packed) +                                                                         \
+                ((ulong)(w)->at.first_query / 8 + m) * (w)->schedule.query_slices * WARP +         \
+                WARP_LANE;                                                                         \
+        main_loop_hold(w);                                                                         \
+    } while (0)

@@ -1,10 +1,12 @@
 /* The main loop, by the warpgroups of one group to each compute unit, which share the base by way
  * of pipeline.h. While one of them loads its queries or looks at its scores, the others multiply.
- * TILES is 1 and WIDTH is 16. With RESIDENT, a tile has SLABS slabs. */
+ * TILES is 1 and WIDTH is 16. With RESIDENT, a tile has SLABS slabs. Without it, a work-item reads
+ * its queries again in each round: the first CACHED slices from a copy in local memory, since the
+ * second-level cache cannot feed the tensor cores with both sides. */
 #include "kernels/primitives/main_loop.h"
 #include "kernels/primitives/pipeline.h"
 
-#pragma options RESIDENT SLABS WIDTH
+#pragma options CACHED RESIDENT SLABS WIDTH
 
 #define HELD (RESIDENT ? RESIDENT : SLICES)
 
@@ -13,23 +15,27 @@ struct main_loop {
     struct schedule schedule;
     struct pipeline pipeline;
     uint tiles_done;
-    global const uint4 *queries; /* packed, at this lane's place */
-    uint4 held[2][HELD];         /* without RESIDENT, the next slab's share */
+    global const uint4 *queries[2]; /* packed, at this lane's place */
+    local uint4 *cache;             /* [slice][query][work-item], at this work-item's place */
+    bool is_cached;
+    uint4 held[2][HELD]; /* without RESIDENT, the next slab's share */
 };
 
 #define DEFINE_MAIN_LOOP(w, base, row_biases, schedule)                                            \
     local struct stages w##_memory __attribute__((aligned(128)));                                  \
+    local uint4 w##_cache[CACHED ? CACHED * 2 * GROUP : 1];                                        \
     struct main_loop w;                                                                            \
-    main_loop_open(&w, (struct pipeline){&w##_memory, base, row_biases}, schedule)
+    main_loop_open(&w, (struct pipeline){&w##_memory, base, row_biases}, schedule, w##_cache)
 
-INLINE void main_loop_open(struct main_loop *w, struct pipeline r, struct schedule schedule)
+INLINE void main_loop_open(struct main_loop *w, struct pipeline r, struct schedule schedule,
+                           local uint4 *cache)
 {
     r.blocks = (schedule.queries + GROUP_QUERIES - 1) / GROUP_QUERIES;
     r.segments = schedule.segments;
     r.tiles = schedule.segment_rows / TILE_ROWS;
     r.slabs = RESIDENT ? SLABS : schedule.slices / SLICES;
     pipeline_start(&r);
-    *w = (struct main_loop){.schedule = schedule, .pipeline = r};
+    *w = (struct main_loop){.schedule = schedule, .pipeline = r, .cache = cache + get_local_id(0)};
 }
 
 /* A warpgroup that is past the last query only lets the slabs go by. */
@@ -46,17 +52,23 @@ INLINE bool main_loop_next(struct main_loop *w)
     return false;
 }
 
+#define IN_CACHE(w, slice, m) (w)->cache[((slice) * 2 + (m)) * GROUP]
+
 INLINE void hold_slices(struct main_loop *w, uint first)
 {
-    UNROLLED (m, 2)
-        UNROLLED (slice, HELD)
-            w->held[m][slice] = PACKED(w->queries, w->schedule.query_slices, m, first + slice);
+    if (CACHED && w->is_cached && first < CACHED)
+        UNROLLED (m, 2)
+            UNROLLED (slice, HELD)
+                w->held[m][slice] = IN_CACHE(w, first + slice, m);
+    else
+        UNROLLED (m, 2)
+            UNROLLED (slice, HELD)
+                w->held[m][slice] = w->queries[m][(first + slice) * WARP];
 }
 
-INLINE void main_loop_load(struct main_loop *w, global const uint4 *queries)
+INLINE void main_loop_hold(struct main_loop *w)
 {
-    w->queries =
-        queries + (ulong)w->at.first_query / 8 * w->schedule.query_slices * WARP + WARP_LANE;
+    w->is_cached = false;
     hold_slices(w, 0);
 }
 
@@ -95,6 +107,11 @@ INLINE void main_loop_round(struct main_loop *w, const float *query_biases,
         UNROLLED (m, 2)
             UNROLLED (slice, SLICES)
                 now[m][slice] = w->held[m][slice];
+        if (CACHED && !w->is_cached && next <= CACHED)
+            UNROLLED (m, 2)
+                UNROLLED (slice, SLICES)
+                    IN_CACHE(w, next - SLICES + slice, m) = now[m][slice];
+        w->is_cached |= next == w->schedule.slices;
         hold_slices(w, next == w->schedule.slices         ? 0
                        : next >= w->schedule.query_slices ? next - w->schedule.query_slices
                                                           : next);

@@ -8,7 +8,7 @@ struct main_loop {
     struct work_tile at;
     struct schedule schedule;
     bool is_over;
-    global const uint4 *queries, *base; /* packed, at this lane's place */
+    global const uint4 *queries[2 * TILES], *base; /* packed, at this lane's place */
     global const float *row_biases;
     /* Each part of the base is loaded a whole round before it is needed. */
     uint4 held[2 * TILES][RESIDENT + !RESIDENT], next[WIDTH][RESIDENT + !RESIDENT];
@@ -47,12 +47,11 @@ INLINE bool main_loop_next(struct main_loop *w)
     return true;
 }
 
-INLINE void main_loop_load(struct main_loop *w, global const uint4 *queries)
+INLINE void main_loop_hold(struct main_loop *w)
 {
-    w->queries = queries + (ulong)w->at.first_query / 8 * w->schedule.slices * WARP + WARP_LANE;
     UNROLLED (m, 2 * TILES)
         UNROLLED (slice, RESIDENT)
-            w->held[m][slice] = PACKED(w->queries, RESIDENT, m, slice);
+            w->held[m][slice] = w->queries[m][slice * WARP];
 }
 
 INLINE void main_loop_begin(struct main_loop *w)
@@ -91,9 +90,9 @@ INLINE void main_loop_round(struct main_loop *w, const float *query_biases,
     for (uint slice = 0; slice < slices; slice++)
         UNROLLED (n, WIDTH)
             UNROLLED (m, TILES)
-                scores[n][m] = add_slice(PACKED(w->queries, slices, 2 * m, slice),
-                                         PACKED(w->queries, slices, 2 * m + 1, slice),
-                                         PACKED(w->base, slices, n, slice), scores[n][m]);
+                scores[n][m] =
+                    add_slice(w->queries[2 * m][slice * WARP], w->queries[2 * m + 1][slice * WARP],
+                              PACKED(w->base, slices, n, slice), scores[n][m]);
     w->base += WIDTH * slices * WARP;
 #endif
 }

@@ -48,19 +48,22 @@ INLINE void judge_listed(global const STORED(A) * a, global const STORED(B) * b,
     }
 }
 
-/* The host does not know how many queries are ambiguous, so subgroups take them in turn. The direct
- * screen lists no candidates, and has every row judged. */
+/* The host may not know how many queries are ambiguous, so subgroups take in turn those from
+ * `first` to `end` that there are. The direct screen lists no candidates, and has every row judged.
+ */
 kernel
 GROUP_OF(GROUP) void judge_candidates(JUDGE_PARAMETERS,
                                       global const struct ambiguous_query *restrict ambiguous,
-                                      global const uint *restrict candidates)
+                                      global const uint *restrict candidates, uint first, uint end)
 {
-    const uint count = status[STATUS_NOT_FINITE] ? 0 : status[STATUS_AMBIGUOUS],
+    const uint count = status[STATUS_NOT_FINITE]
+                           ? 0
+                           : sub_sat(min(status[STATUS_AMBIGUOUS], end), first),
                words = s.segment_rows / 32;
     if (get_global_id(0) == 0)
         status[STATUS_SETTLED] += count;
     for (uint n = get_global_id(0) / SUBGROUP; n < count; n += get_global_size(0) / SUBGROUP) {
-        const ulong i = s.first_query + ambiguous[n].query;
+        const ulong i = s.first_query + ambiguous[first + n].query;
         struct ranked best = {INFINITY, NOBODY};
         if (SCREEN == SCREEN_DIRECT)
             judge_all(a, b, p, i, &best);

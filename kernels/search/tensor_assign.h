@@ -1,5 +1,6 @@
 /* The nearest row of a base that is one segment, on tensor cores. The queries (A) go straight from
- * memory to registers, unless IS_PACKED says that there is a packed copy. One pass decides most of
+ * memory to registers, unless IS_PACKED says that there is a packed copy, which there must be
+ * of those too long for registers; it begins with query `first_packed`. One pass decides most of
  * them. The rest, which are ambiguous, take a second pass that lists their candidates for judge.cl.
  */
 #include "kernels/primitives/centring.h"
@@ -10,9 +11,11 @@
 
 #define ASSIGN_PARAMETERS                                                                          \
     SET_PARAMETERS, global const uint4 *restrict base, global const float *restrict row_biases,    \
-        struct screen s, global struct ambiguous_query *restrict ambiguous
+        struct screen s, global struct ambiguous_query *restrict ambiguous,                        \
+        global const uint4 *restrict packed, ulong first_packed, uint first, uint end
+#define SLICES_A_ROW (RESIDENT ? RESIDENT : s.padded_columns / 32)
 #define QUERY_OF(m) (w.at.first_query + (m) * 8 + WARP_LANE / 4)
-#define ROW_OF(m) (s.first_query + min(QUERY_OF(m), (uint)s.queries - 1))
+#define ROW_OF(m) (s.first_query + min(first + QUERY_OF(m), end - 1))
 
 DEFINE_LOAD(load_a_floats, A, float, VECTOR, FETCH_ALIGNED)
 DEFINE_LOAD(load_b_floats, B, float, VECTOR, FETCH_ALIGNED)
@@ -59,16 +62,16 @@ INLINE float measure(global const STORED(A) * a, struct rows a_rows, global cons
     return sum_of_quad(dot(totals, (WIDE(float, VECTOR))1));
 }
 
-/* With MEASURES it gives float32 Euclidean distances too, while the query is still in the cache.
- * One that is near the ends of float32's range is left to judge.cl. */
+/* Takes the chunk's queries from `first` to `end`. With MEASURES it gives float32 Euclidean
+ * distances too, while the query is still in the cache. One that is near the ends of float32's
+ * range is left to judge.cl. */
 kernel GROUP_OF(GROUP) void assign_tensor(ASSIGN_PARAMETERS, global long *restrict index,
                                           global const STORED(B) *restrict b, struct rows base_rows,
                                           global float *restrict distance,
-                                          global const uint4 *restrict packed,
                                           global const float2 *restrict packed_sizes)
 {
     const int mask = ~0U >> clz(max(s.segment_rows / RUN_ROWS, (uint)RUN) - 1);
-    const struct schedule schedule = {s.queries, 1, s.segment_rows, RESIDENT, RESIDENT};
+    const struct schedule schedule = {end - first, 1, s.segment_rows, SLICES_A_ROW, SLICES_A_ROW};
     DEFINE_MAIN_LOOP(w, base, row_biases, schedule);
     FOR_WORK_TILES (w) {
         ulong i[2 * TILES];
@@ -76,7 +79,8 @@ kernel GROUP_OF(GROUP) void assign_tensor(ASSIGN_PARAMETERS, global long *restri
         UNROLLED (m, 2 * TILES)
             i[m] = ROW_OF(m);
         if (IS_PACKED)
-            main_loop_load(&w, packed + s.first_query / 8 * RESIDENT * WARP);
+            main_loop_load(&w, packed + (s.first_query + first - first_packed) / 8 * SLICES_A_ROW *
+                                            WARP);
         else
             hold_queries(SET_ARGUMENTS, i, &w, sizes);
 
@@ -86,7 +90,7 @@ kernel GROUP_OF(GROUP) void assign_tensor(ASSIGN_PARAMETERS, global long *restri
         struct top_two top_twos[2 * TILES];
         UNROLLED (m, 2 * TILES) {
             const float2 size =
-                IS_PACKED ? packed_sizes[i[m]]
+                IS_PACKED ? packed_sizes[i[m] - first_packed]
                           : sqrt((float2)(sum_of_quad(sizes[m].x), sum_of_quad(sizes[m].y)));
             query_biases[m] = query_bias(size, (global const uint *)status, columns);
             own_bias = m == WARP_LANE % 4 ? query_biases[m] : own_bias;
@@ -119,8 +123,8 @@ kernel GROUP_OF(GROUP) void assign_tensor(ASSIGN_PARAMETERS, global long *restri
             if (m == WARP_LANE % 4)
                 own = all, own_row = row, own_total = total;
         }
-        const uint query = QUERY_OF(WARP_LANE % 4);
-        if (WARP_LANE % 4 >= 2 * TILES || query >= s.queries)
+        const uint query = first + QUERY_OF(WARP_LANE % 4);
+        if (WARP_LANE % 4 >= 2 * TILES || query >= end)
             continue;
         const float limit = as_float(own.best) + slack;
         if (as_float(own.second) > limit && own_total > 0x1p-100f && own_total < 0x1p100f) {
@@ -134,23 +138,27 @@ kernel GROUP_OF(GROUP) void assign_tensor(ASSIGN_PARAMETERS, global long *restri
     }
 }
 
-/* candidates[ambiguous query][row / 128][t] has a bit for each of the 32 of those rows that lane t
- * scores. */
+/* Takes the ambiguous queries from `first` to `end`, if there are that many. candidates[query][row
+ * / 128][t] has a bit for each of the 32 of those rows that lane t scores. */
 kernel GROUP_OF(GROUP) void list_candidates(ASSIGN_PARAMETERS, global uint *restrict candidates)
 {
-    const uint count = status[STATUS_AMBIGUOUS], words = s.segment_rows / 32;
-    const struct schedule schedule = {count, 1, s.segment_rows, RESIDENT, RESIDENT};
+    const uint count = sub_sat(min(status[STATUS_AMBIGUOUS], end), first),
+               words = s.segment_rows / 32;
+    const struct schedule schedule = {count, 1, s.segment_rows, SLICES_A_ROW, SLICES_A_ROW};
     DEFINE_MAIN_LOOP(w, base, row_biases, schedule);
     FOR_WORK_TILES (w) {
         ulong i[2 * TILES];
         float limits[2 * TILES];
         float2 unused[2 * TILES] = {0};
         UNROLLED (m, 2 * TILES) {
-            const struct ambiguous_query listed = ambiguous[min(QUERY_OF(m), count - 1)];
+            const struct ambiguous_query listed = ambiguous[first + min(QUERY_OF(m), count - 1)];
             i[m] = s.first_query + listed.query;
             limits[m] = listed.limit;
         }
-        if (hold_queries(SET_ARGUMENTS, i, &w, unused) != 0) /* such a query is always ambiguous */
+        if (IS_PACKED)
+            main_loop_load_rows(&w, packed, i[m] - first_packed);
+        else if (hold_queries(SET_ARGUMENTS, i, &w, unused) !=
+                 0) /* such a query is always ambiguous */
             raise_status(status + STATUS_NOT_FINITE, 1);
 
         main_loop_begin(&w);

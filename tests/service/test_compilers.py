@@ -40,7 +40,12 @@ BUILT_BY_OTHER_TESTS = {
     f"kernels/{name}"
     for name in [
         *("distance/lanes.cl", "search/lanes.cl", "reduce/lanes.cl", "reduce/lanes_slabs.cl"),
-        *("search/quantised_lanes.cl", "stencil/rows.cl", "primitives/columns.h"),
+        *(
+            "search/quantised_lanes.cl",
+            "expression/rows.cl",
+            "stencil/rows.cl",
+            "primitives/columns.h",
+        ),
         *("stencil/unbounded.cl", "search/combine.cl", "tuning/difference.cl"),
         *(
             "search/judge_pairs.cl",
@@ -65,6 +70,7 @@ def requests():
     ]:
         yield "distance", {"points": points, "centroids": centroids, "metric": metric}
         yield "nearest", {"points": points, "centroids": centroids, "metric": metric}
+    yield "nearest", {"points": ones(2**14, 384, dtype="f2"), "centroids": ones(130, 384)}
     wide = ones(1, 2**18 + 1)
     yield "distance", {"points": wide, "centroids": wide, "metric": "euclidean"}
     yield "knn", {"queries": ones(9, 64, dtype="f8"), "points": ones(300, 64), "k": 3}

@@ -90,7 +90,9 @@ def test_reblock_and_get(simulated, rng):
     assert np.array_equal(simulated.get(simulated.put("x", grid.T)), grid.T)
 
 
-@pytest.mark.parametrize("variant", ["quantised", "quantised_lanes", "product", "direct", "plain"])
+@pytest.mark.parametrize(
+    "variant", ["quantised", "quantised_lanes", "tiled", "product", "direct", "plain"]
+)
 def test_search(simulated, rng, variant):
     queries, base = random_array(rng, (7, 11)), random_array(rng, (70, 11))
     result = run(simulated, "knn", variant, queries=queries, points=base, k=3)

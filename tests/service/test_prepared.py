@@ -7,7 +7,7 @@ import gcompute
 from support.daemon import Daemon, choose
 from support.oracle import check_neighbours, random_array
 
-SCREENS = ["quantised", "quantised_lanes", "warpgroups", "tensor", "product", "direct"]
+SCREENS = ["quantised", "quantised_lanes", "warpgroups", "tensor", "tiled", "product", "direct"]
 
 
 def prepared_bytes(client, name="x"):

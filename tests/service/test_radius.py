@@ -8,7 +8,16 @@ from support.daemon import Daemon, choose
 from support.hard_rows import hard_data
 from support.oracle import METRICS, check_within, distances, random_array
 
-VARIANTS = ["quantised", "quantised_lanes", "warpgroups", "tensor", "product", "direct", "plain"]
+VARIANTS = [
+    "quantised",
+    "quantised_lanes",
+    "warpgroups",
+    "tensor",
+    "tiled",
+    "product",
+    "direct",
+    "plain",
+]
 
 
 def between_distances(queries, base, share, metric="euclidean"):

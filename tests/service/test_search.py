@@ -8,7 +8,7 @@ from support.oracle import METRICS, check_neighbours, random_array
 
 ON_TENSOR_CORES = ["warpgroups", "tensor"]
 QUANTISED = ["quantised", "quantised_lanes"]
-SCREENS = [*QUANTISED, *ON_TENSOR_CORES, "product", "direct"]
+SCREENS = [*QUANTISED, *ON_TENSOR_CORES, "tiled", "product", "direct"]
 FOR_A_FEW = ["lanes", "band"]
 
 
@@ -97,6 +97,21 @@ def test_more_queries_than_the_device_takes_at_once(client, rng, variant):
         few = agree(client, queries, base, variant, ks=[1])
         many = client.nearest(np.tile(queries, (400, 1)).copy(order), base, variant=variant)
         assert (many.index.reshape(400, -1) == few.index).all()
+
+
+@pytest.mark.parametrize("variant", ON_TENSOR_CORES)
+def test_many_queries_are_assigned_among_long_rows_and_many_rows(
+    client, stepping_client, rng, variant
+):
+    cases = [near_ties(rng, d) for d in (384, 1000)]
+    cases += [(random_array(rng, (90, 700), "u1"), random_array(rng, (300, 700), "u1"))]
+    cases += [(random_array(rng, (90, 300)), np.tile(random_array(rng, (9000, 300)), (2, 1)))]
+    for queries, base in cases:
+        few = agree(client, queries[:90], base, variant, ks=[1])
+        for each in (client, stepping_client):
+            many = each.nearest(np.tile(queries[:90], (1500, 1)), base, variant=variant)
+            assert not many.warnings and (many.index.reshape(1500, -1) == few.index).all()
+            np.testing.assert_allclose(many.distance[-90:], few.distance, 1e-6)
 
 
 @pytest.mark.parametrize("variant", ["auto", *QUANTISED])

@@ -31,15 +31,22 @@ struct main_loop main_loop_by_warpgroups(struct program *program, uint64_t colum
     const uint64_t held = slab * (is_resident ? shape.query_parts : 2);
     const uint64_t warpgroups = min_u64(shape.warpgroups, held > 4 ? 3 : 4);
     const uint64_t stage_bytes = TILE_ROWS * (slab * TENSOR_SLICE * 2 + sizeof(float));
+    const uint64_t room_bytes = SM_90A_LOCAL_BYTES - shape.spare_bytes;
+    const uint64_t stages = min_u64(shape.stages, room_bytes / stage_bytes);
+    const uint64_t cached_slabs =
+        is_resident || shape.query_parts > 1
+            ? 0
+            : (room_bytes - stages * stage_bytes) /
+                  (warpgroups * WARPGROUP_QUERIES * slab * TENSOR_SLICE * 2);
 
     program->for_sm_90a = true;
+    program_define(program, OPTION_CACHED, min_u64(cached_slabs, slabs) * slab);
     program_define(program, OPTION_RESIDENT, is_resident ? held : 0);
     program_define(program, OPTION_TILES, 1);
     program_define(program, OPTION_WIDTH, TILE_ROWS / 8);
     program_define(program, OPTION_SLICES, slab);
     program_define(program, OPTION_SLABS, shape.base_parts);
-    program_define(program, OPTION_STAGES,
-                   min_u64(shape.stages, (SM_90A_LOCAL_BYTES - shape.spare_bytes) / stage_bytes));
+    program_define(program, OPTION_STAGES, stages);
     program_define(program, OPTION_GROUP, WARPGROUP * warpgroups);
     return (struct main_loop){slabs * slab * TENSOR_SLICE,
                               WARPGROUP_QUERIES * warpgroups,

@@ -19,7 +19,7 @@ static void band_prepare(struct run *run, struct searcher *s)
                                 search->base.rows.count, BAND_USUAL_FEW);
     program_define(&band->program, OPTION_SCREEN, SCREEN_DIRECT);
     program_define(&band->program, OPTION_MEASURES, measures);
-    band->judge = judge_new(run, s, band->queries, 0, measures);
+    band->judge = judge_new(run, s, band->queries, UINT64_MAX, 0, measures);
 }
 
 static void band_search(struct run *run, struct searcher *s, struct buffer *index,
@@ -33,7 +33,10 @@ static void band_search(struct run *run, struct searcher *s, struct buffer *inde
                    BAND_GROUP, .a = queries->buffer, .b = base->buffer, .t = table,
                    .status = s->status, .ambiguous = band->judge.ambiguous, .index = index,
                    .distance = distance);
-        judge_run(run, s, &band->judge, (struct screen){chunk.first, chunk.count}, index, distance);
+        const struct screen screen = {chunk.first, chunk.count};
+        judge_ambiguous(run, s, &band->judge, screen, (struct chunk){0, chunk.count}, index,
+                        distance);
+        judge_finish(run, s, &band->judge, screen, index, distance);
     }
 }
 

@@ -2,20 +2,30 @@
 #include "daemon/ops/primitives/main_loop.h"
 #include "daemon/ops/search/variant.h"
 
+#define MOST_ASSIGNED_ROWS 32768
+#define MOST_ASSIGNED_VALUES (1 << 24)
 #define MOST_FEW_VALUES (1 << 21) /* which bounds what one work-item does in a launch */
 
-bool search_can_assign(uint64_t k, uint64_t columns, uint64_t base_rows)
+/* One group takes a block of queries through the whole base, so a large one needs enough of them to
+ * fill the device. */
+bool search_can_assign(uint64_t k, uint64_t columns, uint64_t base_rows, bool has_many_queries)
 {
-    return k == 1 && columns <= MOST_HELD_COLUMNS && base_rows <= MOST_SEGMENT_ROWS;
+    return k == 1 &&
+           (has_many_queries
+                ? base_rows <= MOST_ASSIGNED_ROWS && base_rows * columns <= MOST_ASSIGNED_VALUES
+                : base_rows <= MOST_SEGMENT_ROWS && columns <= MOST_HELD_COLUMNS);
 }
 
 void search_plan(struct plan *plan)
 {
     const struct search_shape shape = search_shape_of(plan);
     const uint64_t columns = shape.queries.shape[1];
+    const bool assigns = search_can_assign(shape.k, columns, shape.base_rows,
+                                           shape.queries.shape[0] >= MANY_QUERIES);
     snprintf(plan->flavour, sizeof plan->flavour, "%s",
-             search_can_assign(shape.k, columns, shape.base_rows) ? "assign"
-             : shape.k == 1  ? (columns > MOST_HELD_COLUMNS ? "wide" : "k1")
+             shape.k == 1    ? (columns > MOST_HELD_COLUMNS ? "wide"
+                                : assigns                   ? "assign"
+                                                            : "k1")
              : shape.k == 0  ? "radius"
              : shape.k <= 32 ? "k32"
                              : "k512");
@@ -88,8 +98,8 @@ static struct features search_features(const struct plan *plan)
 
 #define FOR_ANY_K                                                                                  \
     &search_quantised.variant, &search_quantised_lanes.variant, &search_warpgroups.variant,        \
-        &search_tensor.variant, &search_product.variant, &search_direct.variant,                   \
-        &search_plain.variant
+        &search_tensor.variant, &search_tiled.variant, &search_product.variant,                    \
+        &search_direct.variant, &search_plain.variant
 
 static const struct variant *const knn_variants[] = {&search_tree.variant, FOR_ANY_K, NULL};
 static const struct variant *const nearest_variants[] = {

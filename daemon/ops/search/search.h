@@ -54,6 +54,7 @@ struct collector {
 
 /* A search of a resident base by this many queries or fewer may share its pass with others. */
 #define MOST_SHARED_QUERIES 256
+#define MANY_QUERIES 16384
 
 struct search {
     struct row_set queries, base;
@@ -70,10 +71,11 @@ struct search {
     const struct buffer *visible; /* a byte for each row of the whole base, or NULL for all */
     bool is_symmetric;            /* by radius, in itself: a query finds no row before its own */
 
-    struct view resident; /* the base as the job has it, if what is prepared may stay with it */
-    bool may_decline;     /* as for a call */
-    bool base_moves;      /* between searches, so the queries give the centre and the scale */
-    bool repeats;         /* many times, in a job that reports its own progress */
+    struct view resident;  /* the base as the job has it, if what is prepared may stay with it */
+    bool has_many_queries; /* MANY_QUERIES or more, by view_full_size */
+    bool may_decline;      /* as for a call */
+    bool base_moves;       /* between searches, so the queries give the centre and the scale */
+    bool repeats;          /* many times, in a job that reports its own progress */
     bool adds_alike; /* a distance's bits must not depend on the variant, k or the other rows */
     bool queries_are_scratch; /* so there is no room for a second copy */
 };

@@ -8,7 +8,9 @@ struct tensor_cores *tensor_cores_begin(const struct run *run, struct searcher *
     struct tensor_cores *t = s->state;
     const struct search *search = &s->search;
     t->assigns = !search->visible && !search->exclude_self &&
-                 search_can_assign(search->k, search->queries.columns, search->base.rows.count);
+                 search_can_assign(search->k, search->queries.columns,
+                                   view_full_size(search->resident, search->base.rows.count),
+                                   search->has_many_queries);
     t->screener.kernel = &kernel_screen_tensor;
     t->screener.program = t->assigns
                               ? rows_program(source, s->measure, &search->queries, &search->base)
@@ -24,15 +26,22 @@ static void prepare_to_assign(struct run *run, struct searcher *s, struct tensor
     const uint64_t columns = search->queries.columns,
                    rows = round_up(search->base.rows.count, TILE_ROWS);
     const uint64_t queries = round_up(search->queries.rows.count, c->loop.query_block);
+    const bool is_wide = columns > MOST_HELD_COLUMNS;
     /* Lone warps are too few to hide the wait for the rows. */
-    const bool measures = c->loop.is_persistent && search->distance_dtype == GC_FLOAT32 &&
+    const bool measures = c->loop.is_persistent && !is_wide &&
+                          search->distance_dtype == GC_FLOAT32 &&
                           (search->metric == GC_SQEUCLIDEAN || search->metric == GC_EUCLIDEAN);
     searcher_inspect_base(run, s, 0);
-    t->judge = judge_new(run, s, c->loop.query_block, rows, measures);
     c->packed = packed_new(run, s, c->loop.padded_columns, c->loop.tile_rows, rows);
-    /* It needs no packed queries, but gains from them if it will see them many times. */
-    const bool packs_queries =
-        search->base_moves && search->repeats && packed_can_hold(run, search, &c->packed, queries);
+    /* Short queries need no packing, but gain from it if they will be seen many times. */
+    c->holds_queries = (is_wide || (search->base_moves && search->repeats)) &&
+                       packed_can_hold(run, search, &c->packed, queries);
+    const bool packs_queries = is_wide || c->holds_queries;
+    t->judge = judge_new(run, s, c->loop.query_block,
+                         packs_queries && !c->holds_queries
+                             ? packed_spare_bytes(run->device) / c->packed.query_bytes
+                             : UINT64_MAX,
+                         rows, measures);
 
     define_centring(&c->program, run->device, &search->queries);
     program_define(&c->program, OPTION_SCREEN, SCREEN_TENSOR);
@@ -42,10 +51,10 @@ static void prepare_to_assign(struct run *run, struct searcher *s, struct tensor
     program_define(&c->program, OPTION_MEASURES, measures);
     program_define(&c->program, OPTION_IS_PACKED, packs_queries);
     pack_find_centring(run, s, &c->packed);
-    if (packs_queries) {
-        packed_add_queries(run, &c->packed, queries);
+    if (packs_queries)
+        packed_add_queries(run, &c->packed, c->holds_queries ? queries : t->judge.chunk_queries);
+    if (c->holds_queries)
         pack_queries(run, s, &c->packed, 0, queries);
-    }
 }
 
 void tensor_cores_prepare(struct run *run, struct searcher *s)
@@ -59,30 +68,63 @@ void tensor_cores_prepare(struct run *run, struct searcher *s)
 
 #define ASSIGN_ARGS                                                                                \
     SET_ARGS(&search->queries, c->packed.centre, s->status), .base = c->packed.base,               \
-        .row_biases = c->packed.row_biases, .s = screen, .ambiguous = t->judge.ambiguous
+        .row_biases = c->packed.row_biases, .s = screen, .ambiguous = t->judge.ambiguous,          \
+        .packed = c->packed.queries, .first_packed = c->holds_queries ? 0 : screen.first_query,    \
+        STEP_ARGS(step)
 
-static void assign(struct run *run, const struct searcher *s, struct buffer *index,
-                   struct buffer *distance)
+static void assign_chunk(struct run *run, struct searcher *s, struct screen screen,
+                         struct buffer *index, struct buffer *distance)
 {
     const struct search *search = &s->search;
     const struct tensor_cores *t = s->state;
     const struct screener *c = &t->screener;
+    const struct chunk chunk = {screen.first_query, screen.queries};
+    const uint64_t block = c->loop.query_block, rows = search->base.rows.count;
+    const double flops = searcher_screening_flops(s, rows),
+                 bytes = (double)(search->queries.columns * gc_dtype_size(s->measure.real));
+    if (c->packed.queries && !c->holds_queries)
+        pack_queries(run, s, &c->packed, chunk.first, round_up(chunk.count, block));
+    FOR_STEPS (step, run, .total = chunk.count, .granule = block * run->device->compute_units,
+               .bytes = bytes, .flops = flops) {
+        RUN_LAUNCH(run, &c->program, &kernel_assign_tensor,
+                   main_loop_groups(&c->loop, run->device, step.count, 1), c->loop.group_size,
+                   ASSIGN_ARGS, .index = index, .b = search->base.buffer,
+                   .base_rows = search->base.rows, .distance = distance,
+                   .packed_sizes = c->packed.query_sizes);
+        search_report(run, search, chunk, (double)(step.first + step.count) / (double)chunk.count);
+    }
+    /* Asking how many are ambiguous is only worth the wait where it saves launches. */
+    uint64_t ambiguous = chunk.count;
+    if (ambiguous > t->judge.listed_queries) {
+        searcher_read_status(run, s);
+        ambiguous = min_u64(s->last_status[STATUS_AMBIGUOUS], ambiguous);
+        s->knows_status = false;
+    }
+    FOR_STEPS (step, run, .total = ambiguous, .granule = block, .most = t->judge.listed_queries,
+               .bytes = bytes, .flops = flops, .worst_flops = searcher_judging_flops(s, rows)) {
+        RUN_LAUNCH(run, &c->program, &kernel_list_candidates,
+                   main_loop_groups(&c->loop, run->device, step.count, 1), c->loop.group_size,
+                   ASSIGN_ARGS, .candidates = t->judge.candidates);
+        judge_ambiguous(run, s, &t->judge, screen, (struct chunk){step.first, step.count}, index,
+                        distance);
+    }
+    judge_finish(run, s, &t->judge, screen, index, distance);
+}
+
+static void assign(struct run *run, struct searcher *s, struct buffer *index,
+                   struct buffer *distance)
+{
+    const struct search *search = &s->search;
+    const struct tensor_cores *t = s->state;
+    const uint64_t queries = search->queries.rows.count;
     struct screen screen = {.segments = 1,
                             .segment_rows = (uint32_t)round_up(search->base.rows.count, TILE_ROWS),
                             .columns = (uint32_t)search->queries.columns,
-                            .padded_columns = (uint32_t)c->loop.padded_columns};
-    pack_base(run, s, &c->packed, 0, screen.segment_rows, 0);
-    FOR_CHUNKS (chunk, run, s, c->loop.query_block, t->judge.chunk_queries) {
-        const uint64_t groups = main_loop_groups(&c->loop, run->device, chunk.count, 1);
-        screen.first_query = chunk.first;
-        screen.queries = chunk.count;
-        RUN_LAUNCH(run, &c->program, &kernel_assign_tensor, groups, c->loop.group_size, ASSIGN_ARGS,
-                   .index = index, .b = search->base.buffer, .base_rows = search->base.rows,
-                   .distance = distance, .packed = c->packed.queries,
-                   .packed_sizes = c->packed.query_sizes);
-        RUN_LAUNCH(run, &c->program, &kernel_list_candidates, groups, c->loop.group_size,
-                   ASSIGN_ARGS, .candidates = t->judge.candidates);
-        judge_run(run, s, &t->judge, screen, index, distance);
+                            .padded_columns = (uint32_t)t->screener.loop.padded_columns};
+    pack_base(run, s, &t->screener.packed, 0, screen.segment_rows, 0);
+    for (; screen.first_query < queries && run_ok(run); screen.first_query += screen.queries) {
+        screen.queries = min_u64(t->judge.chunk_queries, queries - screen.first_query);
+        assign_chunk(run, s, screen, index, distance);
     }
 }
 

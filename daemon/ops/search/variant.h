@@ -17,8 +17,8 @@ struct search_variant {
 };
 
 extern const struct search_variant search_tree, search_lanes, search_band, search_warpgroups,
-    search_tensor, search_quantised, search_quantised_lanes, search_product, search_direct,
-    search_plain;
+    search_tensor, search_quantised, search_quantised_lanes, search_tiled, search_product,
+    search_direct, search_plain;
 
 /* The first knob of a variant that screens in segments, and the second of one on tensor cores. */
 enum { KNOB_SEGMENT, KNOB_SETTLE_GROUP };
@@ -41,7 +41,7 @@ const char *search_direct_unsupported(const struct plan *plan, const struct devi
 const char *search_few_unsupported(const struct plan *plan, const struct device *device);
 
 /* Whether tensor cores can name each query's nearest row in one pass. */
-bool search_can_assign(uint64_t k, uint64_t columns, uint64_t base_rows);
+bool search_can_assign(uint64_t k, uint64_t columns, uint64_t base_rows, bool has_many_queries);
 
 static inline struct pair_of_sets search_pair(const struct search *search)
 {

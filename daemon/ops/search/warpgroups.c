@@ -26,7 +26,7 @@ const struct search_variant search_warpgroups = {
             .name = "warpgroups",
             .help = "screens on an H100's tensor cores, from local memory",
             .knobs = {TENSOR_CORE_KNOBS, [KNOB_WARPGROUPS] = {"warpgroups", {4, 3}},
-                      [KNOB_SLAB] = {"slab", {4, 2}}, [KNOB_STAGES] = {"stages", {4, 3, 6}}},
+                      [KNOB_SLAB] = {"slab", {4, 3, 2}}, [KNOB_STAGES] = {"stages", {4, 2, 3, 6}}},
             .arithmetic = ON_TENSOR_CORES,
             .unsupported = search_warpgroups_unsupported,
             .extension = WARPGROUP_EXTENSION,
