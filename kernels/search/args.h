@@ -75,5 +75,5 @@ struct walking {
 };
 
 struct walk_tally {
-    uint32_t unfinished, listed, leaves;
+    uint32_t unfinished, listed, leaves, ambiguous;
 };

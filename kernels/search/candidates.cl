@@ -1,43 +1,6 @@
 /* From a screen's best two scores of each group, to a list of the pairs that must be judged. A
- * work-group of GROUP takes one query, or one part of it, and reads the scores in vectors. With no
- * screen, every row is listed. */
-#include "kernels/primitives/pair.h"
-#include "kernels/search/bound.h"
-
-#pragma options GROUP LANES
-
-#if GROUP > 1
-#define WIDTH 4
-#else
-#define WIDTH LANES
-#endif
-typedef WIDE(float, WIDTH) floats;
-#define SEGMENT_VECTORS (LANES / WIDTH)
-
-INLINE ulong best_at(ulong vector)
-{
-    return vector / SEGMENT_VECTORS * 2 * SEGMENT_VECTORS + vector % SEGMENT_VECTORS;
-}
-
-/* Adds up a value of each work-item, by way of a word that is 0. */
-INLINE uint group_sum(uint value, local uint *word)
-{
-    if (GROUP == 1)
-        return value;
-    if (value)
-        atomic_add(word, value);
-    barrier(CLK_LOCAL_MEM_FENCE);
-    return *word;
-}
-
-INLINE void clear_words(local uint *words, uint count)
-{
-    if (GROUP == 1)
-        return;
-    if (get_local_id(0) < count)
-        words[get_local_id(0)] = 0;
-    barrier(CLK_LOCAL_MEM_FENCE);
-}
+ * work-group of GROUP takes one query, or one part of it. With no screen, every row is listed. */
+#include "kernels/search/candidates.h"
 
 /* limits[query] = a score that `wanted` rows reach, and the most that one of the nearest can score.
  * The first `vectors` are folded into `buckets`, each lane of which vouches for one row, and the
@@ -115,50 +78,19 @@ kernel GROUP_OF(GROUP) void list_pairs(global const floats *restrict best_two,
                                        global struct tally *tallies, global const ulong *offsets,
                                        ulong base, global struct pair *restrict pairs)
 {
-    local uint words[4];
+    local uint words[LISTING_WORDS];
     const uint part = l.first_part + get_group_id(0), query = part / l.slices;
     const ulong start = l.first_segment + part % l.slices * l.slice_segments;
     const ulong end = status[STATUS_NOT_FINITE] ? 0 : min(start + l.slice_segments, s.segments);
-    const float2 limit = SCREEN == SCREEN_NONE ? (float2)INFINITY : limits[query];
-    const ulong table = query * s.segments * 2 * SEGMENT_VECTORS,
-                at = pairs ? offsets[part] - base : 0;
-    struct tally tally = {0};
-    clear_words(words, 4);
-    for (ulong vector = start * SEGMENT_VECTORS + get_local_id(0); vector < end * SEGMENT_VECTORS;
-         vector += GROUP) {
-        const floats best = SCREEN == SCREEN_NONE ? (floats)0 : best_two[table + best_at(vector)];
-        if (all(best > limit.y))
-            continue;
-        const floats second =
-            SCREEN == SCREEN_NONE ? (floats)0 : best_two[table + best_at(vector) + SEGMENT_VECTORS];
-        const ulong first_row = vector / SEGMENT_VECTORS * s.segment_rows;
-#pragma unroll 1
-        for (int lane = 0; lane < WIDTH; lane++) {
-            const float score = LANE(float, best, lane);
-            if (score > limit.y)
-                continue;
-            /* A score of 0 with a place is a denormal, and some devices flush the place away. */
-            const bool is_crowded =
-                !(LANE(float, second, lane) > limit.y) || as_uint(score) << 1 == 0;
-            const uint place = is_crowded ? 0 : as_uint(score) & (s.segment_rows / LANES - 1);
-            ulong row = first_row + place * LANES + vector % SEGMENT_VECTORS * WIDTH + lane;
-            const ulong stop = min(is_crowded ? first_row + s.segment_rows : row + 1, l.rows);
-            const uint before = tally.all;
-            for (; row < stop; row += LANES) {
-                if (!may_find(filter, visible, l.first_query + query, row))
-                    continue;
-                if (pairs)
-                    pairs[at + (GROUP > 1 ? atomic_inc(words + 3) : tally.all)] =
-                        (struct pair){0, query, row};
-                tally.all++;
-            }
-            tally.crowded += is_crowded ? tally.all - before : 0;
-            tally.doubtful += score > limit.x ? tally.all - before : 0;
-        }
-    }
-    tally.all = group_sum(tally.all, words);
-    tally.crowded = group_sum(tally.crowded, words + 1);
-    tally.doubtful = group_sum(tally.doubtful, words + 2);
+    const struct listing listing = {query,
+                                    l.first_query + query,
+                                    l.rows,
+                                    start,
+                                    end,
+                                    SCREEN == SCREEN_NONE ? (float2)INFINITY : limits[query],
+                                    pairs ? pairs + (offsets[part] - base) : 0,
+                                    UINT_MAX};
+    const struct tally tally = list_candidates(best_two, s, listing, filter, visible, words);
     if (!pairs && get_local_id(0) == 0)
         tallies[part] = tally;
 }

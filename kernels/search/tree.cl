@@ -50,11 +50,7 @@ INLINE void empty_list(const struct scene *s, struct found *found)
 
 INLINE void begin_query(const struct scene *s, struct found *found)
 {
-    /* The answers go anywhere in memory, and there is a whole walk in which to fetch that. */
-    UNROLLED (line, PARTS + 1) {
-        PREFETCH(s->index + s->query * s->w.k + 8 * line);
-        PREFETCH(s->distance + s->query * s->w.k + 8 * line);
-    }
+    prefetch_answers(s);
     found->last_distance = -1, found->last_row = 0, found->written = 0;
     empty_list(s, found);
 }
@@ -87,8 +83,7 @@ INLINE uint open_node(const struct scene *s, struct finder *f, struct found *fou
 INLINE uint choose_lane(const struct scene *s, struct finder *f, const struct found *found,
                         struct node node, uint *pending)
 {
-    const words turns = f->turns[node.level] | (((words)*pending >> LANE_NUMBERS & 1) - 1);
-    const uint turn = FOLD(uint, min, turns), lane = turn % WIDTH;
+    const uint turn = first_turn(f->turns[node.level], *pending), lane = turn % WIDTH;
     if (turn - lane > HIGH_WORD(f->edge.beyond)) {
         *pending = 0;
         return WIDTH;

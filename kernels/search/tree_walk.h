@@ -22,6 +22,7 @@ struct scene {
     global struct pair *pairs;
     global long *index;
     global STORED(OUT) * distance;
+    global uchar *ambiguous;
 
     struct point q;
     ulong place, query;
@@ -60,6 +61,22 @@ INLINE bool visit_leaf(const struct scene *s, struct finder *f, struct found *fo
 /* False if it wants another walk. */
 INLINE bool end_walk(const struct scene *s, struct finder *f, struct found *found);
 INLINE void end_work(const struct scene *s, struct finder *f);
+
+/* The answers go anywhere in memory, and there is a whole walk in which to fetch that. */
+INLINE void prefetch_answers(const struct scene *s)
+{
+    UNROLLED (line, HELD / 8 + 1) {
+        PREFETCH(s->index + s->query * s->w.k + 8 * line);
+        PREFETCH(s->distance + s->query * s->w.k + 8 * line);
+    }
+}
+
+/* The least of those whose lanes are pending. */
+INLINE uint first_turn(words turns, uint pending)
+{
+    turns |= ((words)pending >> LANE_NUMBERS & 1) - 1;
+    return FOLD(uint, min, turns);
+}
 
 #define NODE(level, block)                                                                         \
     ((struct node){level, block, tree->starts[level] + (block),                                    \
@@ -138,11 +155,11 @@ kernel GROUP_OF(GROUP) void walk_tree(
     global struct bookmark *restrict bookmarks, global struct walk_tally *tally, double radius,
     global uint *counts_or_parents, global const uchar *restrict compact,
     global struct pair *restrict pairs, global long *restrict index,
-    global STORED(OUT) *restrict distance)
+    global STORED(OUT) *restrict distance, global uchar *restrict ambiguous)
 {
-    struct scene s = {points, boxes, lowest,  tree.rows,         period,
-                      w,      tally, radius,  counts_or_parents, compact,
-                      pairs,  index, distance};
+    struct scene s = {points, boxes, lowest,   tree.rows,         period,
+                      w,      tally, radius,   counts_or_parents, compact,
+                      pairs,  index, distance, ambiguous};
     struct finder f;
     begin_work(&s, &f);
     uint leaves = 0;

@@ -1,5 +1,6 @@
 #include "daemon/ops/search/candidates.h"
 
+#include "daemon/ops/primitives/addressing.h"
 #include "daemon/ops/primitives/exact.h"
 #include "daemon/ops/search/answers.h"
 
@@ -7,6 +8,10 @@
 #define MOST_RANKED_GROUPS (1 << 22) /* any of them give a limit, and this bounds a launch */
 #define BUCKETS_AN_ANSWER 8          /* so that few answers share one */
 #define CPU_PAIRS_EACH 64
+/* These keep a group short that settles a query by itself. */
+#define MOST_GROUPS_AT_ONCE (1 << 18)
+#define MOST_PAIRS_AT_ONCE 1024
+#define MOST_VALUES_AT_ONCE (1 << 20)
 
 static bool in_groups(const struct run *run, const struct searcher *s)
 {
@@ -77,6 +82,14 @@ static void make_programs(const struct run *run, const struct searcher *s, struc
     program_define(&l->judge, OPTION_GROUP, run->device->is_gpu ? 128 : 1);
     program_define(&l->judge, OPTION_EACH,
                    run->device->is_gpu || columns > 4096 ? 1 : CPU_PAIRS_EACH);
+
+    exact_program(run->device, &source_search_candidates_at_once, search->metric, &search->queries,
+                  &search->base, subgroup, &l->at_once);
+    program_define(&l->at_once, OPTION_SCREEN, s->variant->screen);
+    program_define(&l->at_once, OPTION_LANES, lanes);
+    program_define(&l->at_once, OPTION_GROUP, l->group_size);
+    program_define(&l->at_once, OPTION_MOST_ROOM, MOST_PAIRS_AT_ONCE);
+    define_dtype(&l->at_once, OPTION_OUT, search->distance_dtype);
 }
 
 void lister_prepare(struct run *run, const struct searcher *s, struct lister *l,
@@ -94,7 +107,7 @@ void lister_prepare(struct run *run, const struct searcher *s, struct lister *l,
     const uint64_t k = min_u64(s->search.k, rows);
     l->most_pairs = clamp_u64(run->device->budget_bytes / 32 / PAIR_BYTES, 1, MOST_PAIRS);
     l->capacity =
-        max_u64(min_u64(ceil_pow2(queries * min_u64(2 * k + 256, rows)), l->most_pairs), k);
+        max_u64(min_u64(ceil_pow2(queries * min_u64(4 * k + 256, rows)), l->most_pairs), k);
     l->pairs = run_scratch(run, l->capacity * PAIR_BYTES);
     l->spare = k ? run_scratch(run, l->capacity * PAIR_BYTES) : NULL;
 }
@@ -154,6 +167,49 @@ static void list(struct run *run, const struct searcher *s, const struct lister 
     }
 }
 
+static void add_tally(struct candidates *sums, struct tally tally)
+{
+    sums->all += tally.all;
+    sums->crowded += tally.crowded;
+    sums->doubtful += tally.doubtful;
+}
+
+bool lister_settle_at_once(struct run *run, struct searcher *s, const struct lister *l,
+                           const struct screened *screened, struct chunk chunk,
+                           struct buffer *index, struct buffer *distance, struct candidates *sums)
+{
+    const struct search *search = &s->search;
+    const uint64_t groups = screened->screen.segments * screened->lanes,
+                   wanted = search->k + search->exclude_self;
+    const uint64_t room = min_u64(min_u64(l->capacity / chunk.count, MOST_PAIRS_AT_ONCE),
+                                  MOST_VALUES_AT_ONCE / search->queries.columns);
+    if (search->k == 0 || 2 * wanted > min_u64(min_u64(l->group_size, groups / 4), room / 2) ||
+        groups > MOST_GROUPS_AT_ONCE)
+        return false;
+    FOR_STEPS (step, run, .total = chunk.count, .granule = run->device->compute_units,
+               .bytes = 8.0 * (double)groups, .flops = searcher_judging_flops(s, 2 * wanted),
+               .worst_flops = searcher_judging_flops(s, room))
+        RUN_LAUNCH(run, &l->at_once, &kernel_settle_at_once, step.count, l->group_size,
+                   .a = search->queries.buffer, .b = search->base.buffer, .p = search_pair(search),
+                   .best_two = screened->best_two, .sizes = screened->query_sizes,
+                   .status = s->status, .s = screened->screen, .first_query = chunk.first,
+                   .first = step.first, .k = search->k, .filter = search_filter(search),
+                   .visible = search->visible, .pairs = l->pairs, .room = room,
+                   .tallies = l->tallies, .index = index, .distance = distance);
+    run_read_later(run, l->host_tallies, l->tallies, 0, chunk.count * sizeof *l->host_tallies);
+    searcher_read_status(run, s);
+    uint64_t settled = 0;
+    for (uint64_t query = 0; query < chunk.count && run_ok(run); query++) {
+        if (l->host_tallies[query].all > room)
+            return false;
+        add_tally(sums, l->host_tallies[query]);
+        settled += l->host_tallies[query].all > search->k;
+    }
+    run_count(run, "judged", sums->all);
+    run_count(run, "settled", settled);
+    return true;
+}
+
 struct candidates lister_count(struct run *run, struct searcher *s, struct lister *l,
                                const struct screened *screened, struct chunk chunk)
 {
@@ -171,9 +227,8 @@ struct candidates lister_count(struct run *run, struct searcher *s, struct liste
 
     struct candidates sums = {0};
     for (uint64_t part = 0; part < chunk.count * slices && run_ok(run); part++) {
-        l->host_offsets[part + 1] = sums.all += l->host_tallies[part].all;
-        sums.crowded += l->host_tallies[part].crowded;
-        sums.doubtful += l->host_tallies[part].doubtful;
+        add_tally(&sums, l->host_tallies[part]);
+        l->host_offsets[part + 1] = sums.all;
     }
     return sums;
 }

@@ -281,19 +281,23 @@ static void thin_out(struct run *run, const struct searcher *s, struct screener 
 static bool settle_by_list(struct run *run, struct searcher *s, struct screener *c,
                            struct chunk chunk, struct buffer *index, struct buffer *distance)
 {
-    const struct candidates candidates = lister_count(run, s, &c->lister, &c->screened, chunk);
+    struct candidates candidates = {0};
+    const bool is_settled = lister_settle_at_once(run, s, &c->lister, &c->screened, chunk, index,
+                                                  distance, &candidates);
+    if (!is_settled)
+        candidates = lister_count(run, s, &c->lister, &c->screened, chunk);
     const double crowding = can_halve(run, s, c, c->screened.screen.segment_rows)
                                 ? crowding_of(run, s, c, chunk, candidates)
                                 : 0;
-    if (crowding <= 2) {
-        if (c->weigh)
-            c->weigh(run, s, c, chunk, candidates);
+    const bool starts_again = !is_settled && crowding > 2;
+    if (!starts_again && c->weigh)
+        c->weigh(run, s, c, chunk, candidates);
+    if (!starts_again && !is_settled)
         lister_settle(run, s, &c->lister, &c->screened, chunk, index, distance);
-    }
-    if (crowding > 2 ||
+    if (starts_again ||
         (crowding > 0.5 && chunk.first + chunk.count < s->search.queries.rows.count))
         thin_out(run, s, c, crowding);
-    return crowding <= 2;
+    return !starts_again;
 }
 
 void screener_search(struct run *run, struct searcher *s, struct buffer *index,

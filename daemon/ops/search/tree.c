@@ -10,14 +10,15 @@
 #define MOST_CHUNK_QUERIES (1 << 20)
 #define CORE_PAIRS (1 << 16) /* that are listed before they are collected */
 
-enum { KNOB_WIDTH, KNOB_GROUP };
+enum { KNOB_WIDTH, KNOB_GROUP, KNOB_SCREEN_BITS };
 
 struct walker {
     struct built_tree tree;
     uint64_t held, each, chunk_queries;
     struct buffer *order, *bookmarks, *unfinished[2], *tally;
     struct buffer *shown, *compact, *pairs;
-    uint64_t capacity; /* of `pairs` */
+    struct buffer *ambiguous; /* if it screens: a byte for each query */
+    uint64_t capacity;        /* of `pairs` */
 };
 
 /* One search. */
@@ -26,8 +27,8 @@ struct walk {
     int finds;
     struct walking walking;
     const struct buffer *lowest, *askers;
-    struct buffer *index, *distance;
-    uint64_t leaves;
+    struct buffer *index, *distance, *ambiguous;
+    uint64_t leaves, ambiguous_count;
 };
 
 static const char *tree_unsupported(const struct plan *plan, const struct device *device)
@@ -65,6 +66,9 @@ static void tree_prepare(struct run *run, struct searcher *s)
     w->tally = run_scratch(run, sizeof(struct walk_tally));
     if (search->visible || (collector && collector->members))
         w->shown = run_scratch(run, tree_lanes(&w->tree) * sizeof(uint32_t));
+    if (!collector && search->k <= w->held && w->tree.dtype == GC_FLOAT32 &&
+        s->measure.real == GC_FLOAT32 && s->knobs[KNOB_SCREEN_BITS] == 32)
+        w->ambiguous = run_scratch(run, queries);
     if (!collector)
         return;
     if (collector->members)
@@ -75,15 +79,15 @@ static void tree_prepare(struct run *run, struct searcher *s)
     w->pairs = run_scratch(run, w->capacity * PAIR_BYTES);
 }
 
-static struct walk walk_new(const struct searcher *s, struct buffer *index, struct buffer *distance)
+static struct walk walk_new(const struct searcher *s, const struct kernel_source *source,
+                            struct buffer *index, struct buffer *distance)
 {
     const struct walker *w = s->state;
     const struct search *search = &s->search;
     const struct collector *c = search->collector;
     const int finds = c ? c->finds : FINDS_NEAREST;
     const struct buffer *askers = c ? c->askers : NULL;
-    struct walk walk = {tree_program(c ? &source_search_tree_within : &source_search_tree,
-                                     search->metric, search, &search->queries, &w->tree),
+    struct walk walk = {tree_program(source, search->metric, search, &search->queries, &w->tree),
                         finds,
                         {search_filter(search), c ? c->enough : search->k,
                          .first_query = search->queries.first_row, .budget = BUDGET,
@@ -137,6 +141,7 @@ static uint64_t read_tally(struct run *run, const struct searcher *s, struct wal
     struct walk_tally tally;
     run_read(run, &tally, w->tally, 0, sizeof tally);
     walk->leaves += tally.leaves;
+    walk->ambiguous_count += tally.ambiguous;
     if (tally.listed)
         search->collector->take(run, search->collector,
                                 (struct judged){w->pairs, min_u64(tally.listed, w->capacity),
@@ -157,7 +162,8 @@ static void walk_chunk(struct run *run, const struct searcher *s, struct walk *w
         run_fill(run, w->tally, 0, 0, sizeof(struct walk_tally));
         FOR_STEPS (step, run, .total = left, .granule = in_group * run->device->compute_units,
                    .flops = (round ? BUDGET : USUAL_VISITS) * visit_flops,
-                   .worst_flops = BUDGET * visit_flops, .kind = 2 * walk->finds + (round > 0))
+                   .worst_flops = BUDGET * visit_flops,
+                   .kind = 4 * walk->finds + 2 * (walk->ambiguous != NULL) + (round > 0))
             RUN_LAUNCH(run, &walk->program, &kernel_walk_tree, ceil_div(step.count, in_group),
                        group_size, POINT_ARGS(&search->queries, &search->space),
                        .points = w->tree.points, .boxes = w->tree.boxes, .lowest = walk->lowest,
@@ -168,10 +174,24 @@ static void walk_chunk(struct run *run, const struct searcher *s, struct walk *w
                        .tally = w->tally, .radius = search->radius,
                        .counts_or_parents = search->collector ? search->collector->words : NULL,
                        .compact = w->compact, .pairs = w->pairs, .index = walk->index,
-                       .distance = walk->distance);
+                       .distance = walk->distance, .ambiguous = walk->ambiguous);
         left = read_tally(run, s, walk);
         search_report(run, search, chunk, 1 - (double)left / (double)chunk.count);
     }
+}
+
+/* Returns whether the screen saved more than it cost, which it does not among many ties. */
+static bool screen_chunk(struct run *run, const struct searcher *s, struct walk *screen,
+                         struct walk *exact, struct chunk chunk)
+{
+    screen->ambiguous_count = 0;
+    walk_chunk(run, s, screen, chunk);
+    run_count(run, "settled", screen->ambiguous_count);
+    exact->askers = screen->ambiguous;
+    if (screen->ambiguous_count > 0)
+        walk_chunk(run, s, exact, chunk);
+    exact->askers = NULL;
+    return screen->ambiguous_count < chunk.count / 4;
 }
 
 static void tree_search(struct run *run, struct searcher *s, struct buffer *index,
@@ -179,8 +199,8 @@ static void tree_search(struct run *run, struct searcher *s, struct buffer *inde
 {
     const struct walker *w = s->state;
     const struct search *search = &s->search;
-    const uint64_t queries = search->queries.rows.count;
-    struct walk walk = walk_new(s, index, distance);
+    struct walk walk = walk_new(
+        s, search->collector ? &source_search_tree_within : &source_search_tree, index, distance);
     const struct buffer *visible = walk.askers ? search->collector->members : search->visible;
     if (visible) {
         tree_hide(run, search, &w->tree, visible, w->shown);
@@ -188,12 +208,21 @@ static void tree_search(struct run *run, struct searcher *s, struct buffer *inde
     }
     if (walk.finds == FINDS_SETS)
         unite_compact(run, s, &walk);
+    struct walk screen = walk_new(s, &source_search_tree_screen, index, distance);
+    screen.lowest = walk.lowest;
+    screen.ambiguous = w->ambiguous;
+    const uint64_t queries = search->queries.rows.count;
     for (uint64_t first = 0; first < queries && goes_on(run, search, &walk);
-         first += w->chunk_queries)
-        walk_chunk(run, s, &walk,
-                   (struct chunk){first, min_u64(w->chunk_queries, queries - first)});
-    run_count(run, "judged", walk.leaves * w->tree.width);
-    searcher_spare_pairs(run, s, walk.leaves * w->tree.width);
+         first += w->chunk_queries) {
+        const struct chunk chunk = {first, min_u64(w->chunk_queries, queries - first)};
+        if (!screen.ambiguous)
+            walk_chunk(run, s, &walk, chunk);
+        else if (!screen_chunk(run, s, &screen, &walk, chunk))
+            screen.ambiguous = NULL;
+    }
+    const uint64_t judged = (screen.leaves + walk.leaves) * w->tree.width;
+    run_count(run, "judged", judged);
+    searcher_spare_pairs(run, s, judged);
     s->knows_status = true; /* no kernel here sets it */
 }
 
@@ -202,7 +231,7 @@ const struct search_variant search_tree = {
         {
             .name = "tree",
             .help = "walks a tree of boxes, in float64",
-            .knobs = {{"width", {16, 8}}, {"group", {1, 32, 64, 128}}},
+            .knobs = {{"width", {16, 8}}, {"group", {1, 32, 64, 128}}, {"bits", {32, 64}}},
             .unsupported = tree_unsupported,
         },
     .screen = SCREEN_NONE,
