@@ -37,7 +37,7 @@ struct job {
     struct store *store;
     struct gc_job_args options;
     struct plan plan;
-    struct device *device;
+    struct device *device; /* but while it waits, another may take it under the scheduler's lock */
     const struct variant *named_variant; /* NULL for auto */
     const struct variant *first_to_fit;  /* in the device's memory; NULL if the job is small */
     struct operand inputs[GC_MAX_INPUTS], outputs[GC_MAX_OUTPUTS];

@@ -2,6 +2,10 @@
 
 #include "daemon/jobs/stage.h"
 
+#include <math.h>
+
+#define CLEAR_LEAD 1.25 /* more than two measurements of one device differ by */
+#define USUAL_FLOPS_A_BYTE 8
 #define LEAST_PIECE_BYTES KIB
 /* A job whose arrays take under this share of the budget has room, and need not be sized. */
 #define SMALL_SHARE 64
@@ -22,7 +26,7 @@ static int find_variant(struct job *job, struct gc_error *err)
     return GC_ERR_INVALID;
 }
 
-static bool is_allowed(const struct job *job, const struct device *device)
+bool placement_allows(const struct job *job, const struct device *device)
 {
     const char *wanted = job->options.device;
     return !*wanted || strcmp(wanted, device->id) == 0 ||
@@ -185,7 +189,7 @@ static int check_device(const struct job *job, const struct device *device, stru
     return 0;
 }
 
-static uint64_t bytes_held(const struct job *job, const struct device *device)
+uint64_t placement_bytes_held(const struct job *job, const struct device *device)
 {
     uint64_t bytes = 0;
     for (int i = 0; i < GC_MAX_INPUTS; i++)
@@ -194,15 +198,36 @@ static uint64_t bytes_held(const struct job *job, const struct device *device)
     return bytes;
 }
 
+/* By the measured ceilings; NaN until they are known. An array is put for jobs that are yet to
+ * come.
+ */
+static double least_ns(const struct job *job, const struct device *device,
+                       struct scheduler *scheduler)
+{
+    const struct ceilings *ceilings = &scheduler_profile(scheduler, device)->ceilings;
+    const double bytes = fmax(job->plan.bytes, 1),
+                 flops = job->plan.passes_through ? USUAL_FLOPS_A_BYTE * bytes : job->plan.flops;
+    return ceilings->known
+               ? bytes / ceilings->values[CEILING_READ] + flops / ceilings->values[CEILING_FLOAT32]
+               : NAN;
+}
+
+static double sharers(struct scheduler *scheduler, const struct device *device)
+{
+    const struct load load = scheduler_load(scheduler, device);
+    return (double)(1 + load.waiting + load.running);
+}
+
 static bool is_better(const struct job *job, const struct device *a, const struct device *b,
                       struct scheduler *scheduler)
 {
-    if (bytes_held(job, a) != bytes_held(job, b))
-        return bytes_held(job, a) > bytes_held(job, b);
+    if (placement_bytes_held(job, a) != placement_bytes_held(job, b))
+        return placement_bytes_held(job, a) > placement_bytes_held(job, b);
+    const double ratio = least_ns(job, b, scheduler) / least_ns(job, a, scheduler);
     if (a->is_gpu != b->is_gpu)
-        return a->is_gpu;
-    const struct load on_a = scheduler_load(scheduler, a), on_b = scheduler_load(scheduler, b);
-    return on_a.waiting + on_a.running < on_b.waiting + on_b.running;
+        return a->is_gpu ? !(ratio < 1 / CLEAR_LEAD) : ratio > CLEAR_LEAD;
+    const double lead = ratio > CLEAR_LEAD || ratio < 1 / CLEAR_LEAD ? ratio : 1;
+    return sharers(scheduler, a) < lead * sharers(scheduler, b);
 }
 
 int placement_choose(struct job *job, const struct devices *devices, struct scheduler *scheduler,
@@ -215,7 +240,7 @@ int placement_choose(struct job *job, const struct devices *devices, struct sche
     /* Backwards, so that the refusal that is left is the best device's. */
     for (int i = devices->count - 1; i >= 0; i--) {
         struct device *device = devices->list[i];
-        if (!is_allowed(job, device) || check_device(job, device, &refusal) < 0)
+        if (!placement_allows(job, device) || check_device(job, device, &refusal) < 0)
             continue;
         struct footprint footprint = {0};
         struct tuning *tuning = &scheduler_profile(scheduler, device)->tuning;

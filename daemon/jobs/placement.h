@@ -8,3 +8,9 @@
  * GPU, then the least loaded. */
 int placement_choose(struct job *job, const struct devices *devices, struct scheduler *scheduler,
                      struct gc_error *err);
+
+/* Whether the job's `device` option takes in that one. */
+bool placement_allows(const struct job *job, const struct device *device);
+
+/* Of the job's resident arrays. */
+uint64_t placement_bytes_held(const struct job *job, const struct device *device);

@@ -49,7 +49,7 @@ static int device_scheduler_start(struct scheduler *scheduler, struct device *de
 {
     const uint64_t usual_step_us = device->is_gpu ? GPU_STEP_US : CPU_STEP_US;
     struct profile *profile = &scheduler->profiles[scheduler->device_count];
-    struct device_scheduler *ds = &scheduler->by_device[scheduler->device_count++];
+    struct device_scheduler *ds = &scheduler->by_device[scheduler->device_count];
     *ds = (struct device_scheduler){
         .scheduler = scheduler,
         .device = device,
@@ -58,6 +58,9 @@ static int device_scheduler_start(struct scheduler *scheduler, struct device *de
         .changed = PTHREAD_COND_INITIALIZER,
     };
     fair_queue_init(&ds->waiting);
+    pthread_mutex_lock(&scheduler->lock); /* the workers of the others look for jobs to take */
+    scheduler->device_count++;
+    pthread_mutex_unlock(&scheduler->lock);
     step_times_init(&profile->step_times);
     ceilings_init(&profile->ceilings, device, config->cache_dir);
     if (tuning_init(&profile->tuning, device, config->state_dir, err) < 0)
@@ -154,8 +157,8 @@ int scheduler_submit(struct scheduler *scheduler, struct job *job, uint64_t max_
 
 void scheduler_stop(struct scheduler *scheduler, struct job *job, int code)
 {
-    struct device_scheduler *ds = &scheduler->by_device[job->device->index];
     pthread_mutex_lock(&scheduler->lock);
+    struct device_scheduler *ds = &scheduler->by_device[job->device->index];
     if (!job->stop_code)
         job->stop_code = code;
     pthread_cond_broadcast(&ds->changed);

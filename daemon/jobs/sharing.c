@@ -1,5 +1,6 @@
 #include "daemon/jobs/sharing.h"
 
+#include "daemon/jobs/placement.h"
 #include "daemon/jobs/stage.h"
 
 #include <math.h>
@@ -44,11 +45,51 @@ static bool has_lone_job(const struct device_scheduler *ds, enum gc_priority fro
     return count > 0;
 }
 
+struct theft {
+    struct device_scheduler *ds;
+    struct job *job;
+};
+
+static bool take_if_unbound(void *context, struct job *job)
+{
+    struct theft *theft = context;
+    const struct device *thief = theft->ds->device;
+    if (theft->job || job->weight == ALONE || !placement_allows(job, thief) ||
+        placement_bytes_held(job, thief) < placement_bytes_held(job, job->device))
+        return false;
+    theft->job = job;
+    return true;
+}
+
+/* An idle device takes a job that waits for another of the same model, for which all that admission
+ * worked out holds too. */
+static void steal(struct device_scheduler *ds, struct device_scheduler *from)
+{
+    const struct device *own = ds->device, *other = from->device;
+    if (from->running == 0 || own->identity != other->identity ||
+        own->budget_bytes < other->budget_bytes || device_is_lost(own))
+        return;
+    struct theft theft = {ds};
+    for (int priority = GC_HIGH; priority >= GC_LOW && !theft.job; priority--)
+        fair_queue_offer(&from->waiting, priority, take_if_unbound, &theft);
+    if (!theft.job)
+        return;
+    from->load--;
+    ds->load++;
+    theft.job->device = ds->device;
+    if (fair_queue_push(&ds->waiting, theft.job, &theft.job->err) < 0) {
+        device_scheduler_finish(ds, theft.job);
+        ds->scheduler->wake(ds->scheduler->context);
+    }
+}
+
 /* Each weight has places of its own, and jobs of a lower priority take none that this one needs. So
  * a job never waits for the end of one that is much longer, or less urgent. Tiny ones go one at a
  * time: they are all driver calls, which threads only fight over. */
 struct job *sharing_next(struct device_scheduler *ds)
 {
+    for (int i = 0; i < ds->scheduler->device_count && ds->load == 0; i++)
+        steal(ds, &ds->scheduler->by_device[i]);
     if (ds->load == ds->running)
         return NULL;
     if (ds->is_taken || (has_lone_job(ds, GC_LOW) && !sharing_running(ds, STEPPED, GC_LOW)))
