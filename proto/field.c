@@ -7,7 +7,7 @@
 typedef int decoder(const struct gc_field *field, const msgpack_object *value, void *out,
                     struct gc_error *err);
 static decoder decode_array, decode_name, decode_word, decode_bool, decode_int, decode_real,
-    decode_choice, decode_flags, decode_map, decode_text;
+    decode_choice, decode_flags, decode_map, decode_text, decode_bytes;
 
 static const struct {
     const char *name;
@@ -18,6 +18,7 @@ static const struct {
     [GC_FIELD_INT] = {"integer", decode_int},      [GC_FIELD_REAL] = {"number", decode_real},
     [GC_FIELD_CHOICE] = {"choice", decode_choice}, [GC_FIELD_FLAGS] = {"list", decode_flags},
     [GC_FIELD_MAP] = {"map", decode_map},          [GC_FIELD_TEXT] = {"string", decode_text},
+    [GC_FIELD_BYTES] = {"bytes", decode_bytes},
 };
 
 static int decode_array(const struct gc_field *field, const msgpack_object *value, void *out,
@@ -115,6 +116,16 @@ static int decode_text(const struct gc_field *field, const msgpack_object *value
         return gc_fail(err, GC_ERR_INVALID, "must be a string");
     *(struct gc_span *)out =
         (struct gc_span){value->via.str.size ? value->via.str.ptr : "", value->via.str.size};
+    return 0;
+}
+
+static int decode_bytes(const struct gc_field *field, const msgpack_object *value, void *out,
+                        struct gc_error *err)
+{
+    if (value->type != MSGPACK_OBJECT_BIN)
+        return gc_fail(err, GC_ERR_INVALID, "must be bytes");
+    *(struct gc_span *)out =
+        (struct gc_span){value->via.bin.size ? value->via.bin.ptr : "", value->via.bin.size};
     return 0;
 }
 

@@ -33,6 +33,7 @@ enum gc_field_type {
     GC_FIELD_FLAGS,  /* uint64_t, a bit for each of names */
     GC_FIELD_MAP,    /* const msgpack_object *, which points into the message */
     GC_FIELD_TEXT,   /* struct gc_span, likewise */
+    GC_FIELD_BYTES,  /* the same */
 };
 
 struct gc_field {

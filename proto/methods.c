@@ -296,16 +296,43 @@ const struct gc_method gc_method_drop = {
 const struct gc_method gc_method_attach = {
     .name = "attach",
     .help = "make a region of the sealed memfd that comes with this request",
-    .fields = no_fields,
+    .fields =
+        FIELDS(GC_FIELD(INT, gc_attach_args, size, .min = 1, .max = INT64_MAX / 2,
+                        .help = "with no descriptor: the bytes that the daemon is to set aside")),
     .outputs = no_outputs,
     .per_connection = true,
 };
 
+#define REGION_FIELD                                                                               \
+    GC_FIELD(INT, gc_region_args, region, .required = true, .max = INT64_MAX,                      \
+             .help = "what attach returned")
+#define OFFSET_FIELD                                                                               \
+    GC_FIELD(INT, gc_region_args, offset, .initial = "0", .max = INT64_MAX, .help = "in bytes")
+
 const struct gc_method gc_method_detach = {
     .name = "detach",
     .help = "let go of a region",
-    .fields = FIELDS(GC_FIELD(INT, gc_detach_args, region, .required = true, .max = INT64_MAX,
-                              .help = "what attach returned")),
+    .fields = FIELDS(REGION_FIELD),
+    .outputs = no_outputs,
+    .per_connection = true,
+};
+
+const struct gc_method gc_method_write = {
+    .name = "write",
+    .help = "set a piece of a region",
+    .fields =
+        FIELDS(REGION_FIELD, OFFSET_FIELD,
+               GC_FIELD(BYTES, gc_region_args, data, .required = true, .help = "up to 4 MiB")),
+    .outputs = no_outputs,
+    .per_connection = true,
+};
+
+const struct gc_method gc_method_read = {
+    .name = "read",
+    .help = "fetch a piece of a region",
+    .fields = FIELDS(REGION_FIELD, OFFSET_FIELD,
+                     GC_FIELD(INT, gc_region_args, size, .required = true,
+                              .max = GC_MAX_PIECE_BYTES, .help = "in bytes")),
     .outputs = no_outputs,
     .per_connection = true,
 };
@@ -331,13 +358,16 @@ BARE_METHOD(stats, "queues, memory, caches and latencies");
 BARE_METHOD(shutdown, "finish the jobs under way, then exit", .for_operators = true);
 
 const struct gc_method *const gc_methods[] = {
-    &gc_method_distance, &gc_method_nearest, &gc_method_knn,          &gc_method_radius,
-    &gc_method_dbscan,   &gc_method_kmeans,  &gc_method_cluster_sums, &gc_method_reduce,
-    &gc_method_reblock,  &gc_method_stencil, &gc_method_eval,         &gc_method_compare,
-    &gc_method_tune,     &gc_method_check,   &gc_method_put,          &gc_method_append,
-    &gc_method_get,      &gc_method_drop,    &gc_method_list,         &gc_method_attach,
-    &gc_method_detach,   &gc_method_cancel,  &gc_method_hello,        &gc_method_describe,
-    &gc_method_devices,  &gc_method_stats,   &gc_method_shutdown,     NULL,
+    &gc_method_distance,     &gc_method_nearest,  &gc_method_knn,
+    &gc_method_radius,       &gc_method_dbscan,   &gc_method_kmeans,
+    &gc_method_cluster_sums, &gc_method_reduce,   &gc_method_reblock,
+    &gc_method_stencil,      &gc_method_eval,     &gc_method_compare,
+    &gc_method_tune,         &gc_method_check,    &gc_method_put,
+    &gc_method_append,       &gc_method_get,      &gc_method_drop,
+    &gc_method_list,         &gc_method_attach,   &gc_method_detach,
+    &gc_method_write,        &gc_method_read,     &gc_method_cancel,
+    &gc_method_hello,        &gc_method_describe, &gc_method_devices,
+    &gc_method_stats,        &gc_method_shutdown, NULL,
 };
 _Static_assert(COUNT_OF(gc_methods) == GC_METHOD_COUNT + 1, "GC_METHOD_COUNT is out of date");
 

@@ -135,8 +135,16 @@ struct gc_drop_args {
     char name[GC_NAME_SIZE];
 };
 
-struct gc_detach_args {
-    int64_t region;
+struct gc_attach_args {
+    int64_t size;
+};
+
+#define GC_MAX_PIECE_BYTES (4 << 20) /* of a region, in one message */
+
+/* Of detach, write and read. */
+struct gc_region_args {
+    int64_t region, offset, size;
+    struct gc_span data;
 };
 
 struct gc_cancel_args {
@@ -158,7 +166,8 @@ union gc_args {
     struct gc_benchmark_args benchmark;
     struct gc_get_args get;
     struct gc_drop_args drop;
-    struct gc_detach_args detach;
+    struct gc_attach_args attach;
+    struct gc_region_args region;
     struct gc_cancel_args cancel;
 };
 
@@ -176,10 +185,11 @@ extern const struct gc_method gc_method_distance, gc_method_nearest, gc_method_k
     gc_method_radius, gc_method_dbscan, gc_method_kmeans, gc_method_cluster_sums, gc_method_reduce,
     gc_method_reblock, gc_method_stencil, gc_method_eval, gc_method_put, gc_method_append,
     gc_method_get, gc_method_drop, gc_method_list, gc_method_attach, gc_method_detach,
-    gc_method_cancel, gc_method_hello, gc_method_describe, gc_method_devices, gc_method_shutdown,
-    gc_method_compare, gc_method_tune, gc_method_check, gc_method_stats;
+    gc_method_write, gc_method_read, gc_method_cancel, gc_method_hello, gc_method_describe,
+    gc_method_devices, gc_method_shutdown, gc_method_compare, gc_method_tune, gc_method_check,
+    gc_method_stats;
 
-#define GC_METHOD_COUNT 27
+#define GC_METHOD_COUNT 29
 extern const struct gc_method *const gc_methods[]; /* ends with NULL */
 extern const struct gc_field gc_job_fields[];
 extern const char *const gc_metric_names[], *const gc_operator_names[];

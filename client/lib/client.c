@@ -56,6 +56,7 @@ static int disconnect(gc_client *client, const char *reason)
     }
     client->fd = -1;
     client->parting.code = 0;
+    client->is_forwarded = false;
     while (!LIST_EMPTY(&client->waiting)) {
         LIST_FIRST(&client->waiting)->err = client->err;
         settle(LIST_FIRST(&client->waiting));
@@ -185,7 +186,7 @@ int gc_client_connect(gc_client *client)
     /* The daemon hangs up after it refuses a message for its size; only a round trip can tell. */
     if (client->in_doubt) {
         client->in_doubt = false;
-        gc_request_free(client_ask(client, "hello", -1));
+        gc_request_free(client_ask(client, "hello", NULL, -1));
     }
     /* A daemon that has restarted since the last request is noticed before anything is sent. */
     struct pollfd state = {client->fd, POLLIN};
@@ -250,17 +251,18 @@ int client_send(gc_client *client, gc_request *request, const char *method,
     return rc == GC_ERR_UNREACHABLE && request && request->err.code != rc ? 0 : rc;
 }
 
-gc_request *client_ask(gc_client *client, const char *method, int fd)
+gc_request *client_ask(gc_client *client, const char *method, struct gc_pack *args, int fd)
 {
-    struct gc_pack args = {0};
-    gc_pack_map(&args, NULL);
-    gc_pack_end(&args);
+    struct gc_pack none = {0};
+    if (!args)
+        gc_pack_map(args = &none, NULL);
+    gc_pack_end(args);
     gc_request *request = gc_request_new(client, method);
-    if (request && client_send(client, request, method, &args, fd) == 0)
+    if (request && client_send(client, request, method, args, fd) == 0)
         client_await(request);
     else if (request)
         request->err = client->err;
-    gc_pack_fini(&args);
+    gc_pack_fini(args);
     return request;
 }
 

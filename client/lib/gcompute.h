@@ -36,7 +36,8 @@ void gc_client_free(gc_client *client);
 const char *gc_error_code(const gc_client *client);
 const char *gc_error_message(const gc_client *client);
 
-/* Memory that the daemon reads where it is. Any other large array is copied to such memory. */
+/* Memory that the daemon reads where it is. Any other large array is copied to such memory. Over a
+ * forwarded socket it is sent with each request. */
 void *gc_shared_alloc(gc_client *client, size_t size_bytes);
 void gc_shared_free(gc_client *client, void *memory);
 
@@ -90,7 +91,7 @@ enum gc_type { GC_NIL, GC_BOOLEAN, GC_INTEGER, GC_REAL, GC_TEXT, GC_BYTES, GC_LI
 enum gc_type gc_type_of(const gc_value *value);
 
 /* A member of a map, or of maps within it: "timing.kernel_us". An array is a map with "dtype",
- * "shape" and "data". */
+ * "shape" and "data". An output of shape [] is a plain number: gc_real(gc_get(result, "mean")). */
 const gc_value *gc_get(const gc_value *map, const char *path);
 
 /* The items of a list, the members of a map, or the bytes of text and of data. */

@@ -38,7 +38,8 @@ struct gc_client {
     char *path; /* NULL to look in the usual places */
     int fd;
     bool may_spin, was_quick;
-    bool in_doubt; /* a reply had a code that the daemon may hang up after */
+    bool is_forwarded; /* descriptors do not arrive, so the daemon has a copy of each region */
+    bool in_doubt;     /* a reply had a code that the daemon may hang up after */
     uint64_t last_id;
     msgpack_unpacker unpacker; /* while connected */
     LIST_HEAD(, gc_request) waiting;
@@ -68,7 +69,7 @@ struct gc_request {
 
     LIST_ENTRY(gc_request) link;
     uint64_t id;
-    bool waiting;
+    bool waiting, is_forwarded;
     struct gc_error err;
     msgpack_zone *zone; /* holds the result */
     struct gc_value result;
@@ -85,9 +86,9 @@ struct setting *request_setting(gc_request *request, const char *group, const ch
 int client_send(gc_client *client, gc_request *request, const char *method,
                 const struct gc_pack *args, int fd);
 
-/* Sends a request with no arguments on the connection as it is, and waits. The caller reads the
- * outcome with gc_wait, and frees the request. */
-gc_request *client_ask(gc_client *client, const char *method, int fd);
+/* Sends a request on the connection as it is, and waits. `args` is an open map, which it takes, or
+ * NULL. The caller reads the outcome with gc_wait, and frees the request. */
+gc_request *client_ask(gc_client *client, const char *method, struct gc_pack *args, int fd);
 
 /* Sends a request with one integer argument, whose reply nobody waits for. */
 void client_tell(gc_client *client, const char *method, const char *key, uint64_t value);
@@ -97,4 +98,7 @@ void client_await(gc_request *request);
 
 /* Where the daemon finds `data`. Returns 1 if it is in shared memory, 0 if not, or a code. */
 int shared_place(gc_client *client, const void *data, struct gc_place *place);
+
+/* Over a forwarded socket, copies that much from a place to the daemon, or else back. */
+int shared_copy(gc_client *client, const void *data, uint64_t size_bytes, bool to_daemon);
 void shared_free_all(gc_client *client);

@@ -72,14 +72,17 @@ static int pack_array(gc_client *client, struct setting *setting, struct gc_pack
 {
     struct gc_array array = {{GC_INLINE, .data = setting->data}, setting->layout};
     const uint64_t size = gc_layout_bytes(&array.layout);
-    int rc = shared_place(client, setting->data, &array.place);
+    const void *shared = setting->data;
+    int rc = shared_place(client, shared, &array.place);
     if (rc == 0 && size >= SHARED_FROM_BYTES) {
         if (!setting->borrowed && !(setting->borrowed = gc_shared_alloc(client, size)))
             return client->err.code;
         if (!dry_run)
             memcpy(setting->borrowed, setting->data, size);
-        rc = shared_place(client, setting->borrowed, &array.place);
+        rc = shared_place(client, shared = setting->borrowed, &array.place);
     }
+    if (rc > 0 && !dry_run)
+        rc = shared_copy(client, shared, size, true);
     gc_pack_map(args, setting->name);
     gc_array_pack(args, &array);
     gc_pack_end(args);
@@ -131,6 +134,7 @@ static int send_request(gc_request *request, bool dry_run)
     if (dry_run)
         gc_pack_bool(&args, "dry_run", true);
     gc_pack_end(&args);
+    request->is_forwarded = client->is_forwarded;
     if (rc == 0)
         rc = client_send(client, request, request->method, &args, -1);
     gc_pack_fini(&args);
@@ -181,10 +185,14 @@ const gc_value *gc_wait(gc_request *request)
     /* An output that came through shared memory reads like any other. */
     for (EACH_SETTING(setting, request)) {
         gc_value *output = (gc_value *)gc_get(&request->result, setting->name);
-        if (is_shared_output(setting) && gc_type_of(output) == GC_MAP && !gc_get(output, "data"))
-            output->items[output->length++] =
-                (gc_value){GC_BYTES, .length = gc_layout_bytes(&setting->layout), .key = "data",
-                           .bytes = setting->borrowed};
+        if (!is_shared_output(setting) || gc_type_of(output) != GC_MAP || gc_get(output, "data"))
+            continue;
+        if (request->is_forwarded && shared_copy(request->client, setting->borrowed,
+                                                 gc_layout_bytes(&setting->layout), false) < 0)
+            return NULL;
+        output->items[output->length++] =
+            (gc_value){GC_BYTES, .length = gc_layout_bytes(&setting->layout), .key = "data",
+                       .bytes = setting->borrowed};
     }
     return &request->result;
 }

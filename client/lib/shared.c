@@ -85,9 +85,18 @@ void gc_shared_free(gc_client *client, void *memory)
 
 static int attach(gc_client *client, struct shared *shared)
 {
-    gc_request *request = client_ask(client, "attach", shared->fd);
+    struct gc_pack args = {0};
+    gc_pack_map(&args, NULL);
+    if (client->is_forwarded)
+        gc_pack_uint(&args, "size", shared->size_bytes);
+    gc_request *request =
+        client_ask(client, "attach", &args, client->is_forwarded ? -1 : shared->fd);
     shared->region = gc_uint(gc_get(gc_wait(request), "region"));
     gc_request_free(request);
+    if (!shared->region && client->err.code == GC_ERR_INVALID && !client->is_forwarded) {
+        client->is_forwarded = true;
+        return attach(client, shared);
+    }
     return shared->region ? 0 : client->err.code;
 }
 
@@ -101,4 +110,33 @@ int shared_place(gc_client *client, const void *data, struct gc_place *place)
     *place = (struct gc_place){GC_IN_REGION, .region = shared->region,
                                .offset = (uint64_t)((const char *)data - shared->base)};
     return 1;
+}
+
+int shared_copy(gc_client *client, const void *data, uint64_t size_bytes, bool to_daemon)
+{
+    const struct shared *shared = holding(client, data);
+    if (!shared->region)
+        return gc_fail(&client->err, GC_ERR_UNREACHABLE, "the daemon hung up");
+    const uint64_t start = (uint64_t)((const char *)data - shared->base);
+    const uint64_t end = start + min_u64(size_bytes, shared->size_bytes - start);
+    bool is_whole = true;
+    for (uint64_t at = start; client->is_forwarded && is_whole && at < end;
+         at += GC_MAX_PIECE_BYTES) {
+        const uint64_t size = min_u64(end - at, GC_MAX_PIECE_BYTES);
+        struct gc_pack args = {0};
+        gc_pack_map(&args, NULL);
+        gc_pack_uint(&args, "region", shared->region);
+        gc_pack_uint(&args, "offset", at);
+        if (to_daemon)
+            gc_pack_bytes(&args, "data", shared->base + at, size);
+        else
+            gc_pack_uint(&args, "size", size);
+        gc_request *request = client_ask(client, to_daemon ? "write" : "read", &args, -1);
+        const gc_value *result = gc_wait(request), *piece = gc_get(result, "data");
+        is_whole = result != NULL;
+        if (gc_bytes(piece))
+            memcpy(shared->base + at, gc_bytes(piece), min_u64(gc_length(piece), size));
+        gc_request_free(request);
+    }
+    return is_whole ? 0 : client->err.code;
 }

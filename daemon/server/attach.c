@@ -58,9 +58,9 @@ static void on_mapped(uv_work_t *work, int status)
 
 static int prepare_attach(struct request *request, struct gc_error *err)
 {
-    if (request->fd < 0)
+    if ((request->fd < 0) == (request->args.attach.size == GC_UNSET))
         return gc_fail(err, GC_ERR_INVALID,
-                       "attach needs a memfd, sent as SCM_RIGHTS with the request");
+                       "attach needs a memfd, sent as SCM_RIGHTS with the request, or else a size");
     claims_add(&request->claims,
                (struct claim){.region = ++request->conn->last_region_id, .writes = true});
     return 0;
@@ -98,7 +98,8 @@ static int start_attach(struct request *request, struct gc_pack *reply, struct g
         return gc_fail_memory(err);
     const int fd = request->fd;
     request->fd = -1;
-    if (region_new(fd, &attachment->region, err) < 0)
+    if ((fd < 0 ? region_of_size(request->args.attach.size, &attachment->region, err)
+                : region_new(fd, &attachment->region, err)) < 0)
         return err->code;
     if (check_room(conn, attachment->region, err) < 0) {
         region_unref(attachment->region);
@@ -125,24 +126,24 @@ static struct attachment *find(const struct conn *conn, uint64_t id, struct gc_e
     return NULL;
 }
 
-static int prepare_detach(struct request *request, struct gc_error *err)
+static int claim_region(struct request *request, struct gc_error *err)
 {
-    claims_add(&request->claims,
-               (struct claim){.region = request->args.detach.region, .writes = true});
+    claims_add(&request->claims, (struct claim){.region = request->args.region.region,
+                                                .writes = request->method != &gc_method_read});
     return 0;
 }
 
 static int start_detach(struct request *request, struct gc_pack *reply, struct gc_error *err)
 {
-    struct attachment *attachment = find(request->conn, request->args.detach.region, err);
+    struct attachment *attachment = find(request->conn, request->args.region.region, err);
     if (!attachment)
         return err->code;
     release(request->conn, attachment);
     return 0;
 }
 
-int attach_resolve(const struct conn *conn, const struct gc_place *place, uint64_t size_bytes,
-                   struct region **out, struct gc_error *err)
+static int find_bytes(const struct conn *conn, const struct gc_place *place, uint64_t size_bytes,
+                      struct region **out, struct gc_error *err)
 {
     const struct attachment *attachment = find(conn, place->region, err);
     if (!attachment)
@@ -153,9 +154,46 @@ int attach_resolve(const struct conn *conn, const struct gc_place *place, uint64
                        "%" PRIu64 " bytes at offset %" PRIu64 " run past the end of region %" PRIu64
                        ", which has %" PRIu64,
                        size_bytes, place->offset, place->region, region_bytes);
-    *out = region_ref(attachment->region);
+    *out = attachment->region;
+    return 0;
+}
+
+int attach_resolve(const struct conn *conn, const struct gc_place *place, uint64_t size_bytes,
+                   struct region **out, struct gc_error *err)
+{
+    if (find_bytes(conn, place, size_bytes, out, err) < 0)
+        return err->code;
+    region_ref(*out);
+    return 0;
+}
+
+/* A piece is short enough to be copied on the loop thread. */
+static int start_copy(struct request *request, struct gc_pack *reply, struct gc_error *err)
+{
+    const struct gc_region_args *args = &request->args.region;
+    const bool writes = request->method == &gc_method_write;
+    const uint64_t size_bytes = writes ? args->data.length : (uint64_t)args->size;
+    const struct gc_place place = {GC_IN_REGION, .region = args->region, .offset = args->offset};
+    struct region *region;
+    if (size_bytes > GC_MAX_PIECE_BYTES)
+        return gc_fail(err, GC_ERR_INVALID, "data has %s, and a piece is at most %s",
+                       gc_size_text(size_bytes).text, gc_size_text(GC_MAX_PIECE_BYTES).text);
+    if (find_bytes(request->conn, &place, size_bytes, &region, err) < 0)
+        return err->code;
+    if (writes && !region->writable)
+        return gc_fail(err, GC_ERR_INVALID, "the region is read-only");
+    if (writes) {
+        memcpy(region->base + place.offset, args->data.start, size_bytes);
+        return 0;
+    }
+    if (conn_reserve(request->conn, size_bytes, err) < 0)
+        return err->code;
+    request->reply_bytes = size_bytes;
+    gc_pack_bytes(reply, "data", region->base + place.offset, size_bytes);
     return 0;
 }
 
 const struct handler attach_handler = {&gc_method_attach, prepare_attach, start_attach};
-const struct handler detach_handler = {&gc_method_detach, prepare_detach, start_detach};
+const struct handler detach_handler = {&gc_method_detach, claim_region, start_detach};
+const struct handler write_handler = {&gc_method_write, claim_region, start_copy};
+const struct handler read_handler = {&gc_method_read, claim_region, start_copy};

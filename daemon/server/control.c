@@ -179,6 +179,8 @@ static const struct handler *const handlers[] = {
     &(const struct handler){&gc_method_shutdown, NULL, start_shutdown},
     &attach_handler,
     &detach_handler,
+    &write_handler,
+    &read_handler,
 };
 
 const struct handler *control_handler(const struct gc_method *method)

@@ -1,5 +1,7 @@
 #include "daemon/store/region.h"
 
+#include "proto/layout.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/magic.h>
@@ -46,6 +48,19 @@ int region_new(int fd, struct region **out, struct gc_error *err)
     }
     *out = region;
     return 0;
+}
+
+int region_of_size(uint64_t size_bytes, struct region **out, struct gc_error *err)
+{
+    const int fd = memfd_create("gcompute", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    if (fd >= 0 && ftruncate(fd, (off_t)size_bytes) == 0 &&
+        fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK) == 0)
+        return region_new(fd, out, err);
+    gc_error_set(err, GC_ERR_TOO_LARGE, "cannot make a region of %s: %s",
+                 gc_size_text(size_bytes).text, strerror(errno));
+    if (fd >= 0)
+        close(fd);
+    return err->code;
 }
 
 static uint64_t piece_count(const struct region *region)

@@ -30,6 +30,8 @@ struct region {
 
 /* Checks the descriptor and takes it, even on failure. Quick. */
 int region_new(int fd, struct region **out, struct gc_error *err);
+/* The same with a memfd of its own, for a client that cannot send one. */
+int region_of_size(uint64_t size_bytes, struct region **out, struct gc_error *err);
 int region_map(struct region *region, struct gc_error *err);
 
 struct region *region_ref(struct region *region);

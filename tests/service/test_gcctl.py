@@ -122,7 +122,7 @@ def test_a_result_past_the_device_names_that_limit(gcctl):
 
 def test_help_comes_from_the_field_tables(gcctl, client):
     for method in client.call("describe").methods:
-        if method["name"] in ("attach", "detach", "cancel"):
+        if method["name"] in ("attach", "detach", "write", "read", "cancel"):
             continue
         assert method["help"] in gcctl("--help").stdout
         text = gcctl(method["name"], "--help").stdout

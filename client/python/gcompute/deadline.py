@@ -14,13 +14,21 @@ PIECE_BYTES = 1 << 24  # what is mapped or copied between two looks at the clock
 MOST_MS = 2**31 - 1
 
 
+class WaitedEnoughError(TimedOutError):
+    """The end of a wait, and not of its request."""
+
+
 class Deadline:
-    def __init__(self, timeout_ms: int) -> None:
-        self._timeout_ms = timeout_ms
+    def __init__(self, timeout_ms: int, kind: type[TimedOutError] = TimedOutError) -> None:
+        self._timeout_ms, self._kind = timeout_ms, kind
         self._end = time.monotonic() + timeout_ms / 1000
 
+    @classmethod
+    def of_wait(cls, seconds: float) -> "Deadline":
+        return cls(math.ceil(min(seconds * 1000, MOST_MS)), WaitedEnoughError)
+
     def error(self) -> TimedOutError:
-        return TimedOutError(f"not finished within timeout_ms, {self._timeout_ms}")
+        return self._kind(f"not finished within timeout_ms, {self._timeout_ms}")
 
     def check(self) -> int:
         """Raises once it has passed, and until then gives the milliseconds that are left."""

@@ -1,5 +1,7 @@
 """One exception for each of the protocol's error codes."""
 
+import concurrent.futures
+
 
 class Error(Exception):
     """Any failure of a request. `code` is its name in the protocol."""
@@ -31,7 +33,7 @@ class UnsupportedError(Error):
     code = "unsupported"
 
 
-class CancelledError(Error):
+class CancelledError(Error, concurrent.futures.CancelledError):
     code = "cancelled"
 
 

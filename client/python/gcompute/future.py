@@ -1,77 +1,70 @@
-"""A request under way, and the result that it becomes."""
+"""What `submit` gives: a future for concurrent.futures and for asyncio."""
 
-import math
+import concurrent.futures
+import contextlib
+import functools
 import threading
-import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Generator
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
-from .arrays import Result, from_description, is_description
-from .errors import UnreachableError
-from .private import PrivateMemory
-from .wire import FORKED, Call, Wire
+from .arrays import Result
+from .deadline import Deadline, WaitedEnoughError
+from .errors import CancelledError
+from .pending import Pending
 
 
-class Future:
-    """Any thread may wait for it or cancel it."""
+class Future(concurrent.futures.Future[Result]):
+    """Any thread may wait for it or cancel it, and a coroutine may await it. Callbacks run in the
+    thread that finds it done, which is the client's own unless another is waiting."""
 
-    def __init__(
-        self,
-        wire: Wire,
-        call: Call,
-        given: dict[str, NDArray[Any]],
-        staged: dict[str, NDArray[np.uint8]],
-        private: PrivateMemory,
-        fetch: Callable[[str], Any],
-    ) -> None:
-        """Outputs go to the caller's arrays in `given`, or through `staged` to `private`. `fetch`
-        gets and drops one that was too large for the reply."""
-        self._wire, self._call, self._given, self._staged = wire, call, given, staged
-        self._private = weakref.ref(private)  # so that closing the client frees it
-        self._fetch = fetch
-        self._fetched: dict[str, Any] = {}
-        self._lock = threading.Lock()
-        self._result: Result | None = None
+    def __init__(self, pending: Pending) -> None:
+        super().__init__()
+        self._pending = pending
+        self._has_outcome = threading.Lock()  # taken once, by the thread that sets it
+        pending.wire.finish_later(pending.call, self._finish)
 
-    def result(self) -> Result:
-        """Waits for the reply. Ctrl-C cancels the request."""
-        if self._result is not None:
-            return self._result
-        if self._wire.inherited and self._staged:  # the parent will reuse that memory
-            raise UnreachableError(FORKED)
+    def result(self, timeout: float | None = None) -> Result:
+        """Ctrl-C cancels the request. After `timeout` seconds it raises TimeoutError, and the
+        request goes on."""
         try:
-            self._wire.wait_reporting(self._call)
-        except KeyboardInterrupt:
-            self.cancel()
-            raise
-        with self._lock:
-            if not isinstance(self._call.outcome, dict):
-                self._staged.clear()
-            if self._result is None:
-                members = self._call.result().items()
-                self._result = Result({key: self._member(key, value) for key, value in members})
-                self._staged.clear()
-                self._call.outcome = {}  # its inline bytes have been copied
-            return self._result
+            return self._pending.result(None if timeout is None else Deadline.of_wait(timeout))
+        except WaitedEnoughError:
+            raise concurrent.futures.TimeoutError(f"no reply within {timeout} s") from None
+        finally:
+            if self._pending.call.outcome is not None and not self._pending.wire.inherited:
+                self._finish()
 
-    def cancel(self) -> None:
-        """Asks the daemon to stop. Unless it is too late, result() then raises CancelledError."""
-        self._call.cancel()
+    def cancel(self) -> bool:
+        """Asks the daemon to stop, and returns False if the reply has come already. As with a task
+        of asyncio it may still be too late, and cancelled() tells once it is done."""
+        was_under_way = self._pending.call.outcome is None
+        self._pending.call.cancel()
+        return was_under_way or isinstance(self._pending.call.outcome, CancelledError)
 
-    def _member(self, key: str, value: Any) -> Any:
-        if not is_description(value):
-            return value
-        if value.get("spilled"):
-            if key not in self._fetched:
-                self._fetched[key] = self._fetch(value["name"])
-            return self._fetched[key]
-        if key not in self._staged:
-            return from_description(
-                value, self._given.get(key), getattr(self._fetch, "__self__", None)
-            )
-        output = np.frombuffer(self._staged[key], value["dtype"], math.prod(value["shape"]))
-        private = self._private() or PrivateMemory()
-        return from_description(value, private.copy(output.reshape(value["shape"])))
+    def __await__(self) -> Generator[Any, None, Result]:
+        import asyncio  # which is slow to import, and is loaded if this runs
+
+        loop, call = asyncio.get_running_loop(), self._pending.call
+        if report := call.on_progress:
+
+            def in_the_loop(done: int, total: int) -> None:
+                with contextlib.suppress(RuntimeError):  # it has closed
+                    loop.call_soon_threadsafe(report, done, total)
+
+            self._pending.wire.report_from_finisher(call, in_the_loop)
+        return asyncio.wrap_future(self).__await__()
+
+    def _finish(self) -> None:
+        conclude: Callable[[], None]
+        try:
+            conclude = functools.partial(self.set_result, self._pending.collect())
+        except CancelledError:
+            conclude = self._set_cancelled
+        except Exception as error:
+            conclude = functools.partial(self.set_exception, error.with_traceback(None))
+        if self._has_outcome.acquire(blocking=False):
+            conclude()
+
+    def _set_cancelled(self) -> None:
+        super().cancel()
+        self.set_running_or_notify_cancel()

@@ -1,10 +1,11 @@
-"""A memfd and its mapping."""
+"""Memory for large arrays: a memfd and its mapping, or plain memory where there is no memfd."""
 
 import ctypes
 import fcntl
 import mmap
 import os
 import weakref
+from collections.abc import Callable
 from typing import Any
 
 from . import atomic
@@ -23,7 +24,10 @@ class Region:
 
     def __init__(self, size: int) -> None:
         self.size = size
-        self.address = 0
+        self.address, self.fd = 0, -1
+        self._close: Callable[[], object] | None = None
+        if not hasattr(os, "memfd_create"):
+            return
         file = atomic.open_file(os.memfd_create, "gcompute", os.MFD_CLOEXEC | os.MFD_ALLOW_SEALING)
         self.fd = file.fileno()
         self._close = weakref.finalize(self, file.close)
@@ -35,6 +39,9 @@ class Region:
         # reserves the addresses and unmaps them in the end, and the file is mapped over it.
         self._mapping = mmap.mmap(-1, self.size, flags=mmap.MAP_PRIVATE)
         address = ctypes.addressof(ctypes.c_char.from_buffer(self._mapping))
+        if self.fd < 0:
+            self.address = address
+            return
         access = mmap.PROT_READ | mmap.PROT_WRITE
         flags = mmap.MAP_SHARED | mmap.MAP_POPULATE | MAP_FIXED
         step = PIECE_BYTES if deadline else self.size
@@ -49,7 +56,8 @@ class Region:
     def close_descriptor(self) -> None:
         """The mapping stays, but the region cannot be attached again."""
         self.fd = -1
-        self._close()
+        if self._close:
+            self._close()
 
     def holds(self, address: int) -> bool:
         return self.address > 0 and 0 <= address - self.address < self.size

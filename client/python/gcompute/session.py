@@ -1,11 +1,12 @@
 """Calls by method name: arrays go inline or by shared memory, and replies come back as futures."""
 
+import functools
 import math
 import operator
 import os
 import threading
 import weakref
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from .deadline import copy_within, deadline_of
 from .errors import InvalidError, TooLargeError
 from .future import Future
 from .inputs import as_numbers
+from .pending import Pending
 from .private import PrivateMemory
 from .region import Region
 from .shared import SharedMemory
@@ -62,7 +64,12 @@ class Session:
 
     def submit(self, method: str, /, **args: Any) -> Future:
         """Sends a request without waiting for it. An argument of None is left out."""
-        return self._submit(Call(), method, args, size_outputs=False)
+        call = Call()
+        try:
+            return Future(self._submit(call, method, args, size_outputs=False))
+        except BaseException:
+            call.cancel()
+            raise
 
     def call(self, method: str, /, **args: Any) -> Result:
         # Only the daemon knows how large the outputs of a job on resident arrays are.
@@ -126,8 +133,10 @@ class Session:
             call.cancel()
             raise
 
-    def _submit(self, call: Call, method: str, given: dict[str, Any], size_outputs: bool) -> Future:
-        call.deadline = deadline_of(given)
+    def _submit(
+        self, call: Call, method: str, given: dict[str, Any], size_outputs: bool
+    ) -> Pending:
+        call.deadline, call.is_dry_run = deadline_of(given), given.get("dry_run") is True
         try:
             with self._lock:
                 self._connect()
@@ -135,12 +144,22 @@ class Session:
                 args, outputs, staged = self._prepare(call, method, given, size_outputs)
                 if call.deadline and call.borrowed:
                     args["timeout_ms"] = call.deadline.check()
+                downloads = self._downloads(call, args, outputs | staged)
                 wire.post(call, method, args)
             wire.flush(call)
-            return Future(wire, call, outputs, staged, self._private, self._take)
+            return Pending(wire, call, outputs, staged, self._private, self._take, downloads)
         except BaseException:
             call.cancel()
             raise
+
+    def _downloads(
+        self, call: Call, args: dict[str, Any], outputs: dict[str, NDArray[Any]]
+    ) -> list[Callable[[], None]]:
+        return [
+            functools.partial(self._shared.download, array, args["into"][name], call)
+            for name, array in outputs.items()
+            if self._shared.is_forwarded and not call.is_dry_run
+        ]
 
     def _prepare(
         self, call: Call, method: str, given: dict[str, Any], size_outputs: bool
@@ -167,7 +186,7 @@ class Session:
             if name in outputs:
                 _check_output(name, output, outputs[name])
             elif stages and name not in into and size >= SHARED_FROM_BYTES:
-                staged[name] = self._shared.borrow(size, call)
+                staged[name] = self._shared.borrow(size, call)[:size]
                 places[name] = self._shared.place(staged[name], call, ())
         return args | {"into": places} if places else args, outputs, staged
 
@@ -199,7 +218,9 @@ class Session:
         if not place and array.nbytes >= SHARED_FROM_BYTES:
             copy = _view(self._shared.borrow(array.nbytes, call), array.shape, dtype, order)
             copy_within(call.deadline, copy, array)
-            place = self._shared.place(copy, call, ())
+            array, place = copy, self._shared.place(copy, call, ())
+        if place and self._shared.is_forwarded and not call.is_dry_run:
+            self._shared.upload(array, place, call)
         encoded = {"dtype": dtype.name, "shape": array.shape, "order": order or "C"}
         if isinstance(value, Bricks):
             encoded["grid"] = value.grid

@@ -4,28 +4,34 @@ Large inputs and outputs pass through staging regions, which are reused, since m
 one is slow. The caller never sees those, and they end with the connection, as a job that was cut
 off may go on writing. A region that the caller does see is never reused, as a forked child may
 still have it.
+
+Descriptors do not pass through a forwarded socket. There the daemon has a copy of each region, and
+arrays travel to and from that in pieces.
 """
 
 import weakref
-from collections.abc import Callable, Iterable
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .errors import TooLargeError
+from .errors import InvalidError, TooLargeError
 from .region import Region
 from .wire import Call, Wire
 
+PIECE_BYTES = 4 << 20
+PIECES_IN_FLIGHT = 4
 MOST_IDLE = 8
 MOST_ATTACHED = 128  # half of the daemon's limit for a connection
 
 
 class _Attachment:
-    def __init__(self, region: Region, user: Call) -> None:
+    def __init__(self, region: Region, user: Call, fd: int) -> None:
         self.region: Callable[[], Region | None] = weakref.ref(region)
         self.user = weakref.ref(user)  # the last request to use it
-        self.attach = Call(region.fd)
+        self.attach = Call(fd)
         self.attach.borrowed.append(region)
         self.staging: Region | None = None  # keeps it for reuse
         self.loan: weakref.ref[NDArray[np.uint8]] | None = None
@@ -61,6 +67,7 @@ class SharedMemory:
         self._wire = wire
         self._attachments: list[_Attachment] = []  # least recently used first
         self._detaching: list[Call] = []
+        self.is_forwarded = False  # as far as is known
 
     def borrow(self, size: int, user: Call) -> NDArray[np.uint8]:
         """At least `size` bytes of staging, which are reused once they and all views are gone."""
@@ -108,6 +115,33 @@ class SharedMemory:
         user.borrowed.append(array)
         return {"region": attachment.attach.result()["region"], "offset": address - region.address}
 
+    def upload(self, array: NDArray[Any], place: dict[str, int], user: Call) -> None:
+        """Brings the daemon's copy of a placed array up to date."""
+        for _ in self._in_pieces("write", array, place, user):
+            pass
+
+    def download(self, array: NDArray[Any], place: dict[str, int], user: Call) -> None:
+        """The other way. Any thread may call it."""
+        for piece, reply in self._in_pieces("read", array, place, user):
+            piece[:] = reply["data"]
+
+    def _in_pieces(
+        self, method: str, array: NDArray[Any], place: dict[str, int], user: Call
+    ) -> Iterator[tuple[memoryview, dict[str, Any]]]:
+        whole = array.ravel("A").view(np.uint8).data
+        under_way: deque[tuple[memoryview, Call]] = deque()
+        for at in range(0, len(whole) + (PIECES_IN_FLIGHT - 1) * PIECE_BYTES, PIECE_BYTES):
+            if piece := whole[at : at + PIECE_BYTES]:
+                args = {"region": place["region"], "offset": place["offset"] + at}
+                what: dict[str, Any] = (
+                    {"data": piece} if method == "write" else {"size": len(piece)}
+                )
+                under_way.append((piece, self._wire.post(Call(), method, args | what)))
+            if len(under_way) == PIECES_IN_FLIGHT or (under_way and not piece):
+                piece, call = under_way.popleft()
+                self._wire.wait(call, user.deadline if method == "write" else None)
+                yield piece, call.result()
+
     def tidy(self) -> None:
         """Detaches what is past the limits, or was left by a request that was interrupted."""
         if not self._attachments:
@@ -139,9 +173,18 @@ class SharedMemory:
         return self._try_attach(region, user)
 
     def _try_attach(self, region: Region, user: Call) -> _Attachment:
-        attachment = _Attachment(region, user)
+        self.is_forwarded |= region.fd < 0
+        attachment = _Attachment(region, user, -1 if self.is_forwarded else region.fd)
         self._attachments.append(attachment)  # first, so that tidy() finds it after an interrupt
-        self._wire.ask(attachment.attach, "attach", {}, user.deadline)
+        try:
+            args = {"size": region.size} if self.is_forwarded else {}
+            self._wire.ask(attachment.attach, "attach", args, user.deadline)
+        except InvalidError:
+            if self.is_forwarded:
+                raise
+            self._attachments.remove(attachment)
+            self.is_forwarded = True
+            return self._try_attach(region, user)
         return attachment
 
     def _detach(self, attachments: Iterable[_Attachment]) -> None:

@@ -5,9 +5,9 @@ holds the lock. A signal handler, such as Ctrl-C's, can raise between any two ca
 So each step either happens whole (see atomic.py) or is harmless to repeat.
 """
 
+import _socket
 import array
 import contextlib
-import io
 import itertools
 import os
 import select
@@ -30,8 +30,9 @@ REQUEST, RESPONSE, NOTIFICATION = range(3)
 # The daemon hangs up after it refuses a message for its size, which it does with these codes.
 PARTING_CODES = ("too_large", "busy")
 READ_BYTES = 1 << 17
-SEND_FLAGS = int(socket.MSG_DONTWAIT | socket.MSG_NOSIGNAL)
+SEND_FLAGS = int(socket.MSG_DONTWAIT | getattr(socket, "MSG_NOSIGNAL", 0))
 MOST_REPORTS = 1024  # of progress, kept for a thread that is not waiting
+FINISHER = -1  # in place of a thread's id
 FORKED = "the request belongs to the process that this one was forked from"
 
 Progress = Callable[[int, int], None]
@@ -47,12 +48,13 @@ class Call:
         self.message = b""  # until all of it is sent
         self.sent: list[int] = []  # the size of each piece so far
         self.outcome: dict[str, Any] | Error | None = None
-        self.cancelled = False
+        self.cancelled = self.is_dry_run = False
         self.deadline: Deadline | None = None
         self.borrowed: list[object] = []  # memory that the daemon may use until it replies
         self.on_progress: Progress | None = None
         self.reports: deque[tuple[int, int]] = deque(maxlen=MOST_REPORTS)
         self.thread = threading.get_ident()  # where on_progress runs
+        self.finish: Callable[[], None] | None = None  # see Wire.finish_later
 
     def cancel(self) -> None:
         """Withdraws the request, or asks the daemon to stop it. It never waits."""
@@ -84,7 +86,10 @@ class Wire:
         self._received: list[bytes] = []  # the last read until it is fed; empty bytes at the end
         self._unpacker = msgpack.Unpacker()
         self._inbox: deque[Any] = deque()
-        self._wakeups: set[io.FileIO] = set()  # an eventfd for each waiting thread
+        self._wakeups: set[_socket.socket] = set()  # one end of a pair for each waiting thread
+        self._unfinished: set[Call] = set()  # those with `finish`
+        self._due: deque[Call] = deque()  # of those, the ones that have their outcome
+        self._finisher: threading.Thread | None = None
         self._in_doubt = False
         self._hang_up = "the daemon hung up"
         self._closed_because: str | None = None
@@ -146,23 +151,30 @@ class Wire:
     def wait(self, call: Call, deadline: Deadline | None = None) -> None:
         self._serve_until(lambda: call.outcome is not None, deadline)
 
-    def wait_reporting(self, call: Call) -> None:
+    def wait_reporting(self, call: Call, deadline: Deadline | None = None) -> None:
         """Waits, and meanwhile passes on the progress of this thread's requests."""
-        thread = call.thread = threading.get_ident()
-
-        def with_news() -> list[Call]:
-            calls = [call, *self._reporting.values()]
-            return [
-                each for each in calls if each.reports and (each is call or each.thread == thread)
-            ]
-
+        call.thread = threading.get_ident()
         while call.outcome is None or call.reports:
-            self._serve_until(lambda: call.outcome is not None or bool(with_news()))
-            for each in with_news():
-                with self._lock:
-                    report = each.reports.popleft() if each.reports else None
-                if report and each.on_progress:
-                    each.on_progress(*report)
+            self._report_until(lambda: call.outcome is not None, call, deadline)
+
+    def finish_later(self, call: Call, finish: Callable[[], None]) -> None:
+        """Has a thread of this connection call `finish` once there is an outcome. The thread lasts
+        while there are such requests."""
+        with self._lock:
+            call.finish = finish
+            self._unfinished.add(call)
+            if call.outcome is not None:
+                self._due.append(call)
+            self._wake_others()
+            if not self._finisher:
+                finisher = threading.Thread(target=self._finish_all, name="gcompute", daemon=True)
+                finisher.start()
+                self._finisher = finisher
+
+    def report_from_finisher(self, call: Call, on_progress: Progress) -> None:
+        with self._lock:
+            self._wake_others()
+            call.on_progress, call.thread = on_progress, FINISHER
 
     def ask(
         self, call: Call, method: str, args: dict[str, Any], deadline: Deadline | None = None
@@ -186,32 +198,69 @@ class Wire:
                 self._wake_others()
                 self._settle(call, CancelledError("the request was cancelled before it was sent"))
 
+    def _report_until(
+        self, done: Callable[[], bool], own: Call | None, deadline: Deadline | None
+    ) -> None:
+        """It also returns after it has passed on some progress."""
+        thread = threading.get_ident() if own else FINISHER
+
+        def with_news() -> list[Call]:
+            calls = [own, *self._reporting.values()]
+            return [c for c in calls if c and c.reports and (c is own or c.thread == thread)]
+
+        self._serve_until(lambda: done() or bool(with_news()), deadline)
+        for each in with_news():
+            with self._lock:
+                report = each.reports.popleft() if each.reports else None
+            if report and each.on_progress:
+                each.on_progress(*report)
+
+    def _finish_all(self) -> None:
+        while True:
+            with self._lock:
+                if self._finisher is not threading.current_thread():  # its start was interrupted
+                    return
+                if not self._unfinished:
+                    self._finisher = None
+                    return
+                call = self._due.popleft() if self._due else None
+                self._unfinished.difference_update([call] if call else [])
+            if not call:
+                self._report_until(lambda: bool(self._due), None, None)
+            elif finish := call.finish:
+                call.finish = None
+                finish()
+            call = finish = None  # so that a result which is dropped is freed
+
     def _serve_until(self, done: Callable[[], bool], deadline: Deadline | None = None) -> None:
         if self.inherited:
             self.close()
         if done():
             return
-        with atomic.open_file(os.eventfd, 0, os.EFD_CLOEXEC | os.EFD_NONBLOCK) as wakeup:
-            try:
-                self._wakeups.add(wakeup)
-                ready: dict[int, int] = {}
-                while True:
-                    with self._lock:
-                        if ready.pop(wakeup.fileno(), 0):
-                            wakeup.read(8)
-                        if any(events & ~select.POLLOUT for events in ready.values()):
-                            self._read(wakeup)
-                        self._dispatch()
-                        self._write()
-                        if done():
-                            return
-                        # The daemon stops reading from a client that leaves its replies unread.
-                        poller = self._poller(select.POLLIN | select.POLLOUT * bool(self._outbox))
-                    poller.register(wakeup, select.POLLIN)
-                    ready = dict(poller.poll(deadline.check() if deadline else None))
-            finally:
+        # These have no Python wrapper, so they own their descriptors from the start.
+        woken, wakeup = _socket.socketpair()
+        try:
+            self._wakeups.add(wakeup)
+            ready: dict[int, int] = {}
+            while True:
                 with self._lock:
-                    self._wakeups.discard(wakeup)
+                    if ready.pop(woken.fileno(), 0):
+                        woken.recv(READ_BYTES)
+                    if any(events & ~select.POLLOUT for events in ready.values()):
+                        self._read(wakeup)
+                    self._dispatch()
+                    self._write()
+                    if done():
+                        return
+                    # The daemon stops reading from a client that leaves its replies unread.
+                    poller = self._poller(select.POLLIN | select.POLLOUT * bool(self._outbox))
+                poller.register(woken, select.POLLIN)
+                ready = dict(poller.poll(deadline.check() if deadline else None))
+        finally:
+            with self._lock:
+                self._wakeups.discard(wakeup)
+                wakeup.close()
+                woken.close()
 
     def _poller(self, events: int) -> "select.poll":
         poller = select.poll()
@@ -219,11 +268,12 @@ class Wire:
             poller.register(fd, events)
         return poller
 
-    def _wake_others(self, own: io.FileIO | None = None) -> None:
+    def _wake_others(self, own: _socket.socket | None = None) -> None:
         """Comes before the change that they are to see, so that they finish an interrupted one."""
         for wakeup in list(self._wakeups):
-            if wakeup is not own and not wakeup.closed:
-                os.eventfd_write(wakeup.fileno(), 1)
+            if wakeup is not own:
+                with contextlib.suppress(BlockingIOError, ConnectionError):  # it is awake, or gone
+                    wakeup.send(b"!", SEND_FLAGS)
 
     def _write(self) -> None:
         if self._writing:  # further up this thread's stack, and it will go on to the new request
@@ -250,7 +300,7 @@ class Wire:
         finally:
             self._writing = False
 
-    def _read(self, own_wakeup: io.FileIO | None = None) -> None:
+    def _read(self, own_wakeup: _socket.socket | None = None) -> None:
         self._wake_others(own_wakeup)
         self._dispatch()
         if self._closed_because:
@@ -291,5 +341,7 @@ class Wire:
         if call.outcome is None:
             call.outcome = outcome
         call.borrowed.clear()
+        if call.finish:
+            self._due.append(call)
         self._reporting.pop(call.id, None)
         self._waiting.pop(call.id, None)

@@ -1,0 +1,84 @@
+"""A request under way, and the result that it becomes."""
+
+import math
+import threading
+import weakref
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .arrays import Result, from_description, is_description
+from .deadline import Deadline
+from .errors import UnreachableError
+from .private import PrivateMemory
+from .wire import FORKED, Call, Wire
+
+
+class Pending:
+    """Any thread may wait for it or cancel it."""
+
+    def __init__(
+        self,
+        wire: Wire,
+        call: Call,
+        given: dict[str, NDArray[Any]],
+        staged: dict[str, NDArray[np.uint8]],
+        private: PrivateMemory,
+        fetch: Callable[[str], Any],
+        downloads: list[Callable[[], None]],
+    ) -> None:
+        """Outputs go to the caller's arrays in `given`, or through `staged` to `private`. `fetch`
+        gets and drops one that was too large for the reply. Over a forwarded socket, `downloads`
+        fill those arrays."""
+        self.wire, self.call, self._given, self._staged = wire, call, given, staged
+        self._private = weakref.ref(private)  # so that closing the client frees it
+        self._fetch, self._downloads = fetch, downloads
+        self._fetched: dict[str, Any] = {}
+        self._lock = threading.Lock()
+        self._result: Result | None = None
+
+    def result(self, deadline: Deadline | None = None) -> Result:
+        """Waits for the reply. Ctrl-C cancels the request."""
+        if self._result is not None and not self.call.reports:
+            return self._result
+        if self.wire.inherited and self._staged:  # the parent will reuse that memory
+            raise UnreachableError(FORKED)
+        try:
+            self.wire.wait_reporting(self.call, deadline)
+        except KeyboardInterrupt:
+            self.call.cancel()
+            raise
+        return self.collect()
+
+    def collect(self) -> Result:
+        """Once the reply has come."""
+        with self._lock:
+            if not isinstance(self.call.outcome, dict):
+                self._staged.clear()
+                self._downloads.clear()
+            if self._result is None:
+                members = self.call.result().items()
+                for download in self._downloads:
+                    download()
+                self._result = Result({key: self._member(key, value) for key, value in members})
+                self._staged.clear()
+                self._downloads.clear()
+                self.call.outcome = {}  # its inline bytes have been copied
+            return self._result
+
+    def _member(self, key: str, value: Any) -> Any:
+        if not is_description(value):
+            return value
+        if value.get("spilled"):
+            if key not in self._fetched:
+                self._fetched[key] = self._fetch(value["name"])
+            return self._fetched[key]
+        if key not in self._staged:
+            return from_description(
+                value, self._given.get(key), getattr(self._fetch, "__self__", None)
+            )
+        output = np.frombuffer(self._staged[key], value["dtype"], math.prod(value["shape"]))
+        private = self._private() or PrivateMemory()
+        return from_description(value, private.copy(output.reshape(value["shape"])))
