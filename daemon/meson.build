@@ -185,9 +185,9 @@ daemon_libraries = [
   proto,
   systemd,
   declare_dependency(compile_args: '-DHAVE_SYSTEMD=@0@'.format(systemd.found().to_int())),
-  dependency('OpenCL', required: false).found() ? dependency('OpenCL') : cc.find_library('OpenCL'),
-  dependency('libuv'),
-  dependency('yaml-0.1'),
+  libraries['OpenCL'],
+  libraries['libuv'],
+  libraries['yaml-0.1'],
   dependency('threads'),
 ]
 

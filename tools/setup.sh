@@ -82,23 +82,23 @@ need_fuzz_tools() {
     need_packages clang libclang-rt-dev
 }
 
+# need_from_pypi NAME: what tools/NAME-requirements.txt pins, in build/NAME and first on PATH.
+need_from_pypi() {
+    need_packages python3-venv
+    if ! cmp -s "tools/$1-requirements.txt" "build/$1/installed"; then
+        "$PYTHON" -m venv "build/$1"
+        "build/$1/bin/pip" install --quiet --requirement "tools/$1-requirements.txt"
+        cp "tools/$1-requirements.txt" "build/$1/installed"
+    fi
+    PATH=$PWD/build/$1/bin:$PATH
+}
+
 need_package_tools() {
     need_build_tools
-    need_packages debhelper python3-build python3-setuptools python3-wheel
+    need_packages debhelper python3-dev
 }
 
 need_peers() {
     need_runtime
     need_packages python3-sklearn python3-faiss python3-numexpr python3-pykdtree libopenblas0-pthread
-}
-
-# Pinned, since each release of these formats and warns a little differently.
-need_lint_tools() {
-    need_packages python3-venv
-    if ! cmp -s tools/lint-requirements.txt build/lint/installed; then
-        "$PYTHON" -m venv build/lint
-        build/lint/bin/pip install --quiet --requirement tools/lint-requirements.txt
-        cp tools/lint-requirements.txt build/lint/installed
-    fi
-    PATH=$PWD/build/lint/bin:$PATH
 }

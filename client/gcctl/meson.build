@@ -43,7 +43,7 @@ gcctl_sources = files(
   'trace.c',
 )
 
-gcctl_libraries = [proto, gcompute, dependency('jansson'), dependency('libpng'), cc.find_library('csv')]
+gcctl_libraries = [proto, gcompute, libraries['jansson'], libraries['libpng'], libraries['csv']]
 gcctl = declare_dependency(
   link_with: static_library('gcctl', gcctl_sources, dependencies: gcctl_libraries),
   dependencies: gcctl_libraries,

@@ -6,6 +6,11 @@ library_sources = files(
   'value.c',
 )
 
+if for_wheel
+  gcompute = declare_dependency(link_with: static_library('gcompute', library_sources, dependencies: proto), include_directories: '.')
+  subdir_done()
+endif
+
 libgcompute = shared_library(
   'gcompute',
   library_sources,

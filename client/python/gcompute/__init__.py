@@ -25,6 +25,8 @@ from .errors import (
 )
 from .future import Future
 
+__version__ = "0.1.0"
+
 __all__ = [
     "Bricks",
     "BusyError",

@@ -5,12 +5,14 @@ from typing import Any
 import numpy as np
 
 from .arrays import Result
+from .extras import require
 from .errors import UnsupportedError
 
 
 class Comparison(Result):
     def plot(self, axes: Any = None) -> Any:
         """Draws with Matplotlib, on `axes` or a new figure, and returns the axes."""
+        require("plot", "matplotlib")
         from matplotlib import pyplot
 
         timed = sorted((v for v in self.variants if v["median_us"]), key=lambda v: v["median_us"])

@@ -108,9 +108,12 @@ def _discover() -> socket.socket | None:
 
 
 def _start(path: Path, log: Path) -> socket.socket:
-    program = shutil.which("gcomputed")
+    program = shutil.which(Path(__file__).parent / "bin/gcomputed") or shutil.which("gcomputed")
     if not program:
-        raise UnreachableError("no daemon is listening, and gcomputed is not on PATH")
+        raise UnreachableError(
+            "no daemon is listening, and gcomputed is not on PATH or in this install; to use "
+            "another machine's, forward its socket and name that in GCOMPUTE_SOCKET"
+        )
     with log.open("a") as output:
         daemon = subprocess.Popen(
             [program, "--socket", path, "--idle-exit-s", str(IDLE_EXIT_S)],

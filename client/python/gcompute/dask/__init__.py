@@ -4,6 +4,10 @@ GCOMPUTE_SOCKET, and to the device in the worker's GCOMPUTE_DEVICE if that is se
 An output that is as long as an input is a Dask array, and any other is computed at once.
 """
 
+from ..extras import require
+
+require("dask", "dask", "distributed")
+
 from .expressions import eval
 from .kmeans import kmeans
 from .neighbours import knn, radius

@@ -1,5 +1,9 @@
 """scikit-learn estimators that run on gcomputed. They take dense input alone."""
 
+from ..extras import require
+
+require("sklearn", "sklearn")
+
 from .cluster import DBSCAN, KMeans
 from .neighbors import (
     KNeighborsClassifier,
