@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from .arrays import Result
-from .extras import require
 from .errors import UnsupportedError
+from .extras import require
 
 
 class Comparison(Result):

@@ -1,4 +1,4 @@
-#!/usr/bin/env python3
+#!python
 """Runs the package's program of this script's name, without the wait for importing NumPy."""
 
 import importlib.util
