@@ -81,6 +81,7 @@ def main() -> None:
     parser.add_argument("names", nargs="*", help="cases to run; the headline ones without any")
     parser.add_argument("--all", action="store_true", help="other shapes and data too")
     parser.add_argument("--device", choices=["gpu", "cpu"], help="the best there is without it")
+    parser.add_argument("--portable", action="store_true", help="with vendor_paths off")
     parser.add_argument("--no-peers", action="store_true")
     parser.add_argument("--kernels", action="store_true", help="show the time of each kernel")
     parser.add_argument("--knobs", action="store_true", help="also time, unchecked, each knob")
@@ -90,7 +91,7 @@ def main() -> None:
     if options.vectors:
         os.environ["GCOMPUTE_BENCH_VECTORS"] = options.vectors
 
-    with Daemon() as daemon, daemon.connect() as client:
+    with Daemon(vendor_paths=not options.portable) as daemon, daemon.connect() as client:
         device = next((d for d in client.devices() if options.device in (None, d["kind"])), None)
         if not device:
             parser.error(f"this machine has no {options.device}")

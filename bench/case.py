@@ -23,7 +23,9 @@ class Job:
     # Each makes the action to time, and raises ImportError if its package is missing.
     peers: dict[str, Callable[[], Action]] = field(default_factory=dict)
     keep: tuple[str, ...] = ()  # large outputs, which stay on the device as a peer's do
-    clock: str = "kernel_us"  # on a GPU; a CPU is always timed by the client's clock
+    # On a GPU: a key of `timing`; "wall" for the Python client's clock, as always on a CPU; or
+    # "bare" for that of a client which only sends and receives, where Python's own time would show.
+    clock: str = "kernel_us"
     per: int = 1  # iterations that the time is divided by
     from_region: bool = False
     is_first: bool = False  # its arrays are put anew for each run; on a CPU that is timed too

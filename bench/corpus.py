@@ -93,7 +93,7 @@ def knn(kind: str, count: int, k: int = 10, metric: str = "cosine", **data: Any)
         {"queries": queries, "points": base, "k": k, "metric": metric},
         check,
         peers_of(kind, queries, base, k),
-        clock="wall",
+        clock="bare" if count == 1 else "wall",
         grade=lambda index: f"{wrong_rows(index)} of {count} rows wrong",
     )
 

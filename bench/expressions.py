@@ -51,13 +51,20 @@ def wave(xp: Any, u: Any, v: Any, c: Any) -> Any:
 
 
 def repeat(step: Callable[..., Any], steps: int, xp: Any, field: Any, *rest: Any) -> Any:
+    """The second field, if there is one, is what the first was a step ago."""
     for _ in range(steps):
-        field = step(xp, field, *rest)
+        field, rest = step(xp, field, *rest), (field, *rest[1:]) if rest else ()
     return field
 
 
 def fields(
-    kind: str, side: int, text: str, names: str, peer: Callable[..., Any], **options: Any
+    kind: str,
+    side: int,
+    text: str,
+    names: str,
+    peer: Callable[..., Any],
+    per: int = 1,
+    **options: Any,
 ) -> Job:
     """A name that is in capitals stands for a vector field."""
     cubes = {
@@ -83,7 +90,9 @@ def fields(
     in_numpy = partial(repeat, peer, options.get("steps", 1), np, *inputs.values())
     peers: Peers = {"NumPy": lambda: in_numpy} if kind == "cpu" else {"torch.compile": in_torch}
     keep = tuple({"u, v": "uv"}.get(text[:4], name)) if np.ndim(want) else ()
-    return Job("eval", {"expression": text, "inputs": inputs} | options, check, peers, keep, "wall")
+    return Job(
+        "eval", {"expression": text, "inputs": inputs} | options, check, peers, keep, "bare", per
+    )
 
 
 def cells(kind: str, count: int, text: str, in_torch: Callable[..., Any]) -> Job:
@@ -105,7 +114,7 @@ def cells(kind: str, count: int, text: str, in_torch: Callable[..., Any]) -> Job
     if kind == "cpu":
         peers = {"NumPy": lambda: partial(expressions.evaluate, text, inputs)}
         peers |= {} if "histogram" in text else {"numexpr": in_numexpr}
-    return Job("eval", {"expression": text, "inputs": inputs}, check, peers, ("output",), "wall")
+    return Job("eval", {"expression": text, "inputs": inputs}, check, peers, ("output",), "bare")
 
 
 def cases_of(kind: str, side: int, steps: int, count: int) -> list[Case]:
@@ -121,7 +130,10 @@ def cases_of(kind: str, side: int, steps: int, count: int) -> list[Case]:
             partial(field, "mean(mag(curl(u))**2)", "U", enstrophy),
         ),
         "q-criterion": ("the Q criterion", partial(field, Q_CRITERION, "U", q_criterion)),
-        "wave": ("a wave step of order 8", partial(field, waves, "u v c", wave, order=8)),
+        "wave": (
+            "a wave step of order 8, in a job of 10",
+            partial(field, waves, "u v c", wave, 10, order=8, steps=10),
+        ),
         "cells": (
             MIXED,
             partial(

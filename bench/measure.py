@@ -5,11 +5,15 @@ import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from socket import AF_UNIX
+from socket import socket as Socket
 from typing import Any
 
+import msgpack
 import numpy as np
 
 import gcompute
+from gcompute.arrays import as_plain
 
 from .case import Action, Job
 
@@ -41,6 +45,8 @@ class Bench:
     def __init__(self, client: gcompute.Client, socket: Path, device: dict[str, Any]) -> None:
         self.socket, self.kind = socket, device["kind"]
         self.client, self.device, self.on_gpu = client, device["id"], device["kind"] == "gpu"
+        self._bare, self._replies = Socket(AF_UNIX), msgpack.Unpacker()
+        self._bare.connect(str(socket))
         if self.on_gpu:
             client.put("flush", np.zeros(FLUSH_FLOATS, np.float32), device=self.device)
 
@@ -67,12 +73,19 @@ class Bench:
 
     def time_job(self, job: Job, args: dict[str, Any]) -> tuple[float, gcompute.Result]:
         results: list[gcompute.Result] = []
+        message = (
+            msgpack.packb([0, 1, job.method, [args]], default=as_plain)
+            if job.clock == "bare"
+            else b""
+        )
 
         def timed() -> float:
             results.clear()
             put_us = wall_us(lambda: self.stage(job)) if job.is_first else 0
             if self.on_gpu:
                 self.client.reduce("flush", ["sum"])
+            if self.on_gpu and job.clock == "bare":
+                return wall_us(partial(self._exchange, message))
             wall = wall_us(lambda: results.append(self.client.call(job.method, **args)))
             by_device = self.on_gpu and job.clock != "wall"
             return (
@@ -81,7 +94,14 @@ class Bench:
                 else wall + put_us * (not self.on_gpu)
             )
 
-        return median_us(timed) / job.per, results[0]
+        took_us = median_us(timed) / job.per
+        return took_us, results[0] if results else self.client.call(job.method, **args)
+
+    def _exchange(self, message: bytes) -> None:
+        self._bare.sendall(message)
+        while not (reply := next(self._replies, None)):
+            self._replies.feed(self._bare.recv(1 << 16))
+        assert not reply[2], reply[2]
 
     def check(self, job: Job, result: gcompute.Result) -> None:
         def output(name: str) -> Any:

@@ -53,6 +53,20 @@ def round_trip(bench: Bench) -> Iterator[list[str]]:
     yield ["sum of 16384 int32, over the socket from C", show(median), peer]
 
 
+def from_torch(bench: Bench) -> Iterator[list[str]]:
+    if not bench.on_gpu:
+        return
+    import torch
+
+    values = torch.rand(2**27, device="cuda")
+    own = torch.from_dlpack(bench.client.empty(len(values), "f4", device="gpu")).copy_(values)
+    for title, x in [("mean of a CUDA tensor of 512 MiB", values), ("one from client.empty", own)]:
+        mean = partial(bench.client.reduce, x, ["mean"])
+        assert abs(mean().mean - values.double().mean().item()) < 1e-9
+        ours = median_us(partial(wall_us, mean))
+        yield [title, show(ours), beside(ours, "torch", lambda: lambda: values.mean().item())]
+
+
 def pipelined(bench: Bench) -> Iterator[list[str]]:
     yield ["the same, 16 clients with 8 in flight", f"{small_jobs(bench, 16, 8)[0]:,.0f} jobs/s"]
 
@@ -181,6 +195,7 @@ CASES = {
     "pipelined": (True, pipelined),
     "beside-kmeans": (True, beside_kmeans),
     "from-numpy": (False, from_numpy),
+    "from-torch": (False, from_torch),
     "from-text": (False, from_text),
     "streamed": (False, streamed),
 }

@@ -295,10 +295,11 @@ const struct gc_method gc_method_drop = {
 
 const struct gc_method gc_method_attach = {
     .name = "attach",
-    .help = "make a region of the sealed memfd that comes with this request",
-    .fields =
-        FIELDS(GC_FIELD(INT, gc_attach_args, size, .min = 1, .max = INT64_MAX / 2,
-                        .help = "with no descriptor: the bytes that the daemon is to set aside")),
+    .help = "make a region of the sealed memfd or the GPU memory that comes with this request",
+    .fields = FIELDS(
+        GC_FIELD(WORD, gc_attach_args, device, .help = "for GPU memory: its device's id"),
+        GC_FIELD(INT, gc_attach_args, size, .min = 1, .max = INT64_MAX / 2,
+                 .help = "the bytes of GPU memory; or with no descriptor, those to set aside")),
     .outputs = no_outputs,
     .per_connection = true,
 };

@@ -136,6 +136,7 @@ struct gc_drop_args {
 };
 
 struct gc_attach_args {
+    char device[GC_WORD_SIZE];
     int64_t size;
 };
 

@@ -1,12 +1,15 @@
 #include "daemon/device/driver.h"
 #include "proto/layout.h"
 
+#include <dlfcn.h>
 #include <pthread.h>
 #include <sys/mman.h>
 
 #define HUGE_PAGE_BYTES (2 * MIB)
 #define CL_MEM_LOCATION_HOST_NV 1 /* which Khronos's headers lack */
-#define MAX_IDLE_BUFFERS 512      /* bounds the search for one that fits */
+#define OPAQUE_FD 0x2060
+#define DEVICE_HANDLE_LIST 0x2051
+#define MAX_IDLE_BUFFERS 512 /* bounds the search for one that fits */
 
 struct pool {
     pthread_mutex_t lock;
@@ -264,10 +267,39 @@ int buffer_part(const struct buffer *whole, uint64_t offset, uint64_t size_bytes
     if (!buffer)
         return gc_fail_memory(err);
     cl_int status;
-    cl_mem mem = clCreateSubBuffer(whole->mem, 0, CL_BUFFER_CREATE_TYPE_REGION,
+    cl_mem root = whole->whole ? whole->whole : whole->mem; /* OpenCL has no part of a part */
+    offset += whole->offset;
+    cl_mem mem = clCreateSubBuffer(root, 0, CL_BUFFER_CREATE_TYPE_REGION,
                                    &(cl_buffer_region){offset, size_bytes}, &status);
-    return mem ? adopt(whole->device, mem, MOVE(buffer), out)
-               : driver_fail("clCreateSubBuffer", status, err);
+    if (!mem)
+        return driver_fail("clCreateSubBuffer", status, err);
+    adopt(whole->device, mem, MOVE(buffer), out);
+    (*out)->whole = root;
+    (*out)->offset = offset;
+    return 0;
+}
+
+/* By cl_khr_external_memory. The call is OpenCL 3.0's, which an older loader lacks. */
+int buffer_import(struct device *device, int fd, uint64_t size_bytes, struct buffer **out,
+                  struct gc_error *err)
+{
+    cl_mem (*create)(cl_context, const cl_ulong *, cl_mem_flags, size_t, void *, cl_int *) =
+        dlsym(RTLD_DEFAULT, "clCreateBufferWithProperties");
+    if (!create)
+        return gc_fail(err, GC_ERR_UNSUPPORTED, "the OpenCL loader is older than 3.0");
+    const struct driver *driver = device->driver_state;
+    const cl_ulong properties[] = {OPAQUE_FD, fd, DEVICE_HANDLE_LIST, (uintptr_t)driver->id, 0, 0};
+    AUTO_FREE struct buffer *buffer = malloc(sizeof *buffer);
+    if (!buffer)
+        return gc_fail_memory(err);
+    cl_int status;
+    cl_mem mem = create(driver->context, properties, CL_MEM_READ_WRITE, size_bytes, NULL, &status);
+    if (mem)
+        return adopt(device, mem, MOVE(buffer), out);
+    driver_fail("clCreateBufferWithProperties", status, err);
+    gc_error_prefix(err, "the descriptor is not %s of the memory of %s",
+                    gc_size_text(size_bytes).text, device->id);
+    return err->code = GC_ERR_INVALID;
 }
 
 struct buffer *buffer_ref(struct buffer *buffer)

@@ -14,6 +14,11 @@ int buffer_new(struct device *device, uint64_t size_bytes, struct buffer **out,
 int buffer_outside_budget(struct device *device, uint64_t size_bytes, struct buffer **out,
                           struct gc_error *err);
 
+/* GPU memory that another program has exported, on a device that has a `uuid`. On success the
+ * descriptor is the driver's. Any thread. */
+int buffer_import(struct device *device, int fd, uint64_t size_bytes, struct buffer **out,
+                  struct gc_error *err);
+
 /* A part of `whole`, which must outlive it, from a multiple of the device's alignment. */
 int buffer_part(const struct buffer *whole, uint64_t offset, uint64_t size_bytes,
                 struct buffer **out, struct gc_error *err);

@@ -7,6 +7,7 @@
 
 #define MAX_PLATFORMS 16
 #define INTEL 0x8086
+#define DEVICE_UUID 0x106a /* of cl_khr_device_uuid */
 #define INSTALL_ADVICE                                                                             \
     "install your GPU's OpenCL driver (nvidia-opencl-icd, mesa-opencl-icd or intel-opencl-icd), "  \
     "or pocl-opencl-icd to run on the CPU"
@@ -63,6 +64,11 @@ static void describe(struct device *device, cl_platform_id platform, const struc
     if (strstr(extensions, "cl_nv_create_buffer"))
         device->driver_state->create_buffer_nv =
             clGetExtensionFunctionAddressForPlatform(platform, "clCreateBufferNV");
+    uint8_t uuid[16];
+    if (strstr(extensions, "cl_khr_external_memory_opaque_fd") &&
+        clGetDeviceInfo(id, DEVICE_UUID, sizeof uuid, uuid, NULL) == CL_SUCCESS)
+        for (size_t i = 0; i < sizeof uuid; i++)
+            gc_append(device->uuid, sizeof device->uuid, "%02x", uuid[i]);
     device->has_byte_dot = device->is_gpu ? device->ptx_level >= 61 : host_has_byte_dot();
     device->compute_units = max_u64(query_number(id, CL_DEVICE_MAX_COMPUTE_UNITS), 1);
     device->max_group_size = query_number(id, CL_DEVICE_MAX_WORK_GROUP_SIZE);

@@ -18,6 +18,7 @@ struct device {
     bool shares_host_memory; /* kernels can work on host memory in place */
     bool has_fp64;
     bool has_sub_groups;
+    char uuid[33]; /* in hexadecimal, if it can import memory from a descriptor; otherwise empty */
     bool has_byte_dot;  /* one instruction adds four products of bytes */
     unsigned ptx_level; /* NVIDIA's compute capability, as 90; 0 where inline PTX does not run */
     uint64_t compute_units, max_group_size, local_bytes;

@@ -34,7 +34,9 @@ struct buffer {
     struct device *device;
     cl_mem mem;
     uint64_t capacity_bytes; /* 0 for one that is not the pool's */
-    char *host;              /* where it is mapped, if it is from buffer_in_host */
+    cl_mem whole;            /* if it is a part: of what, and from where */
+    uint64_t offset;
+    char *host; /* where it is mapped, if it is from buffer_in_host */
     TAILQ_ENTRY(buffer) link;
 };
 

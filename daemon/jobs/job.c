@@ -19,6 +19,16 @@ void job_init(struct job *job, const struct op *op, union gc_args *args)
         job->inputs[i].wire = *inputs[i].array;
 }
 
+const struct device *job_other_device(const struct job *job, const struct device *device)
+{
+    for (int i = 0; i < GC_MAX_INPUTS + GC_MAX_OUTPUTS; i++) {
+        const struct region *region = job_operand(job, i)->region;
+        if (region && region->device && region->device != device)
+            return region->device;
+    }
+    return NULL;
+}
+
 void job_reset(struct job *job)
 {
     for (int i = 0; i < GC_MAX_OUTPUTS; i++) {

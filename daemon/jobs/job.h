@@ -62,8 +62,17 @@ struct job {
     struct gc_pack reply;
 };
 
+/* The inputs, and then the outputs. */
+static inline const struct operand *job_operand(const struct job *job, int index)
+{
+    return index < GC_MAX_INPUTS ? &job->inputs[index] : &job->outputs[index - GC_MAX_INPUTS];
+}
+
 /* The plan refers to `args`, which must outlive the job. */
 void job_init(struct job *job, const struct op *op, union gc_args *args);
+
+/* A device other than that one in whose memory the job has a region, or NULL. */
+const struct device *job_other_device(const struct job *job, const struct device *device);
 
 /* Forgets a failed attempt, so that the job can run again. */
 void job_reset(struct job *job);

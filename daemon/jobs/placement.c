@@ -86,7 +86,7 @@ static unsigned inputs_to_stream(const struct footprint *whole)
         const bool crowds =
             whole->workspace_bytes > half ||
             (whole->operand_bytes > half && !stage_uses_in_place(job, device, input));
-        if (input->region &&
+        if (input->region && !input->region->device &&
             (size_of(input) > device->max_buffer_bytes || (crowds && size_of(input) > half / 4)))
             streamed |= 1U << i;
     }
@@ -181,6 +181,11 @@ static int check_device(const struct job *job, const struct device *device, stru
     if (job->plan.needs_fp64 && !device->has_fp64)
         return gc_fail(err, GC_ERR_UNSUPPORTED, "this job needs float64, which %s (%s) lacks",
                        device->id, device->name);
+    const struct device *other = job_other_device(job, device);
+    if (other)
+        return gc_fail(err, GC_ERR_INVALID,
+                       "the job has an array in the memory of %s, so it cannot run on %s",
+                       other->id, device->id);
     const struct variant *variant = job->named_variant;
     const char *obstacle = variant ? variant_obstacle(variant, &job->plan, device) : NULL;
     if (obstacle)

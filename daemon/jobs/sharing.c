@@ -55,6 +55,7 @@ static bool take_if_unbound(void *context, struct job *job)
     struct theft *theft = context;
     const struct device *thief = theft->ds->device;
     if (theft->job || job->weight == ALONE || !placement_allows(job, thief) ||
+        job_other_device(job, thief) ||
         placement_bytes_held(job, thief) < placement_bytes_held(job, job->device))
         return false;
     theft->job = job;

@@ -22,8 +22,16 @@ static uint64_t size_of(const struct operand *operand)
     return gc_layout_bytes(&operand->wire.layout);
 }
 
+/* NULL unless it is in a region of GPU memory. */
+static struct buffer *device_memory(const struct operand *operand)
+{
+    return operand->region ? operand->region->memory : NULL;
+}
+
 static char *host_bytes(const struct operand *operand)
 {
+    if (device_memory(operand))
+        return NULL;
     if (operand->region)
         return operand->region->base + operand->wire.place.offset;
     return operand->bytes ? operand->bytes : (char *)operand->wire.place.data;
@@ -32,11 +40,19 @@ static char *host_bytes(const struct operand *operand)
 static void transfer(struct run *run, const struct operand *operand, char *host,
                      struct buffer *buffer, enum direction direction)
 {
+    struct buffer *memory = device_memory(operand);
+    if (memory && direction == TO_ITSELF)
+        return;
     FOR_STEPS (step, run, .total = size_of(operand), .granule = 64 * KIB,
-               .bytes = run->device->shares_host_memory ? 2 : BUS_COST,
+               .bytes = run->device->shares_host_memory || memory ? 2 : BUS_COST,
                .kind = 2 * direction + !operand->region) {
+        const uint64_t there = operand->wire.place.offset + step.first;
+        if (memory && direction == TO_DEVICE)
+            queue_copy(run->queue, buffer, step.first, memory, there, step.count, run->err);
+        else if (memory)
+            queue_copy(run->queue, memory, there, buffer, step.first, step.count, run->err);
         const uint64_t end = step.first + step.count;
-        for (uint64_t at = step.first, size; at < end && run_ok(run); at += size) {
+        for (uint64_t at = step.first, size; !memory && at < end && run_ok(run); at += size) {
             const uint64_t in_region = operand->wire.place.offset + at;
             size = region_span(in_region, end - at);
             if (operand->region && step.total >= PIN_FROM_BYTES)
@@ -56,17 +72,18 @@ bool stage_uses_in_place(const struct job *job, const struct device *device,
     for (int i = 0; written && i < GC_MAX_INPUTS; i++)
         if (operands_overlap(operand, &job->inputs[i]))
             return false;
-    return operand->region && device->shares_host_memory && !job->plan.passes_through &&
-           size_of(operand) > 0 && operand->wire.place.offset % device->alignment_bytes == 0;
+    return operand->region && (device->shares_host_memory || device_memory(operand)) &&
+           !job->plan.passes_through && size_of(operand) > 0 &&
+           operand->wire.place.offset % device->alignment_bytes == 0;
 }
 
 double stage_estimate_ns(const struct job *job)
 {
     uint64_t bytes = 0;
     for (int i = 0; i < GC_MAX_INPUTS + GC_MAX_OUTPUTS && !job->device->shares_host_memory; i++) {
-        const struct operand *operand =
-            i < GC_MAX_INPUTS ? &job->inputs[i] : &job->outputs[i - GC_MAX_INPUTS];
-        bytes += operand->wire.place.form > GC_NAMED ? size_of(operand) : 0;
+        const struct operand *operand = job_operand(job, i);
+        bytes +=
+            operand->wire.place.form > GC_NAMED && !device_memory(operand) ? size_of(operand) : 0;
     }
     return estimate_ns(job->device, BUS_COST * (double)bytes, 0);
 }
@@ -79,8 +96,11 @@ static bool make_buffer(const struct job *job, struct run *run, const struct ope
         *out = run_buffer(run, size_of(operand));
         return false;
     }
-    if (buffer_view(run->device, host_bytes(operand), size_of(operand), region_unref,
-                    region_ref(operand->region), out, run->err) < 0)
+    if (device_memory(operand))
+        buffer_part(device_memory(operand), operand->wire.place.offset, size_of(operand), out,
+                    run->err);
+    else if (buffer_view(run->device, host_bytes(operand), size_of(operand), region_unref,
+                         region_ref(operand->region), out, run->err) < 0)
         region_unref(operand->region);
     return true;
 }
@@ -178,7 +198,8 @@ static void stage_input(struct job *job, struct run *run, int index)
     if ((*buffer = input->array ? array_copy_on(input->array, run->device)
                                 : buffer_ref(find_twin(job, index))))
         return;
-    if (input->array && job->plan.passes_through) /* it needs no room on the device */
+    if (input->array && job->plan.passes_through &&
+        !device_memory(&job->outputs[0])) /* it needs no room on the device */
         return;
     if (make_buffer(job, run, input, buffer) || !run_ok(run))
         return;

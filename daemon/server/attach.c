@@ -58,7 +58,10 @@ static void on_mapped(uv_work_t *work, int status)
 
 static int prepare_attach(struct request *request, struct gc_error *err)
 {
-    if ((request->fd < 0) == (request->args.attach.size == GC_UNSET))
+    const struct gc_attach_args *args = &request->args.attach;
+    if (args->device[0] && (request->fd < 0 || args->size == GC_UNSET))
+        return gc_fail(err, GC_ERR_INVALID, "GPU memory needs a descriptor and a size");
+    if (!args->device[0] && (request->fd < 0) == (args->size == GC_UNSET))
         return gc_fail(err, GC_ERR_INVALID,
                        "attach needs a memfd, sent as SCM_RIGHTS with the request, or else a size");
     claims_add(&request->claims,
@@ -90,16 +93,43 @@ static int check_room(const struct conn *conn, const struct region *region, stru
     return 0;
 }
 
+static int find_importer(const struct devices *devices, const struct gc_attach_args *args,
+                         struct device **out, struct gc_error *err)
+{
+    for (int i = 0; i < devices->count; i++) {
+        const struct device *device = *out = devices->list[i];
+        if (strcmp(device->id, args->device) != 0)
+            continue;
+        if (!device->uuid[0])
+            return gc_fail(err, GC_ERR_UNSUPPORTED, "%s cannot import memory", device->id);
+        if ((uint64_t)args->size > device->max_buffer_bytes)
+            return gc_fail(err, GC_ERR_TOO_LARGE, "the largest region that %s can hold is %s",
+                           device->id, gc_size_text(device->max_buffer_bytes).text);
+        return 0;
+    }
+    return gc_fail(err, GC_ERR_NOT_FOUND, "there is no device '%s'", args->device);
+}
+
+static int make_region(struct request *request, struct region **out, struct gc_error *err)
+{
+    const struct gc_attach_args *args = &request->args.attach;
+    struct device *device = NULL;
+    if (args->device[0] && find_importer(request->conn->server->devices, args, &device, err) < 0)
+        return err->code;
+    const int fd = request->fd;
+    request->fd = -1;
+    return device   ? region_on_device(fd, device, args->size, out, err)
+           : fd < 0 ? region_of_size(args->size, out, err)
+                    : region_new(fd, out, err);
+}
+
 static int start_attach(struct request *request, struct gc_pack *reply, struct gc_error *err)
 {
     struct conn *conn = request->conn;
     AUTO_FREE struct attachment *attachment = calloc(1, sizeof *attachment);
     if (!attachment)
         return gc_fail_memory(err);
-    const int fd = request->fd;
-    request->fd = -1;
-    if ((fd < 0 ? region_of_size(request->args.attach.size, &attachment->region, err)
-                : region_new(fd, &attachment->region, err)) < 0)
+    if (make_region(request, &attachment->region, err) < 0)
         return err->code;
     if (check_room(conn, attachment->region, err) < 0) {
         region_unref(attachment->region);
@@ -180,6 +210,8 @@ static int start_copy(struct request *request, struct gc_pack *reply, struct gc_
                        gc_size_text(size_bytes).text, gc_size_text(GC_MAX_PIECE_BYTES).text);
     if (find_bytes(request->conn, &place, size_bytes, &region, err) < 0)
         return err->code;
+    if (region->device)
+        return gc_fail(err, GC_ERR_INVALID, "the region is GPU memory; use put or get");
     if (writes && !region->writable)
         return gc_fail(err, GC_ERR_INVALID, "the region is read-only");
     if (writes) {

@@ -72,6 +72,7 @@ static void describe_device(const struct server *server, const struct device *de
     gc_pack_text(reply, "platform", device->platform);
     gc_pack_text(reply, "driver", device->driver);
     gc_pack_uint(reply, "compute_units", device->compute_units);
+    gc_pack_text(reply, "uuid", device->uuid[0] ? device->uuid : NULL);
     gc_pack_bool(reply, "float64", device->has_fp64);
     gc_pack_uint(reply, "memory_bytes", device->memory_bytes);
     gc_pack_uint(reply, "max_array_bytes", device->max_buffer_bytes);

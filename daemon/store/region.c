@@ -34,19 +34,30 @@ static int inspect(struct region *region, struct gc_error *err)
     return 0;
 }
 
-int region_new(int fd, struct region **out, struct gc_error *err)
+int region_on_device(int fd, struct device *device, uint64_t size_bytes, struct region **out,
+                     struct gc_error *err)
 {
-    struct region *region = malloc(sizeof *region);
-    if (!region) {
+    if (!(*out = malloc(sizeof **out))) {
         close(fd);
         return gc_fail_memory(err);
     }
-    *region = (struct region){.refs = 1, .fd = fd, .lock = PTHREAD_MUTEX_INITIALIZER};
-    if (inspect(region, err) < 0) {
-        region_unref(region);
+    **out = (struct region){.refs = 1,
+                            .fd = fd,
+                            .device = device,
+                            .size_bytes = size_bytes,
+                            .writable = true,
+                            .lock = PTHREAD_MUTEX_INITIALIZER};
+    return 0;
+}
+
+int region_new(int fd, struct region **out, struct gc_error *err)
+{
+    if (region_on_device(fd, NULL, 0, out, err) < 0)
+        return err->code;
+    if (inspect(*out, err) < 0) {
+        region_unref(MOVE(*out));
         return err->code;
     }
-    *out = region;
     return 0;
 }
 
@@ -70,6 +81,12 @@ static uint64_t piece_count(const struct region *region)
 
 int region_map(struct region *region, struct gc_error *err)
 {
+    if (region->device) {
+        if (buffer_import(region->device, region->fd, region->size_bytes, &region->memory, err) < 0)
+            return err->code;
+        region->fd = -1;
+        return 0;
+    }
     region->pieces = calloc(piece_count(region), sizeof *region->pieces);
     if (!region->pieces)
         return gc_fail_memory(err);
@@ -98,6 +115,7 @@ void region_unref(void *data)
     for (uint64_t i = 0; region->pieces && i < piece_count(region); i++)
         for (int device = 0; device < MAX_DEVICES; device++)
             pin_free(region->pieces[i][device].pin);
+    buffer_unref(region->memory);
     if (region->base)
         munmap(region->base, region->size_bytes);
     if (region->fd >= 0)

@@ -1,7 +1,8 @@
-/* A client's memfd, mapped for as long as anything refers to it. Mapping, pinning and dropping the
- * last reference take milliseconds, so they stay off the loop thread. */
+/* A client's memfd or GPU memory, mapped for as long as anything refers to it. Mapping, pinning and
+ * dropping the last reference take milliseconds, so they stay off the loop thread. */
 #pragma once
 
+#include "daemon/device/buffer.h"
 #include "daemon/device/pin.h"
 
 #include <pthread.h>
@@ -19,6 +20,8 @@ struct region {
     atomic_uint refs;
     int fd; /* -1 once mapped */
     char *base;
+    struct device *device; /* if it is a GPU's memory; and then it has `memory`, and no `base` */
+    struct buffer *memory;
     uint64_t size_bytes;
     bool writable;
     pthread_mutex_t lock;
@@ -32,6 +35,9 @@ struct region {
 int region_new(int fd, struct region **out, struct gc_error *err);
 /* The same with a memfd of its own, for a client that cannot send one. */
 int region_of_size(uint64_t size_bytes, struct region **out, struct gc_error *err);
+/* The same for a descriptor of that device's memory, which is checked as it is mapped. */
+int region_on_device(int fd, struct device *device, uint64_t size_bytes, struct region **out,
+                     struct gc_error *err);
 int region_map(struct region *region, struct gc_error *err);
 
 struct region *region_ref(struct region *region);

@@ -9,6 +9,7 @@ array([4., 6.])
 from .arrays import Bricks, Resident, Result
 from .client import Client, connect
 from .comparison import Comparison
+from .cuda import GpuArray
 from .errors import (
     BusyError,
     CancelledError,
@@ -37,6 +38,7 @@ __all__ = [
     "DeviceError",
     "Error",
     "Future",
+    "GpuArray",
     "InternalError",
     "InvalidError",
     "NotFoundError",

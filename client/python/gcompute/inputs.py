@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from . import cuda, dlpack
 from .errors import InvalidError
 
 MOST_AXES = 16
@@ -17,8 +18,8 @@ def as_numbers(value: ArrayLike, argument: str) -> NDArray[Any]:
     if hasattr(type(value), "toarray"):
         raise InvalidError(f"{argument} is a sparse matrix; make it dense with .toarray()")
     array: Any = _from_pandas(value, argument) if is_pandas(value) else value
-    if hasattr(type(array), "__dlpack__") and not hasattr(array, "__array__"):
-        array = np.from_dlpack(array)
+    if not isinstance(array, np.ndarray):
+        array = _from_dlpack(array, argument)
     if _holds_masked(array) or np.ma.is_masked(array := np.asanyarray(array)):
         raise InvalidError(f"{argument} has masked values; fill them first, as with .filled(nan)")
     if array.dtype == object and array.ndim == 1 and any(map(_is_row, array)):
@@ -30,6 +31,20 @@ def as_numbers(value: ArrayLike, argument: str) -> NDArray[Any]:
             f"{argument} has dtype {array.dtype}; use bool, an integer, or float16, 32 or 64"
         )
     return np.asarray(array)
+
+
+def _from_dlpack(value: Any, argument: str) -> Any:
+    """Anything else is left as it is. So is what has `__array__` for NumPy to use, unless that is a
+    tensor of torch, which refuses there both bfloat16 and a gradient."""
+    if dlpack.is_on_gpu(value):
+        return cuda.to_host(dlpack.describe(value, argument))
+    if hasattr(value, "__array__") and not hasattr(type(value), "requires_grad"):
+        return value
+    if (device := dlpack.device_type(value)) in (dlpack.CPU, dlpack.CUDA_HOST):
+        return dlpack.describe(value, argument).on_host()
+    if device is not None:
+        raise InvalidError(f"{argument} is on a device that is not NVIDIA's; copy it to the host")
+    return value
 
 
 def is_pandas(value: object) -> bool:

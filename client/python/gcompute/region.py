@@ -8,6 +8,9 @@ import weakref
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 from . import atomic
 from .deadline import PIECE_BYTES, Deadline
 
@@ -21,6 +24,8 @@ _mmap.argtypes = [ctypes.c_void_p, ctypes.c_size_t, *[ctypes.c_int] * 3, ctypes.
 class Region:
     """It takes no memory until it is mapped, here or by the daemon. After map(), np.asarray gives
     its bytes, and keeps it alive."""
+
+    device = None  # it is the host's
 
     def __init__(self, size: int) -> None:
         self.size = size
@@ -61,6 +66,9 @@ class Region:
 
     def holds(self, address: int) -> bool:
         return self.address > 0 and 0 <= address - self.address < self.size
+
+    def loan(self) -> NDArray[np.uint8]:
+        return np.asarray(self)
 
     @property
     def __array_interface__(self) -> dict[str, Any]:

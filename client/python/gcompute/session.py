@@ -12,15 +12,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from . import cuda, dlpack
 from .arrays import Bricks, Resident, Result, as_plain, is_description, order_of
+from .cuda import GpuArray, GpuRegion
 from .deadline import copy_within, deadline_of
-from .errors import InvalidError, TooLargeError
+from .errors import InvalidError, TooLargeError, UnsupportedError
 from .future import Future
 from .inputs import as_numbers
 from .pending import Pending
 from .private import PrivateMemory
-from .region import Region
-from .shared import SharedMemory
+from .shared import AnyRegion, SharedMemory
 from .wire import Call, Wire
 
 SHARED_FROM_BYTES = 1 << 18
@@ -35,7 +36,7 @@ class Session:
     def __init__(self, socket: str | os.PathLike[str] | None = None) -> None:
         self._path = socket
         self._lock = threading.RLock()  # held to put a request together, never to wait for a job
-        self._handed_out: list[weakref.ref[Region]] = []  # by empty(); they outlast a connection
+        self._handed_out: list[weakref.ref[AnyRegion]] = []  # by empty(); they outlast a connection
         self._abandoned: list[Call] = []
         self._wire = Wire(socket)
         self._shared = SharedMemory(self._wire)
@@ -51,16 +52,28 @@ class Session:
         shared.release()
         self._private = PrivateMemory()
 
-    def empty(self, shape: int | Sequence[int], dtype: DTypeLike = np.float64) -> NDArray[Any]:
-        """An array in shared memory: it is not copied on its way to a job, and can take `into`."""
+    def empty(
+        self, shape: int | Sequence[int], dtype: DTypeLike = np.float64, device: str | None = None
+    ) -> Any:
+        """An array in shared memory: it is not copied on its way to a job, and can take `into`.
+        With a `device`, "gpu" or an id, it is a GpuArray."""
         sizes = [operator.index(size) for size in np.atleast_1d(shape)]
         if min(sizes, default=0) < 0 or np.dtype(dtype).hasobject:
             raise InvalidError(f"there is no shared array of {np.dtype(dtype)} {sizes}")
         with self._lock:
             self._connect()
-            region = self._shared.allocate(max(_size_bytes(sizes, dtype), 1))
+            gpus = self._shared.gpus().items() if device not in (None, "cpu") else ()
+            gpu = next((each for each in gpus if device in ("gpu", each[1])), None)
+            if device not in (None, "cpu") and not gpu:
+                raise UnsupportedError(
+                    f"the daemon cannot share the memory of '{device}' with this process; "
+                    "that takes an NVIDIA GPU that both see"
+                )
+            region = self._shared.allocate(max(_size_bytes(sizes, dtype), 1), gpu)
             self._handed_out = [weakref.ref(each) for each in (*self._regions(), region)]
-        return _view(np.asarray(region), sizes, dtype)
+        if isinstance(region, GpuRegion):
+            return GpuArray(region, tuple(sizes), np.dtype(dtype))
+        return _view(region.loan(), sizes, dtype)
 
     def submit(self, method: str, /, **args: Any) -> Future:
         """Sends a request without waiting for it. An argument of None is left out."""
@@ -120,7 +133,7 @@ class Session:
         if self._abandoned:
             self._drop_unwanted()
 
-    def _regions(self) -> Iterator[Region]:
+    def _regions(self) -> Iterator[AnyRegion]:
         return (region for ref in self._handed_out if (region := ref()))
 
     def _call(self, method: str, args: dict[str, Any], size_outputs: bool) -> Result:
@@ -137,6 +150,7 @@ class Session:
         self, call: Call, method: str, given: dict[str, Any], size_outputs: bool
     ) -> Pending:
         call.deadline, call.is_dry_run = deadline_of(given), given.get("dry_run") is True
+        call.device = given.get("device")
         try:
             with self._lock:
                 self._connect()
@@ -177,7 +191,7 @@ class Session:
         large = call.borrowed and not self._has_resident(method, args)
         stages = known["outputs"] and (size_outputs or large) and not args.get("dry_run")
         places = {name: self._destination(call, name, to) for name, to in into.items()}
-        outputs = {name: to for name, to in into.items() if isinstance(to, np.ndarray)}
+        outputs = {name: to for name, to in into.items() if _is_array(to)}
         staged = {}
         for name, output in (self._shapes(method, args) if stages or outputs else {}).items():
             size = _size_bytes(output["shape"], output["dtype"])
@@ -212,7 +226,13 @@ class Session:
     def _encode(self, call: Call, name: str, value: Any) -> Any:
         if isinstance(value, str | Resident):
             return as_plain(value)
-        array = as_numbers(value.data if isinstance(value, Bricks) else value, name)
+        if isinstance(value, Bricks):
+            return self._encode(call, name, value.data) | {"grid": value.grid}
+        if not isinstance(value, np.ndarray) and (
+            encoded := self._encode_on_gpu(call, name, value)
+        ):
+            return encoded
+        array = as_numbers(value, name)
         dtype, order = array.dtype.newbyteorder("="), order_of(array)
         place = self._shared.place(array, call, self._regions()) if order else None
         if not place and array.nbytes >= SHARED_FROM_BYTES:
@@ -222,17 +242,44 @@ class Session:
         if place and self._shared.is_forwarded and not call.is_dry_run:
             self._shared.upload(array, place, call)
         encoded = {"dtype": dtype.name, "shape": array.shape, "order": order or "C"}
-        if isinstance(value, Bricks):
-            encoded["grid"] = value.grid
         if place:
             return encoded | place
         data = array.astype(dtype, copy=False).tobytes("F" if order == "F" else "C")
         return encoded | {"data": data}
 
+    def _encode_on_gpu(self, call: Call, name: str, value: Any) -> dict[str, Any] | None:
+        """None for a value that is not on a GPU, or has to go by way of the host."""
+        values = dlpack.describe(value, name) if dlpack.is_on_gpu(value) else None
+        if not values or not values.nbytes or values.is_bfloat16 or values.dtype.kind not in "biuf":
+            return None
+        ordinal, order = cuda.ordinal_of(values), cuda.order_on_gpu(values)
+        device = self._shared.gpus().get(ordinal)
+        if not order or not device or call.device not in (None, "gpu", device):
+            return None
+        call.device = device
+        if place := self._shared.place(values, call, self._regions()):
+            cuda.await_writers(values)
+        else:
+            try:
+                loan = self._shared.borrow(values.nbytes, call, (ordinal, device))
+            except TooLargeError:
+                return None
+            copy = dlpack.Foreign(loan, loan.address, values.shape, values.dtype)
+            cuda.copy(values, copy.address, values.address, values.nbytes)
+            place = self._shared.place(copy, call, ())
+        return {"dtype": values.dtype.name, "shape": values.shape, "order": order} | (place or {})
+
     def _destination(self, call: Call, name: str, to: Any) -> Any:
-        if not isinstance(to, np.ndarray):
+        if not _is_array(to):
             return to
-        if order_of(to) == "C" and (place := self._shared.place(to, call, self._regions())):
+        if isinstance(to, np.ndarray):
+            place = order_of(to) == "C" and self._shared.place(to, call, self._regions())
+        else:
+            values = dlpack.describe(to, name)
+            cuda.await_writers(values)
+            is_whole = cuda.order_on_gpu(values) == "C" and not values.is_bfloat16
+            place = is_whole and self._shared.place(values, call, self._regions())
+        if place:
             return place
         raise InvalidError(f"into: {name} must be a name, or a contiguous array from empty()")
 
@@ -261,7 +308,12 @@ def _view(
     return values.reshape(shape, order="F" if order == "F" else "C")
 
 
-def _check_output(name: str, output: dict[str, Any], to: NDArray[Any]) -> None:
+def _is_array(destination: object) -> bool:
+    return isinstance(destination, np.ndarray) or dlpack.is_on_gpu(destination)
+
+
+def _check_output(name: str, output: dict[str, Any], given: Any) -> None:
+    to = given if isinstance(given, np.ndarray) else dlpack.describe(given, name)
     if (to.dtype, list(to.shape)) != (output["dtype"], output["shape"]):
         raise InvalidError(
             f"into: {name} is {output['dtype']} {output['shape']}, "

@@ -9,6 +9,7 @@ Descriptors do not pass through a forwarded socket. There the daemon has a copy 
 arrays travel to and from that in pieces.
 """
 
+import contextlib
 import weakref
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -17,24 +18,32 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .errors import InvalidError, TooLargeError
+from . import cuda
+from .cuda import GpuRegion
+from .dlpack import Foreign
+from .errors import InvalidError, TooLargeError, UnsupportedError
 from .region import Region
 from .wire import Call, Wire
 
 PIECE_BYTES = 4 << 20
 PIECES_IN_FLIGHT = 4
+GPU_GRANULE_BYTES = 2 << 20
 MOST_IDLE = 8
+MOST_IDLE_ON_GPUS = 2
 MOST_ATTACHED = 128  # half of the daemon's limit for a connection
+
+AnyRegion = Region | GpuRegion
+Gpu = tuple[int, str]  # its ordinal here, and its id in the daemon
 
 
 class _Attachment:
-    def __init__(self, region: Region, user: Call, fd: int) -> None:
-        self.region: Callable[[], Region | None] = weakref.ref(region)
+    def __init__(self, region: AnyRegion, user: Call, fd: int) -> None:
+        self.region: Callable[[], AnyRegion | None] = weakref.ref(region)
         self.user = weakref.ref(user)  # the last request to use it
         self.attach = Call(fd)
         self.attach.borrowed.append(region)
-        self.staging: Region | None = None  # keeps it for reuse
-        self.loan: weakref.ref[NDArray[np.uint8]] | None = None
+        self.staging: AnyRegion | None = None  # keeps it for reuse
+        self.loan: weakref.ref[Any] | None = None
         self._detach: Call | None = None
 
     @property
@@ -68,40 +77,54 @@ class SharedMemory:
         self._attachments: list[_Attachment] = []  # least recently used first
         self._detaching: list[Call] = []
         self.is_forwarded = False  # as far as is known
+        self._gpus: dict[int, str] | None = None
 
-    def borrow(self, size: int, user: Call) -> NDArray[np.uint8]:
+    def gpus(self) -> dict[int, str]:
+        """The daemon's id for each ordinal whose memory it has been seen to import."""
+        if self._gpus is None:
+            ids = {d["uuid"]: d["id"] for d in self._wire.ask(Call(), "devices", {})["devices"]}
+            found = {}
+            for ordinal, uuid in enumerate(cuda.uuids() if any(ids) else ()):
+                with contextlib.suppress(KeyError, InvalidError, UnsupportedError):
+                    self.allocate(1, (ordinal, ids[uuid]))
+                    found[ordinal] = ids[uuid]
+            self._gpus = found
+        return self._gpus
+
+    def borrow(self, size: int, user: Call, gpu: Gpu | None = None) -> Any:
         """At least `size` bytes of staging, which are reused once they and all views are gone."""
         for attachment in reversed(self._attachments):
             if (
                 attachment.is_idle
                 and (region := attachment.staging)
-                and size <= region.size <= 2 * size
+                and region.device == (gpu[1] if gpu else None)
+                and size <= region.size <= 2 * size + (GPU_GRANULE_BYTES if gpu else 0)
             ):
                 break
         else:
-            region = Region(size)
+            region = GpuRegion(size, *gpu) if gpu else Region(size)
             attachment = self._attach(region, user)
             region.map(user.deadline)
             region.close_descriptor()
-        memory = np.asarray(region)
+        memory = region.loan()
         attachment.loan = weakref.ref(memory)
         attachment.user = weakref.ref(user)
         attachment.staging = region
         return memory
 
-    def allocate(self, size: int) -> Region:
+    def allocate(self, size: int, gpu: Gpu | None = None) -> AnyRegion:
         """A new region, which the daemon lets go of as soon as this process does."""
-        region = Region(size)
+        region = GpuRegion(size, *gpu) if gpu else Region(size)
         self._attach_until_gone(region, Call())
         region.map()
         return region
 
     def place(
-        self, array: NDArray[Any], user: Call, others: Iterable[Region]
+        self, array: NDArray[Any] | Foreign, user: Call, others: Iterable[AnyRegion]
     ) -> dict[str, int] | None:
         """The region and offset of a contiguous array, if it lies in an attached region or in one
         of `others`. The array is then kept until the request has its reply."""
-        address = array.ctypes.data
+        address = array.address if isinstance(array, Foreign) else array.ctypes.data
         for attachment in reversed(self._attachments):
             region = attachment.region()
             if region and region.holds(address) and attachment.number is not None:
@@ -149,6 +172,7 @@ class SharedMemory:
         self._detaching = [call for call in self._detaching if call.outcome is None]
         idle = [each for each in self._attachments if each.is_idle]
         gone = [each for each in self._attachments if not each.region() or not each.attach.wire]
+        gone += [each for each in idle if each.staging and each.staging.device][:-MOST_IDLE_ON_GPUS]
         self._detach({*gone, *idle[:-MOST_IDLE], *self._attachments[:-MOST_ATTACHED]})
 
     def release(self) -> None:
@@ -156,12 +180,12 @@ class SharedMemory:
         for attachment in list(self._attachments):
             attachment.staging = None
 
-    def _attach_until_gone(self, region: Region, user: Call) -> _Attachment:
+    def _attach_until_gone(self, region: AnyRegion, user: Call) -> _Attachment:
         attachment = self._attach(region, user)
         weakref.finalize(region, _detach_if_there, weakref.ref(attachment))
         return attachment
 
-    def _attach(self, region: Region, user: Call) -> _Attachment:
+    def _attach(self, region: AnyRegion, user: Call) -> _Attachment:
         try:
             return self._try_attach(region, user)
         except TooLargeError:  # perhaps for the room that this connection's other regions take
@@ -172,15 +196,16 @@ class SharedMemory:
             self._wire.wait(call, user.deadline)
         return self._try_attach(region, user)
 
-    def _try_attach(self, region: Region, user: Call) -> _Attachment:
+    def _try_attach(self, region: AnyRegion, user: Call) -> _Attachment:
         self.is_forwarded |= region.fd < 0
         attachment = _Attachment(region, user, -1 if self.is_forwarded else region.fd)
         self._attachments.append(attachment)  # first, so that tidy() finds it after an interrupt
         try:
-            args = {"size": region.size} if self.is_forwarded else {}
+            is_sized = self.is_forwarded or region.device
+            args = {"size": region.size, "device": region.device} if is_sized else {}
             self._wire.ask(attachment.attach, "attach", args, user.deadline)
         except InvalidError:
-            if self.is_forwarded:
+            if self.is_forwarded or region.device:
                 raise
             self._attachments.remove(attachment)
             self.is_forwarded = True

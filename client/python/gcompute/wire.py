@@ -49,6 +49,7 @@ class Call:
         self.sent: list[int] = []  # the size of each piece so far
         self.outcome: dict[str, Any] | Error | None = None
         self.cancelled = self.is_dry_run = False
+        self.device: str | None = None  # that it names, or that has some of its arrays
         self.deadline: Deadline | None = None
         self.borrowed: list[object] = []  # memory that the daemon may use until it replies
         self.on_progress: Progress | None = None
