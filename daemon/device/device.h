@@ -7,6 +7,7 @@
 #include <stdbool.h>
 
 #define MAX_DEVICES 16
+#define SOFT_FLOAT64_COST 64 /* the instructions of one operation, on a device with no float64 */
 
 /* Fixed once the device is open, so any thread may read it. */
 struct device {

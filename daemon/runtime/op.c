@@ -64,7 +64,7 @@ uint64_t plan_output_bytes(const struct plan *plan)
 const char *variant_obstacle(const struct variant *variant, const struct plan *plan,
                              const struct device *device)
 {
-    if (plan->needs_fp64 && !device->has_fp64)
+    if ((plan->needs_fp64 || variant->needs_fp64) && !device->has_fp64)
         return "the device has no float64";
     if (variant->group_size > device->max_group_size)
         return "the device's work-groups are too small";

@@ -27,8 +27,9 @@ struct plan {
     unsigned streamable;  /* a bit for each input that the op can take in pieces */
     uint64_t most_shared_rows; /* if not 0, waiting jobs may join up to this many of the first
                                   input's rows */
-    bool needs_fp64;
-    bool passes_through; /* the first output is the first input, and nothing runs */
+    bool needs_fp64;           /* so it is not for a device without */
+    bool adds_in_fp64;         /* which such a device does in integers */
+    bool passes_through;       /* the first output is the first input, and nothing runs */
     bool extends; /* the first output begins with the first input, and has it already as the op runs
                    */
 };
@@ -53,6 +54,7 @@ struct variant {
     enum arithmetic arithmetic;
 
     uint64_t group_size, local_bytes; /* what it needs of a device */
+    bool needs_fp64;
     /* Why else it cannot run, or NULL. */
     const char *(*unsupported)(const struct plan *plan, const struct device *device);
     const char *extension; /* something a driver may not have: failing to build it is no fault */

@@ -55,7 +55,9 @@ static double size_step(struct run *run, struct step *step)
     const double target_ns =
         fmax(run->step_ns, time.granule_ns > LONG_GRANULE_NS ? 2 * time.granule_ns : 0);
     const double float64_rate =
-        run->float64_gflops > 0 ? run->float64_gflops : run->device->usual_gflops;
+        run->float64_gflops > 0
+            ? run->float64_gflops
+            : run->device->usual_gflops / (run->device->has_fp64 ? 1 : SOFT_FLOAT64_COST);
     const double worst_share = step->worst_flops / float64_rate / WORST_STEP_NS;
     const double fitting = 1 / fmax(fmax(item_ns / target_ns, worst_share), 1 / MOST_ITEMS_A_STEP);
     step->count = allowed_count(step, (uint64_t)ceil(fitting));

@@ -31,7 +31,9 @@ struct roofline roofline_of(const struct ceilings *ceilings, const struct plan *
                                        : memory_gbps(values, plan);
 
     const enum ceiling rates[] = {
-        [IN_JOBS_TYPE] = plan->needs_fp64 ? CEILING_FLOAT64 : CEILING_FLOAT32,
+        [IN_JOBS_TYPE] = (plan->needs_fp64 || plan->adds_in_fp64) && values[CEILING_FLOAT64] > 0
+                             ? CEILING_FLOAT64
+                             : CEILING_FLOAT32,
         [IN_FLOAT32] = CEILING_FLOAT32,
         [IN_INT8] = CEILING_INT8,
         [ON_TENSOR_CORES] = CEILING_TENSOR,

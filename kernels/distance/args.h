@@ -11,4 +11,5 @@ struct split {
     uint32_t segments, segment_rows, slices;
     uint32_t most_listed;
     float least_share; /* of the two squares, that a cell must keep */
+    uint32_t spare;
 };

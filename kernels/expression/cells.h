@@ -25,16 +25,32 @@ INLINE float half_from_bits(ushort bits)
         return bits;                                                                               \
     }
 DEFINE_TO_HALF(float)
-DEFINE_TO_HALF(double)
+#if FP64
+DEFINE_TO_HALF(float64)
+#else
+#define half_bits_of_float64(x) f64_narrowed(x, 15, 10, 15)
+#endif
 #define half_from_float(x) half_from_bits(half_bits_of_float(x))
-#define half_from_double(x) half_from_bits(half_bits_of_double(x))
+#define half_from_float64(x) half_from_bits(half_bits_of_float64(x))
+
+/* Among a pass's numbers, a float has the bits of a float64. */
+#define float64_from_number f64_of_bits
+#define float_from_number(bits) f64_to_float(f64_of_bits(bits))
 
 /* Each ends up as its type's low bits. */
-INLINE long whole_from(double x)
+INLINE long whole_from_float(float x)
 {
-    return x >= -0x1p63 && x < 0x1p63  ? (long)x
-           : x >= 0x1p63 && x < 0x1p64 ? as_long((ulong)x)
-                                       : LONG_MIN;
+    return x >= -0x1p63f && x < 0x1p63f  ? (long)x
+           : x >= 0x1p63f && x < 0x1p64f ? as_long((ulong)x)
+                                         : LONG_MIN;
+}
+
+INLINE long whole_from_float64(float64 x)
+{
+    return f64_less(f64_abs(x), F64(0x1p63f)) ? f64_to_long(x)
+           : f64_less(F64(0), x) && f64_less(x, F64(0x1p64f))
+               ? f64_to_long(f64_sub(x, F64(0x1p63f))) | LONG_MIN
+               : LONG_MIN;
 }
 
 INLINE long floor_divide_long(long x, long y)
@@ -80,24 +96,26 @@ INLINE long power_long(long x, long y)
         return y == 0 ? x / y : near == 0 ? copysign((type)0, x / y) : whole;                      \
     }
 DEFINE_FLOORED(float)
-DEFINE_FLOORED(double)
+#if FP64
+DEFINE_FLOORED(float64)
+#endif
 #define power_float pow
-#define power_double pow
+#define power_float64 pow
 
 #define MINIMUM(x, y) (((x) < (y)) | ((x) != (x)) ? (x) : (y))
 #define MAXIMUM(x, y) (((x) > (y)) | ((x) != (x)) ? (x) : (y))
 
-/* An integer in a double's order, with NaN as `for_nan`; and back. Extremes of integers vectorise.
- */
-INLINE long key_of(double x, long for_nan)
-{
-    return x != x ? for_nan : as_long(x) ^ (as_long(x) >> 63 & LONG_MAX);
-}
+#define minimum_float64(x, y) (f64_less(x, y) | f64_is_nan(x) ? (x) : (y))
+#define maximum_float64(x, y) (f64_less(y, x) | f64_is_nan(x) ? (x) : (y))
 
-INLINE double from_key(long key)
-{
-    return as_double(key ^ (key >> 63 & LONG_MAX));
-}
+/* An integer in a float's order, with NaN as `for_nan`; and back. Extremes of integers vectorise.
+ */
+#define IN_ORDER(bits, most) ((bits) ^ ((bits) < 0 ? (most) : 0))
+#define key_of_float(x, for_nan) ((x) != (x) ? (for_nan) : IN_ORDER(as_int(x), INT_MAX))
+#define key_of_float64(x, for_nan)                                                                 \
+    (f64_is_nan(x) ? (for_nan) : IN_ORDER((long)f64_bits(x), LONG_MAX))
+#define float_from_key(key) as_float(IN_ORDER(convert_int_sat(key), INT_MAX))
+#define float64_from_key(key) f64_of_bits(IN_ORDER(key, LONG_MAX))
 
 /* Where a derivative reads for a place that may be off its axis. Under ZERO the value is not used,
  * nor under ONE_SIDED the central derivative that it goes into. */
@@ -115,30 +133,39 @@ INLINE place_t place_for(bool is_clear, int boundary, place_t i, place_t size)
 }
 
 /* NumPy's bin, among the edges of its linspace in that type; or -1. */
-#define DEFINE_BIN(name, type, rounded)                                                            \
-    INLINE int name(type x, double low, double high, int bins)                                     \
+#define DEFINE_BIN(name, rounded)                                                                  \
+    INLINE int name(float64 x, float64 low, float64 high, int bins)                                \
     {                                                                                              \
-        const double from = low == high ? low - 0.5 : low, to = low == high ? high + 0.5 : high,   \
-                     step = (to - from) / bins;                                                    \
-        if (!(x >= rounded(from) && x <= rounded(to) && step < INFINITY && from < to))             \
+        const float64 margin = F64(f64_equal(low, high) ? 0.5f : 0);                               \
+        const float64 from = f64_sub(low, margin), to = f64_add(high, margin),                     \
+                      step = f64_div(f64_sub(to, from), F64(bins));                                \
+        if (!(f64_at_most(F64(rounded(from)), x) && f64_at_most(x, F64(rounded(to))) &&            \
+              f64_is_finite(step) && f64_less(from, to)))                                          \
             return -1;                                                                             \
-        int bin = (int)fmin(fmax((x - from) * (1 / step), 0.0), bins - 1.0);                       \
-        bin -= bin > 0 && x < rounded(bin * step + from);                                          \
-        return bin + (bin < bins - 1 && x >= rounded((bin + 1) * step + from));                    \
+        const float64 place = f64_mul(f64_sub(x, from), f64_div(F64(1), step));                    \
+        int bin = !f64_less(F64(0), place)     ? 0                                                 \
+                  : f64_less(place, F64(bins)) ? f64_to_long(place)                                \
+                                               : bins - 1;                                         \
+        bin -= bin > 0 && f64_less(x, F64(rounded(EDGE(bin))));                                    \
+        return bin + (bin < bins - 1 && f64_at_most(F64(rounded(EDGE(bin + 1))), x));              \
     }
-DEFINE_BIN(bin_of_f16, float, half_from_double)
-DEFINE_BIN(bin_by_edges, float, convert_float)
-DEFINE_BIN(bin_of_f64, double, convert_double)
+#define EDGE(bin) f64_add(f64_mul(F64(bin), step), from)
+DEFINE_BIN(bin_by_half_edges, half_from_float64)
+DEFINE_BIN(bin_by_float_edges, f64_to_float)
+DEFINE_BIN(bin_of_f64, F64)
+#define bin_of_f16(x, low, high, bins) bin_by_half_edges(F64(x), low, high, bins)
 
 /* Most values are so far inside a bin that float32's rounding cannot matter. */
-INLINE int bin_of_f32(float x, double low, double high, int bins)
+INLINE int bin_of_f32(float x, float64 low, float64 high, int bins)
 {
-    const float scale = bins / (high - low), place = (x - (float)low) * scale;
-    const float slack = (fabs(low) + fabs(high) + 0x1p-100) * 0x1p-20 * scale;
+    const float from = f64_to_float(low), to = f64_to_float(high);
+    const float scale = f64_to_float(f64_div(F64(bins), f64_sub(high, low))),
+                place = (x - from) * scale;
+    const float slack = (fabs(from) + fabs(to) + 0x1p-100f) * 0x1p-20f * scale;
     const int bin = (int)(place > 0 && place < bins ? place : 0);
     return slack > 0 && place - bin > slack && place - bin < 1 - slack
                ? bin
-               : bin_by_edges(x, low, high, bins);
+               : bin_by_float_edges(F64(x), low, high, bins);
 }
 
 /* To a count of 64 bits, with atomics of 32. */

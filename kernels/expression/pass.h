@@ -15,16 +15,20 @@
 #define AXIS_NUMBER(which, axis) ((place_t)numbers[(which) + (axis)])
 
 #define ADD(x, y) ((x) + (y))
+#define as_float64 f64_of_bits
+#define bits_of_float64 f64_bits
+#define bits_of_long as_long
 
 /* Leaves the first work-item with the group's total. */
 #define JOIN_GROUP(type, join, total)                                                              \
     if (GROUP > 1) {                                                                               \
         barrier(CLK_LOCAL_MEM_FENCE);                                                              \
-        shared[id] = as_long(total);                                                               \
+        shared[id] = bits_of_##type(total);                                                        \
         for (uint half_way = GROUP / 2; half_way > 0; half_way /= 2) {                             \
             barrier(CLK_LOCAL_MEM_FENCE);                                                          \
             if (id < half_way)                                                                     \
-                shared[id] = as_long(total = join(total, as_##type(shared[id + half_way])));       \
+                shared[id] =                                                                       \
+                    bits_of_##type(total = join(total, as_##type(shared[id + half_way])));         \
         }                                                                                          \
     }
 

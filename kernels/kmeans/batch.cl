@@ -12,19 +12,19 @@ typedef WIDE(MASK(COMPUTE), LANES) places;
 #define EPSILON (sizeof(REAL) == 4 ? 0x1p-23f : (REAL)0x1p-52)
 #define UNDERFLOW (sizeof(REAL) == 4 ? 0x1p-100f : (REAL)0x1p-1000) /* more than that can lose */
 
-DEFINE_LOAD(load_wide_a, A, double, 1, FETCH_ALIGNED)
-DEFINE_LOAD(load_wide, COMPUTE, double, 1, FETCH_ALIGNED)
+DEFINE_LOAD_64(load_centroid, COMPUTE)
 
 static uint settled_label(global const STORED(A) * point, global const REAL *centroids, uint k)
 {
     uint label = 0;
-    double least = INFINITY;
+    float64 least = F64(INFINITY);
     for (uint j = 0; j < k; j++) {
-        double total = 0;
+        float64 total = F64(0);
         for (uint c = 0; c < COLUMNS; c++)
-            total = TAKE(total, load_wide_a(point + c), load_wide(centroids + j * COLUMNS + c));
-        label = total < least ? j : label;
-        least = fmin(least, total);
+            total =
+                take_64(total, load_a_64(point + c), load_centroid(centroids + j * COLUMNS + c));
+        if (f64_less(total, least))
+            label = j, least = total;
     }
     return label;
 }

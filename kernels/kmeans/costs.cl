@@ -5,12 +5,12 @@
 
 kernel void measure_costs(global const STORED(A) *restrict a, global const STORED(B) *restrict b,
                           struct pair_of_sets p, global const long *restrict labels, ulong first,
-                          ulong end, global double *restrict costs)
+                          ulong end, global float64 *restrict costs)
 {
     for (ulong i = first + get_global_id(0) / SUBGROUP * EACH, stop = min(i + EACH, end); i < stop;
          i++) {
         const ulong label = labels[i];
-        double cost;
+        float64 cost;
         exact_one(a, b, p, i, &label, &cost);
         if (SUBGROUP_LANE == 0)
             costs[i] = cost;

@@ -23,7 +23,7 @@ ASSERT_SIZE(shortlist, SHORTLIST_BYTES);
 
 /* Moves each bound by its centroid's drift, and lists the points that are then in doubt. */
 kernel void age_shortlists(global const long *restrict labels, global const double *restrict drifts,
-                           double most_drift, ulong first, ulong end,
+                           float64 most_drift, ulong first, ulong end,
                            global struct shortlist *restrict lists, global uint *restrict doubtful,
                            global uint *counts)
 {

@@ -6,12 +6,30 @@
 
 #pragma options ACROSS DEPTH GROUP PIECE RUN_TOTALS VECTOR WEIGHTED
 
+#if !FP64
+typedef float64 vector;
+#define load_vector load_a_64
+#elif GPU
 typedef WIDE(double, VECTOR) vector;
-#if GPU
 DEFINE_LOAD(load_vector, A, double, VECTOR, FETCH_ALIGNED)
 #else
+typedef WIDE(double, VECTOR) vector;
 DEFINE_LOAD(load_vector, A, double, VECTOR, FETCH_UNALIGNED)
 #endif
+
+struct two {
+    float64 x, y;
+} __attribute__((aligned(16)));
+
+INLINE struct two add_two(struct two a, float64 x, float64 y)
+{
+    return (struct two){f64_add(a.x, x), f64_add(a.y, y)};
+}
+
+INLINE float64 add_square(float64 total, float64 x)
+{
+    return f64_add(total, f64_mul(x, x));
+}
 
 /* A group takes one run of rows. ranks[i] = how many earlier rows of the run have i's label, and
  * histograms[run][label] = how many have it. Its tasks are to clear k histograms and then to rank
@@ -103,10 +121,10 @@ kernel void sort_rows(global const long *restrict labels, ulong first, ulong end
 /* sums[piece] = the weighted sum of its rows, then their weight. A work-item takes ACROSS vectors
  * of columns of one piece; there may be more work-items than pieces. */
 kernel void sum_pieces(global const STORED(A) *restrict a, struct rows rows, ulong columns,
-                       global const double *restrict weights, global const double *restrict scales,
-                       global const uchar *restrict live, global const uint *restrict order,
-                       global const uint2 *restrict starts, ulong k, ulong first, ulong end,
-                       global double *restrict sums)
+                       global const float64 *restrict weights,
+                       global const float64 *restrict scales, global const uchar *restrict live,
+                       global const uint *restrict order, global const uint2 *restrict starts,
+                       ulong k, ulong first, ulong end, global float64 *restrict sums)
 {
     const uint vectors = columns / VECTOR, items = (vectors + ACROSS - 1) / ACROSS;
     const ulong item = first + get_global_id(0), piece = item / items;
@@ -124,17 +142,17 @@ kernel void sum_pieces(global const STORED(A) *restrict a, struct rows rows, ulo
     const uint count = min((uint)PIECE, starts[label + 1].x - from);
 
     vector totals[ACROSS] = {0};
-    double weight = 0;
+    float64 weight = F64(0);
 #pragma unroll DEPTH
     for (uint n = 0; n < count; n++) {
         const ulong i = order[from + n];
-        const double w = WEIGHTED ? weights[i] : 1;
-        weight += w;
+        const float64 w = WEIGHTED ? weights[i] : F64(1);
+        weight = f64_add(weight, w);
         UNROLLED (v, ACROSS) {
             const ulong column = min(v0 + v, vectors - 1) * VECTOR;
-            totals[v] +=
-                w * SCALED(load_vector(a + i * rows.row_stride + column * rows.column_stride),
-                           scales[i]);
+            const vector x = SCALED_64(
+                load_vector(a + i * rows.row_stride + column * rows.column_stride), scales[i]);
+            totals[v] = f64_add(totals[v], WEIGHTED ? f64_mul(w, x) : x);
         }
     }
     sums += piece * (columns + 1);
@@ -193,13 +211,13 @@ kernel GROUP_OF(1) void sum_runs(global const STORED(A) *restrict a, struct rows
  * the cluster's weight; with none it stays where it is. When the points come in several lots,
  * `carried` takes the totals and weights from each to the next. */
 kernel GROUP_OF(GROUP) void move_centroids(
-    global const double *restrict sums, global const uint2 *restrict starts, uint k, ulong columns,
+    global const float64 *restrict sums, global const uint2 *restrict starts, uint k, ulong columns,
     uint span, global const REAL *restrict old, global REAL *restrict moved,
-    global double2 *restrict changes, global double2 *restrict carried,
+    global struct two *restrict changes, global struct two *restrict carried,
     global const uchar *restrict live, uint is_first, uint first_group)
 {
-    local double2 parts[GROUP];
-    local double shares[GROUP];
+    local struct two parts[GROUP];
+    local float64 shares[GROUP];
     const uint id = get_local_id(0), group = first_group + get_group_id(0), label = group % k;
     const uint left = group / k * span, right = min(left + span, (uint)columns);
     const bool stays = live && !live[label];
@@ -207,26 +225,27 @@ kernel GROUP_OF(GROUP) void move_centroids(
                width = min(span, (uint)GROUP);
     /* Work-items that the columns leave over share the pieces, if there are many. */
     const uint depth = clamp((to - from) / 4, 1U, GROUP / width);
-    double share = 0, weight = 0;
+    float64 share = F64(0), weight = F64(0);
     for (uint first = left; first < right; first += width) {
         const ulong column = first + id % width, cell = label * columns + column;
         const bool is_used = column < right && id / width < depth;
-        double2 own = 0;
+        struct two own = {0};
 #pragma unroll 8
         for (ulong piece = is_used ? from + id / width : to; piece < to; piece += depth)
-            own += (double2)(sums[piece * (columns + 1) + column],
-                             sums[piece * (columns + 1) + columns]);
+            own = add_two(own, sums[piece * (columns + 1) + column],
+                          sums[piece * (columns + 1) + columns]);
         parts[id] = own;
         barrier(CLK_LOCAL_MEM_FENCE);
         if (is_used && id < width) {
-            double2 total = is_first || stays ? 0 : carried[cell];
+            struct two total = is_first || stays ? (struct two){0} : carried[cell];
             for (uint part = 0; part < depth; part++)
-                total += parts[part * width + id];
+                total = add_two(total, parts[part * width + id].x, parts[part * width + id].y);
             if (carried)
                 carried[cell] = total;
             weight = total.y;
-            const REAL mean = moved[cell] = weight > 0 ? (REAL)(total.x / weight) : old[cell];
-            share += ((double)mean - old[cell]) * ((double)mean - old[cell]);
+            const REAL mean = moved[cell] =
+                f64_less(F64(0), weight) ? F64_AS(COMPUTE, f64_div(total.x, weight)) : old[cell];
+            share = add_square(share, f64_sub(F64(mean), F64(old[cell])));
         }
         barrier(CLK_LOCAL_MEM_FENCE);
     }
@@ -235,35 +254,40 @@ kernel GROUP_OF(GROUP) void move_centroids(
     if (id > 0)
         return;
     for (uint other = 1; other < width; other++)
-        share += shares[other];
-    changes[group] = (double2)(share, stays ? changes[group].y : weight);
+        share = f64_add(share, shares[other]);
+    changes[group] = (struct two){share, stays ? changes[group].y : weight};
 }
 
 /* Under cosine, makes each centroid that has moved a unit vector, and mends its `changes`. With
  * none of those, all have moved. One that has no direction stays where it was. */
 kernel void normalise_centroids(global const REAL *old, global REAL *moved, uint k, ulong columns,
-                                uint spans, global double2 *restrict changes, ulong first,
+                                uint spans, global struct two *restrict changes, ulong first,
                                 ulong end)
 {
     const ulong label = first + get_global_id(0);
     if (label >= end)
         return;
     old += label * columns, moved += label * columns;
-    double largest = 0, squares = 0, share = 0;
+    REAL largest = 0;
+    float64 squares = F64(0), share = F64(0);
     for (uint span = 0; changes && span < spans; span++)
-        share += changes[span * k + label].x, changes[span * k + label].x = 0;
-    if (changes && share == 0)
+        share = f64_add(share, changes[span * k + label].x), changes[span * k + label].x = F64(0);
+    if (changes && f64_equal(share, F64(0)))
         return;
     for (ulong c = 0; c < columns; c++)
-        largest = fmax(largest, fabs((double)moved[c]));
+        largest = fmax(largest, fabs(moved[c]));
     for (ulong c = 0; c < columns; c++)
-        squares += (moved[c] / largest) * (moved[c] / largest);
-    share = 0;
+        squares = add_square(squares, f64_div(F64(moved[c]), F64(largest)));
+    const float64 length = f64_sqrt(squares);
+    share = F64(0);
     for (ulong c = 0; c < columns; c++) {
         const REAL was = old[c],
-                   unit = largest == 0 ? was : (REAL)(moved[c] / largest / sqrt(squares));
+                   unit =
+                       largest == 0
+                           ? was
+                           : F64_AS(COMPUTE, f64_div(f64_div(F64(moved[c]), F64(largest)), length));
         moved[c] = unit;
-        share += ((double)unit - was) * ((double)unit - was);
+        share = add_square(share, f64_sub(F64(unit), F64(was)));
     }
     if (changes)
         changes[label].x = share;
@@ -279,34 +303,41 @@ kernel void normalise_centroids(global const REAL *old, global REAL *moved, uint
 /* moments[block][column] = the sum and the sum of squares of a block of rows, less its problem's
  * `origins`, or under cosine as they are. Rows of no weight are left out. */
 kernel void sum_moments(global const STORED(A) *restrict a, struct rows rows, ulong columns,
-                        global const double *restrict weights, global const double *restrict scales,
-                        global const REAL *restrict origins, BLOCK_PARAMETERS, ulong first,
-                        ulong end, global double2 *restrict moments)
+                        global const float64 *restrict weights,
+                        global const float64 *restrict scales, global const REAL *restrict origins,
+                        BLOCK_PARAMETERS, ulong first, ulong end,
+                        global struct two *restrict moments)
 {
     const ulong cell = first + get_global_id(0), block = cell / columns;
     if (cell >= end)
         return;
     a += cell % columns * rows.column_stride;
-    const double origin = METRIC == COSINE ? 0 : origins[block / blocks * columns + cell % columns];
-    double2 totals = 0;
+    const float64 origin =
+        F64(METRIC == COSINE ? 0 : origins[block / blocks * columns + cell % columns]);
+    struct two totals = {0};
     FOR_ROWS_OF(i, block)
     {
-        const double x = SCALED(load_a(a + i * rows.row_stride), scales[i]) - origin;
-        totals += WEIGHTED && weights[i] == 0 ? 0 : (double2)(x, x * x);
+        const float64 x = f64_sub(SCALED_64(load_a_64(a + i * rows.row_stride), scales[i]), origin);
+        if (!WEIGHTED || f64_less(F64(0), weights[i]))
+            totals = add_two(totals, x, f64_mul(x, x));
     }
     moments[cell] = totals;
 }
 
-/* sums[block] = the weighted sum of a block of values. */
-kernel void sum_blocks(global const double *restrict values, global const double *restrict weights,
-                       BLOCK_PARAMETERS, ulong first, ulong end, global double *restrict sums)
+/* sums[block] = the weighted sum of a block of values. One of no weight may have overflowed. */
+kernel void sum_blocks(global const float64 *restrict values,
+                       global const float64 *restrict weights, BLOCK_PARAMETERS, ulong first,
+                       ulong end, global float64 *restrict sums)
 {
     const ulong block = first + get_global_id(0);
     if (block >= end)
         return;
-    double total = 0;
+    float64 total = F64(0);
     FOR_ROWS_OF(i, block)
-    total += WEIGHED(values[i], WEIGHTED ? weights[i] : 1);
+    {
+        if (!WEIGHTED || f64_less(F64(0), weights[i]))
+            total = f64_add(total, WEIGHTED ? f64_mul(weights[i], values[i]) : values[i]);
+    }
     sums[block] = total;
 }
 

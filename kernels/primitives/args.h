@@ -1,4 +1,5 @@
-/* What the host and every family of kernels share. Each args.h is compiled on both sides. */
+/* What the host and every family of kernels share. Each args.h is compiled on both sides. A
+ * `spare` stands where a struct would end in padding, which rusticl leaves out of its size. */
 #pragma once
 
 #ifdef ON_DEVICE

@@ -10,8 +10,17 @@ typedef WIDE(REAL, 8) eight;
 DEFINE_LOAD(load_four, A, REAL, 4, FETCH_ALIGNED)
 DEFINE_LOAD(load_unaligned, A, REAL, 8, FETCH_UNALIGNED)
 
+/* Scales are in float64 even where REAL cannot be, and then a unit row is rounded to REAL. */
+#if FP64
+typedef REAL scale_t;
+#define AS_UNIT SCALED
+#else
+typedef float64 scale_t;
+#define AS_UNIT(x, scale) (METRIC == COSINE ? f64_to_float(f64_mul(F64(x), scale)) : (x))
+#endif
+
 #define SET_PARAMETERS                                                                             \
-    global const STORED(A) *restrict a, global const REAL *restrict scales, struct rows rows,      \
+    global const STORED(A) *restrict a, global const scale_t *restrict scales, struct rows rows,   \
         uint columns, global REAL *restrict centre, volatile global uint *status
 #define SET_ARGUMENTS a, scales, rows, columns, centre, status
 
@@ -38,7 +47,13 @@ INLINE eight load_eight(SET_PARAMETERS, ulong i, uint k, bool whole)
             if (whole || k + n < columns)
                 LANE(REAL, x, n) = load_a(a + n * rows.column_stride);
     }
+#if FP64
     return SCALED(x, scales[i]);
+#else
+    UNROLLED (n, 8)
+        LANE(REAL, x, n) = AS_UNIT(LANE(REAL, x, n), scales[i]);
+    return x;
+#endif
 }
 #define LOAD_EIGHT(i, k) load_eight(SET_ARGUMENTS, i, k, false)
 #define CENTRE(k) (IS_CENTRED ? FETCH_ALIGNED(REAL, 8, centre + (k)) : (eight)0)

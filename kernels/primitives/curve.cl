@@ -22,7 +22,7 @@ kernel void begin_run(ulong first_row, ulong count, ulong first, ulong end,
 {
     FOR_MY_PLACES(at, 1)
     {
-        pairs[at] = (struct pair){0, 0, first_row + at};
+        pairs[at] = (struct pair){F64(0), 0, first_row + at};
         if (at == 0)
             offsets[0] = 0, offsets[1] = count;
     }
@@ -34,7 +34,7 @@ INLINE struct point offset_in_run(POINT_PARAMETERS, global const struct pair *pa
     struct point p = load_point(POINT_ARGUMENTS, pairs[at].row);
     const struct point anchor = load_point(POINT_ARGUMENTS, pairs[pairs[at].query].row);
     UNROLLED (c, COLUMNS)
-        p.at[c] = p.at[c] / 2 - anchor.at[c] / 2;
+        p.at[c] = f64_sub(f64_mul(p.at[c], F64(0.5f)), f64_mul(anchor.at[c], F64(0.5f)));
     return p;
 }
 
@@ -47,7 +47,7 @@ kernel void measure_runs(POINT_PARAMETERS, global const struct pair *restrict pa
     {
         const struct point p = offset_in_run(POINT_ARGUMENTS, pairs, at);
         UNROLLED (c, COLUMNS)
-            extent = max(extent, (uint)(as_ulong(fabs(p.at[c])) >> 32));
+            extent = max(extent, (uint)(f64_bits(f64_abs(p.at[c])) >> 32));
         const uint run = pairs[at].query;
         if (at + 1 < stop && pairs[at + 1].query == run)
             continue;
@@ -90,19 +90,20 @@ kernel void key_runs(POINT_PARAMETERS, global const uint *restrict extents, ulon
         for (int lane = 0; lane < LANES; lane++) {
             const ulong place = min(at + lane, stop - 1);
             const struct point p = offset_in_run(POINT_ARGUMENTS, pairs, place);
-            const double extent = as_double((ulong)extents[pairs[place].query] << 32 | UINT_MAX);
+            const float64 extent = f64_of_bits((ulong)extents[pairs[place].query] << 32 | UINT_MAX);
             UNROLLED (c, COLUMNS)
-                LANE(uint, x[c], lane) = (uint)((p.at[c] / extent + 1) * ((1 << BITS) / 3.0));
+                LANE(uint, x[c], lane) = f64_to_long(
+                    f64_mul(f64_add(f64_div(p.at[c], extent), F64(1)), F64((1 << BITS) / 3)));
         }
         const keys key = hilbert_keys(x) + (1UL << 52);
         for (int lane = 0; lane < LANES && at + lane < stop; lane++)
-            pairs[at + lane].key = LANE(double, key, lane);
+            pairs[at + lane].key = f64_of_bits(LANE(ulong, key, lane));
     }
 }
 
 INLINE bool share_a_cell(struct pair x, struct pair y)
 {
-    return x.key == y.key && x.query == y.query;
+    return f64_equal(x.key, y.key) && x.query == y.query;
 }
 
 /* Writes the order so far, and sets *is_crowded if a cell has many points that are not all one. */
@@ -120,7 +121,7 @@ kernel void read_order(POINT_PARAMETERS, global const struct pair *restrict pair
         const struct point next = load_point(POINT_ARGUMENTS, pairs[at + 1].row);
         const struct point last = load_point(POINT_ARGUMENTS, pairs[at + CROWD].row);
         UNROLLED (c, COLUMNS)
-            differ |= p.at[c] != next.at[c] || p.at[c] != last.at[c];
+            differ |= !f64_equal(p.at[c], next.at[c]) || !f64_equal(p.at[c], last.at[c]);
     }
     if (differ)
         atomic_or(is_crowded, 1);
@@ -150,7 +151,7 @@ kernel void split_runs(global const struct pair *restrict pairs, ulong count, ul
             }
         }
         knows_start = true;
-        split[at] = (struct pair){0, start, mine.row};
+        split[at] = (struct pair){F64(0), start, mine.row};
         if (at + 1 < count && share_a_cell(mine, pairs[at + 1]))
             continue;
         /* A run's end is also where the next begins, which covers a run of one. */

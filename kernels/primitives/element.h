@@ -6,15 +6,13 @@
 
 #pragma options FLUSHES FP64 GPU ON_DEVICE PTX UNIT_BYTES
 
-#if FP64
-#pragma OPENCL EXTENSION cl_khr_fp64 : enable
-#endif
-
 #define CAT_(a, b) a##b
 #define CAT(a, b) CAT_(a, b)
 #define INLINE static inline __attribute__((always_inline))
 #define GROUP_OF(size) __attribute__((reqd_work_group_size(size, 1, 1)))
 #define UNROLLED(i, count) _Pragma("unroll") for (int i = 0; i < (count); i++)
+
+#include "kernels/primitives/float64.h"
 
 /* WIDE(float, 4) is float4, and WIDE(float, 1) is float. It works on function names too. */
 #define WIDE(name, lanes) CAT(name, CAT(SUFFIX_, lanes))
@@ -39,7 +37,11 @@
 #define TYPE_u64(pick) pick(ulong, ulong, long, UNSIGNED, PLAIN)
 #define TYPE_f16(pick) pick(ushort, float, int, FLOATING, HALF)
 #define TYPE_f32(pick) pick(float, float, int, FLOATING, PLAIN)
+#if FP64
 #define TYPE_f64(pick) pick(double, double, long, FLOATING, PLAIN)
+#else
+#define TYPE_f64(pick) pick(float64, float64, long, FLOATING, PLAIN)
+#endif
 #define SIGNED 1
 #define UNSIGNED 2
 #define FLOATING 3
@@ -91,6 +93,18 @@
                     UNFLUSHED(type, LANE(uint, bits, lane), LANE(type, values, lane));             \
         return values;                                                                             \
     }
+
+/* The same for one element, as a float64. */
+#if FP64
+#define DEFINE_LOAD_64(name, tag) DEFINE_LOAD(name, tag, double, 1, FETCH_ALIGNED)
+#else
+#define DEFINE_LOAD_64(name, tag)                                                                  \
+    INLINE float64 name(global const STORED(tag) * from)                                           \
+    {                                                                                              \
+        const STORED(tag) bits = *from;                                                            \
+        return F64((VALUE(tag))CAT(DECODE_, CODING(tag))(bits, 1));                                \
+    }
+#endif
 
 /* UNIT is an opaque run of UNIT_BYTES, for kernels that only move data. */
 #define UNIT CAT(UNIT_OF_, UNIT_BYTES)

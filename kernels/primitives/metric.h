@@ -7,6 +7,9 @@
 #define IS_PRODUCT (METRIC == COSINE || METRIC == DOT)
 
 #define REAL STORED(COMPUTE)
+#define IS_SOFT_f32 0
+#define IS_SOFT_f64 (!FP64)
+#define IS_SOFT CAT(IS_SOFT_, COMPUTE) /* so REAL takes only the functions of float64.h */
 
 /* A distance starts at 0, takes each pair of coordinates with TAKE, and ends with finish(). JOIN
  * combines two that took different coordinates. Both macros work on vectors too. */
@@ -24,11 +27,31 @@
 #define TAKE(total, x, y) JOIN(total, fabs((x) - (y)))
 #endif
 
+#if FP64
+#define take_64 TAKE
+#else
+INLINE float64 take_64(float64 total, float64 x, float64 y)
+{
+    const float64 gap = f64_abs(f64_sub(x, y));
+    return METRIC == CHEBYSHEV   ? (f64_at_most(gap, total) ? total : gap)
+           : METRIC == MANHATTAN ? f64_add(total, gap)
+                                 : f64_fma(IS_PRODUCT ? x : gap, IS_PRODUCT ? y : gap, total);
+}
+#endif
+
 INLINE REAL finish(REAL total)
 {
+#if IS_SOFT
+    if (METRIC == COSINE)
+        return f64_less(F64(1), total)    ? F64(0)
+               : f64_less(total, F64(-1)) ? F64(2)
+                                          : f64_sub(F64(1), total);
+    return METRIC == EUCLIDEAN ? f64_sqrt(total) : total;
+#else
     if (METRIC == COSINE)
         return total > 1 ? 0 : total < -1 ? 2 : 1 - total;
     return METRIC == EUCLIDEAN ? sqrt(total) : total;
+#endif
 }
 
 /* Only the products of float64 values can leave float64's range. */
@@ -41,17 +64,22 @@ INLINE REAL finish(REAL total)
 
 /* Under cosine each row is scaled to length 1 as it is loaded, so no product can overflow. */
 #define SCALED(x, scale) (METRIC == COSINE ? (x) * (scale) : (x))
-
-/* A point of no weight costs nothing, even if its distance has overflowed. */
-#define WEIGHED(distance, weight) ((weight) > 0 ? (weight) * (distance) : 0)
+#define SCALED_64(x, scale) (METRIC == COSINE ? f64_mul(x, scale) : (x))
 
 #define TABLE_PARAMETERS                                                                           \
     global const STORED(A) *restrict a, global const REAL *restrict a_scales,                      \
         global const STORED(B) *restrict b, global const REAL *restrict b_scales,                  \
         global REAL *restrict out, struct table t
 
+DEFINE_LOAD_64(load_a_64, A)
+DEFINE_LOAD_64(load_b_64, B)
+#if IS_SOFT
+#define load_a load_a_64
+#define load_b load_b_64
+#else
 DEFINE_LOAD(load_a, A, REAL, 1, FETCH_ALIGNED)
 DEFINE_LOAD(load_b, B, REAL, 1, FETCH_ALIGNED)
+#endif
 #define A_AT(i, k) SCALED(load_a(a + (i) * t.a.row_stride + (k) * t.a.column_stride), a_scales[i])
 #define B_AT(j, k) SCALED(load_b(b + (j) * t.b.row_stride + (k) * t.b.column_stride), b_scales[j])
 #define CELL(i, j) out[(i) * t.a_stride + (j) * t.b_stride]

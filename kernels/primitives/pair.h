@@ -2,14 +2,14 @@
 #include "kernels/primitives/element.h"
 
 struct pair {
-    double key;
+    float64 key;
     uint query, row;
 } __attribute__((aligned(16)));
 ASSERT_SIZE(pair, PAIR_BYTES);
 
 INLINE bool pair_is_before(struct pair a, struct pair b)
 {
-    return (a.key < b.key) | ((a.key == b.key) & (a.row < b.row));
+    return f64_less(a.key, b.key) | (f64_equal(a.key, b.key) & (a.row < b.row));
 }
 
 /* Where a query's pairs begin, which is also where those of the one before end. */

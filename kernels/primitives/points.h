@@ -1,32 +1,36 @@
-/* The rows of A as points in a space of a few COLUMNS, which may be a periodic box. REAL is double.
+/* The rows of A as points in a space of a few COLUMNS, which may be a periodic box. REAL is
+ * float64.
  */
 #include "kernels/primitives/metric.h"
 
 #pragma options COLUMNS IS_PERIODIC
 
-#define SIDE(period, column) as_double((period).sides[(column) % MAX_PERIODS])
+#define SIDE(period, column) f64_of_bits((period).sides[(column) % MAX_PERIODS])
 
 #define POINT_PARAMETERS global const STORED(A) *restrict a, struct rows rows, struct period period
 #define POINT_ARGUMENTS a, rows, period
 
 struct point {
-    double at[COLUMNS];
+    float64 at[COLUMNS];
 };
 
 /* Rounding may give `side` itself, which does no harm. */
-static double wrapped(double x, double side)
+static float64 wrapped(float64 x, float64 side)
 {
-    const double rest = fmod(x, side);
-    return rest < 0 ? rest + side : rest;
+    const float64 rest = f64_fmod(x, side);
+    return f64_less(rest, F64(0)) ? f64_add(rest, side) : rest;
 }
 
 INLINE struct point load_point(POINT_PARAMETERS, ulong row)
 {
     struct point p;
     UNROLLED (c, COLUMNS) {
-        const double x = load_a(a + row * rows.row_stride + c * rows.column_stride);
-        const double side = SIDE(period, c);
-        p.at[c] = IS_PERIODIC && side < INFINITY && (x < 0 || x >= side) ? wrapped(x, side) : x;
+        const float64 x = load_a(a + row * rows.row_stride + c * rows.column_stride);
+        const float64 side = SIDE(period, c);
+        p.at[c] =
+            IS_PERIODIC && f64_is_finite(side) && (f64_less(x, F64(0)) || f64_at_most(side, x))
+                ? wrapped(x, side)
+                : x;
     }
     return p;
 }

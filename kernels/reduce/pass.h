@@ -42,8 +42,8 @@ INLINE masks padding_at(int3 filled, ulong index, masks lanes)
     struct pass pass, struct index_map map, global struct summary *restrict partials,              \
         global int *flags, global ulong *sum, global STORED(IN) * min_out,                         \
         global STORED(IN) * max_out, global long *argmin, global long *argmax,                     \
-        global double *mean, global double *var, global double *std, global long *count,           \
-        global STORED(IN) * maxabs, global double *rms
+        global float64 *mean, global float64 *var, global float64 *std, global long *count,        \
+        global STORED(IN) * maxabs, global float64 *rms
 #define PASS_ARGUMENTS                                                                             \
     pass, map, partials, flags, sum, min_out, max_out, argmin, argmax, mean, var, std, count,      \
         maxabs, rms
@@ -54,9 +54,10 @@ INLINE bool sum_fits(struct summary s)
     return s.high == (KIND(IN) == SIGNED ? (long)s.low >> 63 : 0);
 }
 
-INLINE double sum_as_double(struct summary s)
+INLINE float64 sum_as_double(struct summary s)
 {
-    return s.high == (long)s.low >> 63 ? (double)(long)s.low : s.high * 0x1p64 + (double)s.low;
+    return s.high == (long)s.low >> 63 ? F64((long)s.low)
+                                       : f64_add(f64_mul(F64(s.high), POWER_OF_2(64)), F64(s.low));
 }
 #endif
 
@@ -65,7 +66,7 @@ INLINE int rescale_suspected(struct summary s)
 {
     bool is_finite = true, is_small = false;
 #if SUM && IS_FLOAT
-    is_finite &= fabs(s.sum) < INFINITY;
+    is_finite &= f64_is_finite(s.sum);
 #endif
 #if MOMENTS && PEAK
     is_finite &= fabs(s.m2) < INFINITY;
@@ -82,33 +83,34 @@ INLINE int rescale_suspected(struct summary s)
 INLINE void write_answers(struct summary s, ulong i, PASS_PARAMETERS)
 {
 #if RESCALE
-    if (s.count == 0 || !(RESCALE == RESCALE_LARGE ? s.peak > LARGE_PEAK : s.peak < SMALL_PEAK))
+    if (s.count == 0 ||
+        !(RESCALE == RESCALE_LARGE ? f64_less(LARGE_PEAK, s.peak) : f64_less(s.peak, SMALL_PEAK)))
         return;
 #else
     if (MAY_RESCALE && s.count && rescale_suspected(s))
         flags[rescale_suspected(s)] = 1;
 #endif
-    const double n = s.count, unit = 1 / SCALE;
+    const float64 n = F64(s.count), none = F64(NAN);
     if (count)
         count[i] = s.count;
 #if SUM && IS_FLOAT
     if (sum)
-        sum[i] = as_ulong(s.count ? s.sum * unit : 0.0);
+        sum[i] = s.count ? f64_bits(UNSCALED(s.sum)) : 0;
     if (mean)
-        mean[i] = s.count ? s.sum / n * unit : NAN;
+        mean[i] = s.count ? UNSCALED(f64_div(s.sum, n)) : none;
 #elif SUM
     if (sum)
         sum[i] = s.low;
     if (flags && !sum_fits(s))
         flags[SUM_TOO_LARGE] = 1;
     if (mean)
-        mean[i] = sum_as_double(s) / n;
+        mean[i] = f64_div(sum_as_double(s), n);
 #endif
 #if RANGE && IS_FLOAT
     if (s.count == 0)
         s.min = s.max = NAN;
     if (maxabs)
-        STORE(IN, fmax(fabs(s.min), fabs(s.max)), maxabs + i);
+        STORE(IN, higher_of(fabs(s.min), fabs(s.max)), maxabs + i);
 #elif RANGE
     if (maxabs)
         STORE(IN, max(abs(s.min), abs(s.max)), maxabs + i);
@@ -126,15 +128,16 @@ INLINE void write_answers(struct summary s, ulong i, PASS_PARAMETERS)
         argmax[i] = s.count ? s.max_at : -1;
 #endif
 #if MOMENTS
-    const double variance = s.count > pass.ddof ? (s.m2 <= 0 ? 0 : s.m2) / (n - pass.ddof) : NAN;
+    const float64 m2 = f64_at_most(s.m2, F64(0)) ? F64(0) : s.m2;
+    const float64 variance = s.count > pass.ddof ? f64_div(m2, F64(s.count - pass.ddof)) : none;
     if (var)
-        var[i] = variance * unit * unit;
+        var[i] = UNSCALED(UNSCALED(variance));
     if (std)
-        std[i] = sqrt(variance) * unit;
+        std[i] = UNSCALED(f64_sqrt(variance));
 #endif
 #if SQUARES
     if (rms)
-        rms[i] = s.count ? sqrt(s.squares / n) * unit : NAN;
+        rms[i] = s.count ? UNSCALED(f64_sqrt(f64_div(s.squares, n))) : none;
 #endif
 }
 

@@ -13,11 +13,17 @@
 #pragma options IN MOMENTS PEAK RANGE RESCALE SKIP_NAN SKIP_PADDING SQUARES SUM WHERE
 
 /* Only float64 values can take sums and squares out of float64's range. A slice whose peak is past
- * one of these limits is reduced again, with its values multiplied by SCALE. The first time, its
- * peak is only 0 or 1, for whether it has anything but zeros, which is cheaper to find. */
-#define LARGE_PEAK 0x1p480
-#define SMALL_PEAK 0x1p-400
-#define SCALE (RESCALE == RESCALE_LARGE ? 0x1p-600 : RESCALE == RESCALE_SMALL ? 0x1p600 : 1.0)
+ * one of these limits is reduced again, with its values multiplied by a power of 2. The first time,
+ * its peak is only 0 or 1, for whether it has anything but zeros, which is cheaper to find. */
+#define POWER_OF_2(exponent) f64_of_bits((ulong)(1023 + (exponent)) << 52)
+#define LARGE_PEAK POWER_OF_2(480)
+#define SMALL_PEAK POWER_OF_2(-400)
+#define SCALE_EXPONENT (RESCALE == RESCALE_LARGE ? -600 : 600)
+#define SCALED(x) (RESCALE ? f64_mul(x, POWER_OF_2(SCALE_EXPONENT)) : (x))
+#define UNSCALED(x) (RESCALE ? f64_mul(x, POWER_OF_2(-SCALE_EXPONENT)) : (x))
+
+/* The tag of float64 on a device that has none, where it can only be added up. */
+#define TYPE_f64_bits(pick) pick(long, long, long, FLOATING, PLAIN)
 
 /* The tag of float32 on a device that flushes subnormals. They go to and from float64 as integers.
  */
@@ -35,9 +41,16 @@
 typedef VALUE(IN) value;
 typedef WIDE(VALUE(IN), WIDTH) values;
 typedef WIDE(MASK(IN), WIDTH) masks;
-typedef WIDE(double, WIDTH) doubles;
 typedef WIDE(long, WIDTH) longs;
+#if FP64
+typedef WIDE(double, WIDTH) doubles;
 #define TO_DOUBLES CONVERT(double, WIDTH)
+#define BITS_TO_DOUBLES WIDE(as_double, WIDTH)
+#else
+typedef float64 doubles;
+#define TO_DOUBLES(x) (IS_FLOAT && sizeof(value) == 8 ? f64_of_bits(x) : F64(x))
+#define BITS_TO_DOUBLES f64_of_bits
+#endif
 
 struct accumulator {
     doubles sum;
@@ -52,7 +65,7 @@ struct accumulator {
 struct summary {
     ulong count;
 #if SUM && IS_FLOAT
-    double sum;
+    float64 sum;
 #elif SUM
     ulong low; /* a 128-bit integer */
     long high;
@@ -64,14 +77,14 @@ struct summary {
     ulong min_at, max_at;
 #endif
 #if MOMENTS
-    double shift, offset; /* the mean is their sum, left unrounded */
-    double m2;            /* the sum of squared deviations from it */
+    float64 shift, offset; /* the mean is their sum, left unrounded */
+    float64 m2;            /* the sum of squared deviations from it */
 #endif
 #if SQUARES
-    double squares;
+    float64 squares;
 #endif
 #if PEAK
-    double peak;
+    float64 peak;
 #endif
 };
 
@@ -82,9 +95,17 @@ INLINE struct accumulator accumulator_start(values first, int at)
         .min = first, .max = first, .min_at = at, .max_at = at, .shift = first};
 }
 
+#if FLUSHES && !FP64 && IS_FLOAT
+/* By their bits, so that subnormals count. */
+#define ORDER_OF(x) (as_int((float)(x)) < 0 ? INT_MIN - as_int((float)(x)) : as_int((float)(x)))
+#define COMPARES(x, sign, y) (ORDER_OF(x) sign ORDER_OF(y) && (x) == (x) && (y) == (y))
+#else
+#define COMPARES(x, sign, y) ((x)sign(y))
+#endif
+
 /* A NaN beats any number, or under SKIP_NAN loses to it. Of equals, the earlier stays. */
 #define BEATS(x, best, not_better)                                                                 \
-    (SKIP_NAN ? !((x)not_better(best)) & ((x) == (x)) : !((x)not_better(best)) & ((best) == (best)))
+    (!COMPARES(x, not_better, best) & (SKIP_NAN ? (x) == (x) : (best) == (best)))
 
 #if PTX >= 80 && IS_FLOAT && !WHERE && !SKIP_NAN && WIDTH == 1
 /* One instruction in place of three, for float32; float64 has no such form. */
@@ -108,7 +129,7 @@ DEFINE_EXTREME(higher_of, "max", <=)
 INLINE doubles half_of(values x, int from_bit)
 {
     const longs rising = CONVERT(long, WIDTH)(x) ^ (KIND(IN) == SIGNED ? LONG_MIN : 0);
-    return WIDE(as_double, WIDTH)((rising >> from_bit & 0xffffffffL) | as_long(0x1p52));
+    return BITS_TO_DOUBLES((rising >> from_bit & 0xffffffffL) | (1023L + 52) << 52);
 }
 #endif
 
@@ -130,28 +151,29 @@ INLINE void accumulator_add(struct accumulator *t, values x, int at, masks paddi
     shift = skip ? (values)0 : t->shift;
     x = skip ? (values)0 : x;
 #endif
-    const doubles wide = TO_DOUBLES(x) * SCALE;
-    doubles deviation = wide - TO_DOUBLES(shift) * SCALE;
+    const doubles wide = SCALED(TO_DOUBLES(x));
+    doubles deviation = f64_sub(wide, SCALED(TO_DOUBLES(shift)));
 #if PEAK && RESCALE
-    t->peak = fabs(x) > t->peak ? fabs(x) : t->peak;
+    const doubles size = f64_abs(TO_DOUBLES(x));
+    t->peak = f64_less(t->peak, size) ? size : t->peak;
 #elif PEAK
     t->peak = WIDE(as_double, WIDTH)(WIDE(as_long, WIDTH)(t->peak) | WIDE(as_long, WIDTH)(x));
 #endif
 #if IS_FLOAT
-    t->sum += wide;
+    t->sum = f64_add(t->sum, wide);
 #else
     if (sizeof(value) == 8) { /* float64 would round the values, so they are subtracted first */
-        deviation =
-            fma(half_of(x, 32) - half_of(shift, 32), 0x1p32, half_of(x, 0) - half_of(shift, 0));
+        deviation = f64_fma(f64_sub(half_of(x, 32), half_of(shift, 32)), F64(0x1p32f),
+                            f64_sub(half_of(x, 0), half_of(shift, 0)));
         t->low += CONVERT(long, WIDTH)(x & (value)0xffffffff);
         t->high += CONVERT(long, WIDTH)(x >> 16 >> 16);
     } else {
         t->low += CONVERT(long, WIDTH)(x);
     }
 #endif
-    t->s1 += deviation;
-    t->s2 = fma(deviation, deviation, t->s2);
-    t->squares = fma(wide, wide, t->squares);
+    t->s1 = f64_add(t->s1, deviation);
+    t->s2 = f64_fma(deviation, deviation, t->s2);
+    t->squares = f64_fma(wide, wide, t->squares);
 }
 
 /* Field by field, so that the compiler drops the work for those that the job does not need. */
@@ -182,7 +204,7 @@ INLINE struct summary summary_of(const struct accumulator *t, int lane, int adde
     const int count = added - (SKIPS ? LANE(MASK(IN), t->skipped, lane) : 0);
     struct summary s = {count};
 #if SUM && IS_FLOAT
-    s.sum = LANE(double, t->sum, lane);
+    s.sum = LANE(float64, t->sum, lane);
 #elif SUM
     const long low = LANE(long, t->low, lane), high = LANE(long, t->high, lane);
     s.low = (ulong)low + ((ulong)high << 32);
@@ -197,24 +219,24 @@ INLINE struct summary summary_of(const struct accumulator *t, int lane, int adde
     s.max_at = first + LANE(MASK(IN), t->max_at, lane) * stride;
 #endif
 #if MOMENTS
-    const double s1 = LANE(double, t->s1, lane), s2 = LANE(double, t->s2, lane);
+    const float64 s1 = LANE(float64, t->s1, lane), s2 = LANE(float64, t->s2, lane);
     const value shift = LANE(value, t->shift, lane);
-    s.shift = shift * SCALE;
-    s.offset = s1 / count;
-    s.m2 = s2 - s1 * s.offset;
+    s.shift = SCALED(F64(shift));
+    s.offset = f64_div(s1, F64(count));
+    s.m2 = f64_sub(s2, f64_mul(s1, s.offset));
 #if !IS_FLOAT
     if (sizeof(value) == 8) { /* the bits that float64 may not hold go to the offset */
-        s.shift = shift & ~(value)0x7ff;
-        s.offset += shift & 0x7ff;
+        s.shift = F64(shift & ~(value)0x7ff);
+        s.offset = f64_add(s.offset, F64(shift & 0x7ff));
     }
 #endif
 #endif
 #if PEAK
-    const double peak = LANE(double, t->peak, lane);
-    s.peak = RESCALE ? peak : peak != 0;
+    const float64 peak = LANE(float64, t->peak, lane);
+    s.peak = RESCALE ? peak : F64(!f64_equal(peak, F64(0)));
 #endif
 #if SQUARES
-    s.squares = LANE(double, t->squares, lane);
+    s.squares = LANE(float64, t->squares, lane);
 #endif
     return s;
 }
@@ -226,7 +248,7 @@ INLINE struct summary summary_merge(struct summary a, struct summary b)
     if (b.count == 0)
         return a;
 #if SUM && IS_FLOAT
-    a.sum += b.sum;
+    a.sum = f64_add(a.sum, b.sum);
 #elif SUM
     a.low += b.low;
     a.high += b.high + (a.low < b.low);
@@ -242,16 +264,16 @@ INLINE struct summary summary_merge(struct summary a, struct summary b)
     a.max = higher_of(a.max, b.max);
 #endif
 #if MOMENTS /* Chan, Golub and LeVeque's update */
-    const double gap = (b.shift - a.shift) + (b.offset - a.offset);
-    const double pull = gap * ((double)b.count / (double)(a.count + b.count));
-    a.offset += pull;
-    a.m2 += b.m2 + gap * pull * (double)a.count;
+    const float64 gap = f64_add(f64_sub(b.shift, a.shift), f64_sub(b.offset, a.offset));
+    const float64 pull = f64_mul(gap, f64_div(F64(b.count), F64(a.count + b.count)));
+    a.offset = f64_add(a.offset, pull);
+    a.m2 = f64_add(a.m2, f64_add(b.m2, f64_mul(f64_mul(gap, pull), F64(a.count))));
 #endif
 #if SQUARES
-    a.squares += b.squares;
+    a.squares = f64_add(a.squares, b.squares);
 #endif
 #if PEAK
-    a.peak = b.peak > a.peak ? b.peak : a.peak;
+    a.peak = f64_less(a.peak, b.peak) ? b.peak : a.peak;
 #endif
     a.count += b.count;
     return a;

@@ -18,10 +18,10 @@ kernel void write_nearest(ANSWER_PARAMETERS, global const ulong *restrict offset
     const ulong cell = skipped * k + first + get_global_id(0), query = cell / k;
     const ulong at = pairs ? list_start(list, offsets, query) + (cell - query * k) : 0;
     const bool is_there = pairs && at < list_start(list, offsets, query + 1);
-    const double key = is_there ? pairs[at].key : INFINITY;
+    const float64 key = is_there ? pairs[at].key : F64(INFINITY);
     index[first_query * k + cell] = is_there ? (long)pairs[at].row : -1;
     if (distance)
-        distance[first_query * k + cell] = negates ? -key : key;
+        distance[first_query * k + cell] = F64_AS(OUT, negates ? f64_neg(key) : key);
 }
 
 kernel void write_all(ANSWER_PARAMETERS)
@@ -30,5 +30,5 @@ kernel void write_all(ANSWER_PARAMETERS)
     if (at >= end)
         return;
     index[at] = pairs[at].row;
-    distance[at] = negates ? -pairs[at].key : pairs[at].key;
+    distance[at] = F64_AS(OUT, negates ? f64_neg(pairs[at].key) : pairs[at].key);
 }

@@ -11,13 +11,13 @@ struct screen {
     uint64_t first_row, segment_count; /* likewise, of the packed base */
     uint64_t first_score,
         segments; /* its first in best_two[query][segment], and that table's width */
-    uint32_t segment_rows, columns, padded_columns;
+    uint32_t segment_rows, columns, padded_columns, spare;
 };
 
 struct settling {
     uint64_t first_row, k; /* the first is that of the chunk's first query */
     uint32_t first, count; /* this launch's queries, or its bookmarks */
-    uint32_t budget;
+    uint32_t budget, spare;
 };
 
 /* Which rows of B a query may find. */
@@ -71,7 +71,7 @@ struct walking {
     uint64_t first_query;      /* the set's, among the counts */
     uint32_t budget, capacity; /* in blocks visited, and in pairs listed */
     uint32_t looks_back; /* the queries are the tree's points, and find none after their own */
-    uint32_t sees_all, discounts_self;
+    uint32_t sees_all, discounts_self, spare;
 };
 
 struct walk_tally {

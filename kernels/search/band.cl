@@ -14,18 +14,15 @@ static bool is_finite(global const STORED(A) * a, struct table t, ulong i)
     return finite;
 }
 
-DEFINE_LOAD(load_a_double, A, double, 1, FETCH_ALIGNED)
-DEFINE_LOAD(load_b_double, B, double, 1, FETCH_ALIGNED)
-
 /* For a score that may have underflowed. */
 static float tiny_distance(global const STORED(A) * a, global const STORED(B) * b, struct table t,
                            ulong i, ulong j)
 {
-    double total = 0;
+    float64 total = F64(0);
     for (ulong k = 0; k < t.columns; k++)
-        total = TAKE(total, load_a_double(a + i * t.a.row_stride + k * t.a.column_stride),
-                     load_b_double(b + j * t.b.row_stride + k * t.b.column_stride));
-    return METRIC == EUCLIDEAN ? sqrt(total) : total;
+        total = take_64(total, load_a_64(a + i * t.a.row_stride + k * t.a.column_stride),
+                        load_b_64(b + j * t.b.row_stride + k * t.b.column_stride));
+    return f64_to_float(METRIC == EUCLIDEAN ? f64_sqrt(total) : total);
 }
 
 kernel GROUP_OF(GROUP) void assign_band(global const STORED(A) *restrict a,

@@ -21,11 +21,13 @@ INLINE float query_bias(float2 query, global const uint *status, uint columns)
            (as_float(status[STATUS_LENGTH]) + as_float(status[STATUS_RESIDUE]) + s);
 }
 
-/* What underflows as the errors are measured, or is flushed as the rows are centred. */
+/* What underflows as the errors are measured, or is flushed as the rows are centred; or
+ * with no float64, is lost as they are made unit vectors. */
 INLINE float unseen_length(global const uint *status, uint columns)
 {
     const int exponent = scale_exponent(status[STATUS_EXTENT]);
-    return 0x1p-40f + (FLUSHES ? ldexp(sqrt((float)columns), exponent - 124) : 0);
+    return 0x1p-40f + (FLUSHES ? ldexp(sqrt((float)columns), exponent - 124) : 0) +
+           (METRIC == COSINE && !FP64 ? ldexp(1.0f, exponent - 23) : 0);
 }
 
 INLINE bool has_no_bound(global const uint *status, float gamma)

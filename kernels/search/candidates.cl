@@ -48,7 +48,7 @@ kernel GROUP_OF(GROUP) void limit_by_rank(global const floats *restrict best_two
  * what that row adds up to: directly, or as half its squared distance, or as minus the product. A
  * work-item takes a query. */
 kernel void limit_by_radius(global const float *restrict sizes, global const uint *status,
-                            struct screen s, ulong first, ulong end, double edge,
+                            struct screen s, ulong first, ulong end, float64 edge,
                             global float2 *limits)
 {
     const ulong query = first + get_global_id(0);
@@ -56,10 +56,11 @@ kernel void limit_by_radius(global const float *restrict sizes, global const uin
         return;
     const uint places = s.segment_rows / LANES;
     const float gamma = GAMMA((float)s.columns, places);
-    float score = edge, limit = DIRECT_LIMIT(score, gamma, (float)s.columns + places);
+    float score = f64_to_float(edge), limit = DIRECT_LIMIT(score, gamma, (float)s.columns + places);
     if (SCREEN != SCREEN_DIRECT) {
         const float2 size = vload2(s.first_query + query, sizes);
-        const float scaled = ldexp(edge, 2 * scale_exponent(status[STATUS_EXTENT]));
+        const float scaled =
+            f64_to_float(f64_ldexp(edge, 2 * scale_exponent(status[STATUS_EXTENT])));
         const float square = METRIC == DOT ? 0 : size.x * size.x,
                     unseen = unseen_length(status, s.columns);
         score = scaled - square / 2;

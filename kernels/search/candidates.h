@@ -101,7 +101,7 @@ INLINE struct tally list_candidates(global const floats *restrict best_two, stru
                 if (at >= l.room)
                     break;
                 if (l.pairs)
-                    l.pairs[at] = (struct pair){0, l.query, row};
+                    l.pairs[at] = (struct pair){F64(0), l.query, row};
             }
             tally.crowded += is_crowded ? tally.all - before : 0;
             tally.doubtful += score > l.limit.x ? tally.all - before : 0;

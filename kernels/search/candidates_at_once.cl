@@ -61,7 +61,7 @@ kernel GROUP_OF(GROUP) void settle_at_once(
 
     for (uint n = id / SUBGROUP; n < count; n += GROUP / SUBGROUP) {
         const ulong row = listing.pairs[n].row;
-        double exact;
+        float64 exact;
         exact_one(a, b, p, i, &row, &exact);
         if (SUBGROUP_LANE == 0)
             judged[n] = (struct pair){key_of(exact), query, row};
@@ -75,6 +75,6 @@ kernel GROUP_OF(GROUP) void settle_at_once(
         if (rank < k)
             index[i * k + rank] = n < count ? (long)judged[n].row : -1;
         if (rank < k && distance)
-            distance[i * k + rank] = KEY(n < count ? judged[n].key : INFINITY);
+            distance[i * k + rank] = F64_AS(OUT, KEY(n < count ? judged[n].key : F64(INFINITY)));
     }
 }

@@ -1,6 +1,6 @@
 /* For a base that comes in pieces: merges each query's nearest in one piece with its best k so far.
- * Both lists are in order. A work-item finds the entry for one place, by bisection. REAL is double,
- * and OUT is the tag of the distances. */
+ * Both lists are in order. A work-item finds the entry for one place, by bisection. REAL is
+ * float64, and OUT is the tag of the distances. */
 #include "kernels/primitives/exact.h"
 
 #pragma options OUT
@@ -8,7 +8,7 @@
 /* [queries][k]. An entry whose row is -1, or is `rows` or more, is not there. */
 struct list {
     global const long *index;
-    global const double *distance;
+    global const float64 *distance;
     ulong k, first_row, rows;
 };
 
@@ -16,16 +16,16 @@ INLINE struct ranked entry_of(struct list list, ulong query, ulong place)
 {
     const ulong at = query * list.k + place;
     if (place >= list.k || list.rows == 0 || (ulong)list.index[at] >= list.rows)
-        return (struct ranked){INFINITY, NOBODY};
+        return NOT_RANKED;
     return (struct ranked){KEY(list.distance[at]), list.first_row + list.index[at]};
 }
 
 kernel void combine_neighbours(global const long *restrict old_index,
-                               global const double *restrict old_distance, ulong k,
+                               global const float64 *restrict old_distance, ulong k,
                                global const long *restrict found_index,
-                               global const double *restrict found_distance, ulong found_k,
+                               global const float64 *restrict found_distance, ulong found_k,
                                ulong first_row, ulong rows, ulong first, ulong end,
-                               global long *restrict index, global double *restrict exact,
+                               global long *restrict index, global float64 *restrict exact,
                                global STORED(OUT) *restrict distance)
 {
     const ulong cell = first + get_global_id(0), query = cell / k, place = cell % k;
@@ -44,5 +44,6 @@ kernel void combine_neighbours(global const long *restrict old_index,
     const struct ranked a = entry_of(found, query, taken), b = entry_of(old, query, place - taken);
     const struct ranked best = ranks_before(a, b) ? a : b;
     index[cell] = best.row == NOBODY ? -1 : best.row;
-    distance[cell] = exact[cell] = KEY(best.key);
+    exact[cell] = KEY(best.key);
+    distance[cell] = F64_AS(OUT, KEY(best.key));
 }

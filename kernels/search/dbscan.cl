@@ -23,7 +23,7 @@ kernel void mark_core(global const uint *restrict counts, ulong enough, ulong fi
 }
 
 #define LINK_PARAMETERS                                                                            \
-    global const struct pair *restrict pairs, double eps, uint first_query,                        \
+    global const struct pair *restrict pairs, float64 eps, uint first_query,                       \
         global const uchar *restrict core, ulong first, ulong end, global uint *parents
 
 kernel void unite_cores(LINK_PARAMETERS)
@@ -31,7 +31,7 @@ kernel void unite_cores(LINK_PARAMETERS)
     FOR_MINE(at)
     {
         const struct pair pair = pairs[at];
-        if (pair.key <= eps && core[first_query + pair.query] && core[pair.row])
+        if (f64_at_most(pair.key, eps) && core[first_query + pair.query] && core[pair.row])
             unite(parents, first_query + pair.query, pair.row);
     }
 }
@@ -43,7 +43,7 @@ kernel void attach_borders(LINK_PARAMETERS)
     {
         const struct pair pair = pairs[at];
         const uint i = first_query + pair.query, j = pair.row;
-        if (pair.key <= eps && core[i] != core[j])
+        if (f64_at_most(pair.key, eps) && core[i] != core[j])
             atomic_min(parents + (core[i] ? j : i), root_of(parents, core[i] ? i : j));
     }
 }

@@ -5,7 +5,7 @@
 
 #pragma options EACH IN
 
-DEFINE_LOAD(load, IN, VALUE(IN), 1, FETCH_ALIGNED)
+DEFINE_LOAD_64(load, IN)
 
 #define FOR_EACH(i)                                                                                \
     const ulong start = first + get_global_id(0) * EACH;                                           \
@@ -16,9 +16,9 @@ kernel void read_mask(global const STORED(IN) *restrict values, ulong rows, ulon
 {
     FOR_EACH(i)
     {
-        const VALUE(IN) value = load(values + i);
-        visible[i] = value != 0;
-        if (value != 0 && value != 1)
+        const float64 value = load(values + i);
+        visible[i] = f64_equal(value, F64(1));
+        if (!visible[i] && !f64_equal(value, F64(0)))
             atomic_min(refused, (uint)(i - first));
     }
 }
@@ -28,10 +28,10 @@ kernel void exclude_rows(global const STORED(IN) *restrict values, ulong rows, u
 {
     FOR_EACH(i)
     {
-        const VALUE(IN) value = load(values + i);
-        const ulong row = convert_ulong_sat(value);
-        if (row < rows && (VALUE(IN))row == value)
-            visible[row] = 0;
+        const float64 value = load(values + i);
+        if (f64_at_most(F64(0), value) && f64_less(value, F64(rows)) &&
+            f64_equal(f64_floor(value), value))
+            visible[f64_to_long(value)] = 0;
         else
             atomic_min(refused, (uint)(i - first));
     }

@@ -5,7 +5,7 @@
 #pragma options ONLY_ONE
 
 struct heap {
-    global double *keys;
+    global float64 *keys;
     global long *rows;
     ulong k, size;
     struct ranked worst; /* of k; behind every row while there are fewer */
@@ -39,7 +39,7 @@ INLINE void heap_replace_top(struct heap *h, struct ranked entry)
     heap_set(h, at, entry);
 }
 
-INLINE void heap_offer(struct heap *h, double distance, long row)
+INLINE void heap_offer(struct heap *h, float64 distance, long row)
 {
     const struct ranked entry = {key_of(distance), row};
     if (SUBGROUP_LANE != 0 || !ranks_before(entry, h->worst))

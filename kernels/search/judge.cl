@@ -15,7 +15,7 @@ INLINE void judge_all(global const STORED(A) * a, global const STORED(B) * b, st
 {
     for (ulong first = 0; first < p.b.count; first += SEVERAL) {
         ulong rows[SEVERAL];
-        double exact[SEVERAL];
+        float64 exact[SEVERAL];
         UNROLLED (n, SEVERAL)
             rows[n] = min(first + n, p.b.count - 1);
         exact_several(a, b, p, i, rows, exact);
@@ -42,7 +42,7 @@ INLINE void judge_listed(global const STORED(A) * a, global const STORED(B) * b,
             bits ^= 1U << bit;
         if (row >= p.b.count)
             continue;
-        double exact;
+        float64 exact;
         exact_one(a, b, p, i, &row, &exact);
         keep_best(best, exact, row);
     }
@@ -64,7 +64,7 @@ GROUP_OF(GROUP) void judge_candidates(JUDGE_PARAMETERS,
         status[STATUS_SETTLED] += count;
     for (uint n = get_global_id(0) / SUBGROUP; n < count; n += get_global_size(0) / SUBGROUP) {
         const ulong i = s.first_query + ambiguous[first + n].query;
-        struct ranked best = {INFINITY, NOBODY};
+        struct ranked best = NOT_RANKED;
         if (SCREEN == SCREEN_DIRECT)
             judge_all(a, b, p, i, &best);
         else
@@ -72,7 +72,7 @@ GROUP_OF(GROUP) void judge_candidates(JUDGE_PARAMETERS,
         if (SUBGROUP_LANE == 0)
             index[i] = best.row;
         if (SUBGROUP_LANE == 0 && distance)
-            distance[i] = KEY(best.key);
+            distance[i] = F64_AS(OUT, KEY(best.key));
     }
 }
 
@@ -82,8 +82,8 @@ kernel GROUP_OF(GROUP) void measure_nearest(JUDGE_PARAMETERS)
     if (query >= s.queries)
         return;
     const ulong row = min((ulong)index[i], p.b.count - 1); /* unwritten if a value is not finite */
-    double exact;
+    float64 exact;
     exact_one(a, b, p, i, &row, &exact);
     if (SUBGROUP_LANE == 0)
-        distance[i] = KEY(key_of(exact));
+        distance[i] = F64_AS(OUT, KEY(key_of(exact)));
 }

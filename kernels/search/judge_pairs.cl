@@ -19,7 +19,7 @@ kernel GROUP_OF(GROUP) void judge_pairs(global const STORED(A) *restrict a,
             for (uint byte = 0; byte < ahead_bytes; byte += 64)
                 PREFETCH((global const char *)(b + pairs[at + AHEAD].row * p.b.row_stride) + byte);
         const ulong row = pairs[at].row;
-        double distance;
+        float64 distance;
         exact_one(a, b, p, first_query + pairs[at].query, &row, &distance);
         if (SUBGROUP_LANE == 0)
             pairs[at].key = key_of(distance);

@@ -137,7 +137,7 @@ kernel GROUP_OF(GROUP) void pack_rows(SET_PARAMETERS, ulong first, ulong count, 
                                       sums.s6 + sums.s7);
 #endif
         /* A row of zeros counts as a unit vector at right angles to every other row. */
-        if (METRIC == COSINE && present && scales[i] == 0)
+        if (METRIC == COSINE && present && f64_equal(scales[i], F64(0)))
             square += (float)(scale * scale);
         if (lane == 0 && is_base)
             sizes[row] = !present ? FAR : METRIC == DOT ? 0 : square / 2;

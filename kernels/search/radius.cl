@@ -9,17 +9,17 @@
 
 /* Those whose key is at most `most_key` go to the end of `kept`, if there is such a list, in any
  * order. Their numbers become those in the whole of each set. */
-kernel void keep_within(RANGE_PARAMETERS, double most_key, uint first_query, uint first_row,
+kernel void keep_within(RANGE_PARAMETERS, float64 most_key, uint first_query, uint first_row,
                         global uint *counts, global uint *kept_count,
                         global struct pair *restrict kept)
 {
     const ulong start = first + get_global_id(0) * EACH, stop = min(start + EACH, end);
     uint count = 0;
     for (ulong at = start; at < stop; at++)
-        count += pairs[at].key <= most_key;
+        count += f64_at_most(pairs[at].key, most_key);
     uint to = kept && count ? atomic_add(kept_count, count) : 0;
     for (ulong at = start; at < stop; at++) {
-        if (!(pairs[at].key <= most_key))
+        if (!f64_at_most(pairs[at].key, most_key))
             continue;
         const struct pair pair = {pairs[at].key, first_query + pairs[at].query,
                                   first_row + pairs[at].row};

@@ -51,7 +51,7 @@ INLINE long judge_groups(struct query q, global const float *best_two, struct sc
     const uint places = s.segment_rows / LANES;
     /* Each lone candidate waits for the next, so that the last is still unjudged at the end. */
     ulong waiting = NOBODY;
-    double judged;
+    float64 judged;
     at->next = groups;
     for (ulong start = first; start < at->next; start += SUBGROUP) {
         const bool mine = start + SUBGROUP_LANE < groups;
@@ -90,7 +90,7 @@ INLINE long judge_groups(struct query q, global const float *best_two, struct sc
         }
     }
     if (waiting != NOBODY) {
-        judged = 0;
+        judged = F64(0);
         if (measures || at->candidates > 1 || at->next < groups)
             exact_one(q.a, q.b, q.p, q.i, &waiting, &judged);
         heap_offer(h, judged, waiting);

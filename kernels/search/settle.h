@@ -36,7 +36,7 @@ INLINE void judge_run(struct query q, ulong first, ulong stride, ulong end, stru
 {
     for (; first < end; first += SEVERAL * stride) {
         ulong rows[SEVERAL];
-        double distances[SEVERAL];
+        float64 distances[SEVERAL];
         UNROLLED (n, SEVERAL)
             rows[n] = min(first + n * stride, end - 1);
         exact_several(q.a, q.b, q.p, q.i, rows, distances);
@@ -65,12 +65,12 @@ kernel GROUP_OF(GROUP) void settle(
     global const float *restrict best_two, global const float *restrict sizes, global uint *status,
     struct screen s, struct settling t, struct filter filter, global const uchar *visible,
     global const struct bookmark *bookmarks, global struct bookmark *unfinished,
-    global double *keys, global long *index, global STORED(OUT) * distance)
+    global float64 *keys, global long *index, global STORED(OUT) * distance)
 {
     const uint item = get_global_id(0) / SUBGROUP;
     if (item >= t.count || status[STATUS_NOT_FINITE])
         return;
-    struct bookmark at = {t.first + item, .worst = {INFINITY, NOBODY}};
+    struct bookmark at = {t.first + item, .worst = NOT_RANKED};
     if (bookmarks)
         at = bookmarks[t.first + item];
     const ulong i = t.first_row + at.query;
@@ -85,7 +85,7 @@ kernel GROUP_OF(GROUP) void settle(
         const struct ranked worst = heap_pop(&h);
         index[i * t.k + h.size] = worst.row;
         if (distance)
-            distance[i * t.k + h.size] = KEY(worst.key);
+            distance[i * t.k + h.size] = F64_AS(OUT, KEY(worst.key));
     }
     if (budget < 0) {
         at.heap_size = h.size;

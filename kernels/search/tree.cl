@@ -3,12 +3,13 @@
 #include "kernels/search/tree.h"
 
 #define PARTS (HELD / 8)
+typedef WIDE(SIZE, 8) sizes;
 
 struct found {
     /* In order of rank. Where fewer are wanted, the first are minus infinity. */
-    double8 distances[PARTS];
+    sizes distances[PARTS];
     uint8 rows[PARTS];
-    double last_distance; /* of the walk before */
+    SIZE last_distance; /* of the walk before */
     uint last_row;
     ulong written;
 };
@@ -17,7 +18,7 @@ struct finder {
     lanes bounds[TREE_LEVELS];
     words turns[TREE_LEVELS]; /* a bound's high bits, and its lane */
     struct edge edge;         /* at the worst that is held */
-    double floor;             /* lower totals are of points that have been written */
+    SIZE floor;               /* lower totals are of points that have been written */
 };
 
 #include "kernels/search/tree_walk.h"
@@ -42,8 +43,8 @@ INLINE void empty_list(const struct scene *s, struct found *found)
 {
     UNROLLED (part, PARTS) {
         found->distances[part] = convert_long8(NUMBERS_TO_8 + 8 * part < spare_places(s, found))
-                                     ? (double8)-INFINITY
-                                     : (double8)INFINITY;
+                                     ? (sizes)-ENDLESS
+                                     : (sizes)ENDLESS;
         found->rows[part] = NO_ROW;
     }
 }
@@ -89,31 +90,32 @@ INLINE uint choose_lane(const struct scene *s, struct finder *f, const struct fo
         return WIDTH;
     }
     *pending &= ~(1 << lane);
-    const double bound = LANE(double, f->bounds[node.level], lane);
+    const SIZE bound = LANE(SIZE, f->bounds[node.level], lane);
     if (bound < f->edge.within)
         return lane;
-    const double least = MAY_LEAVE_RANGE && !IS_IN_RANGE(bound) ? 0 : finish(bound);
-    const struct pair best = {least, 0, s->lowest[(ulong)node.number * WIDTH + lane]};
+    const SIZE least = LEAST_DISTANCE(bound);
+    const struct pair best = {FROM_SIZE(least), 0, s->lowest[(ulong)node.number * WIDTH + lane]};
     return bound <= f->edge.beyond &&
-                   pair_is_before(best, (struct pair){WORST_DISTANCE(found), 0, WORST_ROW(found)})
+                   pair_is_before(
+                       best, (struct pair){FROM_SIZE(WORST_DISTANCE(found)), 0, WORST_ROW(found)})
                ? lane
                : WIDTH;
 }
 
 /* Each place keeps what it has, or takes the newcomer, or takes what the place before it had. The
  * distances do not wait for the comparisons. */
-INLINE void insert(struct found *found, double distance, uint row)
+INLINE void insert(struct found *found, SIZE distance, uint row)
 {
-    double distance_before = -INFINITY;
+    SIZE distance_before = -ENDLESS;
     uint row_before = row;
     UNROLLED (part, PARTS) {
-        const double8 distances = found->distances[part];
+        const sizes distances = found->distances[part];
         const uint8 rows = found->rows[part];
         const int8 stays = convert_int8(distances < distance) |
                            (convert_int8(distances == distance) & (rows < row));
-        const double8 before = (double8)(distance_before, distances.s0123, distances.s456);
+        const sizes before = (sizes)(distance_before, distances.s0123, distances.s456);
         const uint8 pushed = stays ? (uint8)row : rows;
-        found->distances[part] = LESSER(distances, GREATER(before, (double8)distance));
+        found->distances[part] = LESSER(distances, GREATER(before, (sizes)distance));
         found->rows[part] = stays ? rows : (uint8)(row_before, pushed.s0123, pushed.s456);
         distance_before = distances.s7, row_before = pushed.s7;
     }
@@ -125,19 +127,21 @@ INLINE bool visit_leaf(const struct scene *s, struct finder *f, struct found *fo
     const lanes totals = leaf_totals(points, s->period, s->q);
     const words rows = load_lowest(s->lowest, leaf);
     const WIDE(int, WIDTH) may_find = (rows != NO_ROW) & (rows != s->self);
-    double most = f->edge.beyond;
-    if (HELD == 8 && s->w.k == 1 && !MAY_LEAVE_RANGE) { /* only what may tie with the leaf's best */
+    SIZE most = f->edge.beyond;
+    if (FP64 && HELD == 8 && s->w.k == 1 &&
+        !MAY_LEAVE_RANGE) { /* only what may tie with the leaf's best */
         const lanes shown = CONVERT(long, WIDTH)(may_find) ? totals : (lanes)most;
-        most = LESSER(most, FOLD(double, LESSER, shown) * (1 + 0x1p-49));
+        most = LESSER(most, FOLD(SIZE, LESSER, shown) * ((SIZE)1 + 0x1p-49f));
     }
     uint near = WORD_BITS(NARROWED((totals <= most) & (totals >= f->floor)) & may_find);
     for (; near; near &= near - 1) {
         const uint lane = first_bit(near);
-        const struct pair point = {
-            lane_distance(LANE(double, totals, lane), points + lane, s->period, s->q), 0,
-            s->lowest[(ulong)leaf * WIDTH + lane]};
-        if (pair_is_before((struct pair){found->last_distance, 0, found->last_row}, point))
-            insert(found, point.key, point.row);
+        const SIZE distance =
+            lane_distance(LANE(SIZE, totals, lane), points + lane, s->period, s->q);
+        const uint row = s->lowest[(ulong)leaf * WIDTH + lane];
+        if ((found->last_distance < distance) |
+            ((found->last_distance == distance) & (found->last_row < row)))
+            insert(found, distance, row);
     }
     f->edge = edge_at(WORST_DISTANCE(found));
     return true;
@@ -153,7 +157,8 @@ INLINE bool end_walk(const struct scene *s, struct finder *f, struct found *foun
         const uint row = LANE(uint, found->rows[place / 8], place % 8);
         s->index[start + place] = row == NO_ROW ? -1 : (long)row;
         if (s->distance)
-            s->distance[start + place] = LANE(double, found->distances[place / 8], place % 8);
+            s->distance[start + place] =
+                F64_AS(OUT, FROM_SIZE(LANE(SIZE, found->distances[place / 8], place % 8)));
     }
     if ((found->written += HELD - spare) == s->w.k)
         return true;

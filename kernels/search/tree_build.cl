@@ -15,7 +15,7 @@ kernel void fill_leaves(POINT_PARAMETERS, ulong first, ulong end, global uint *l
     {
         const struct point p = load_point(POINT_ARGUMENTS, lowest[min(at, rows.count - 1)]);
         UNROLLED (c, COLUMNS)
-            LEAF_AT(points, at / WIDTH)[c * WIDTH + at % WIDTH] = p.at[c];
+            LEAF_AT(points, at / WIDTH)[c * WIDTH + at % WIDTH] = F64_AS(B, p.at[c]);
         if (at >= rows.count)
             lowest[at] = NO_ROW;
     }
@@ -27,6 +27,16 @@ kernel void hide_points(global const uint *restrict lowest, global const uchar *
 {
     FOR_MY_LANES(at)
     shown[at] = lowest[at] != NO_ROW && visible[first_visible + lowest[at]] ? lowest[at] : NO_ROW;
+}
+
+INLINE STORED(B) extreme_of(global const STORED(B) * values, bool is_highest)
+{
+    float64 best = load_b(values);
+    UNROLLED (lane, WIDTH) {
+        const float64 x = load_b(values + lane);
+        best = f64_less(is_highest ? best : x, is_highest ? x : best) ? x : best;
+    }
+    return F64_AS(B, best);
 }
 
 /* With no `boxes`, it fills `lowest` alone. */
@@ -45,9 +55,9 @@ kernel void fill_level(global const STORED(B) * points, struct tree tree, uint l
             level == 1 ? LEAF_AT(points, child) : BOXES_AT(boxes, tree, child);
         global STORED(B) *to = BOXES_AT(boxes, tree, start + at / WIDTH) + at % WIDTH;
         UNROLLED (c, COLUMNS) {
-            const lanes lows = LOWS(from, c), highs = level == 1 ? lows : HIGHS(from, c);
-            to[c * WIDTH] = FOLD(double, LESSER, lows);
-            to[(COLUMNS + c) * WIDTH] = FOLD(double, GREATER, highs);
+            to[c * WIDTH] = extreme_of(from + c * WIDTH, false);
+            to[(COLUMNS + c) * WIDTH] =
+                extreme_of(from + (level == 1 ? c : COLUMNS + c) * WIDTH, true);
         }
     }
 }

@@ -71,7 +71,7 @@ INLINE void begin_query(const struct scene *s, struct found *found)
 INLINE void take_up(const struct scene *s, struct finder *f, const struct found *found)
 {
     UNROLLED (c, COLUMNS)
-        f->at[c] = s->q.at[c];
+        f->at[c] = f64_to_float(s->q.at[c]);
     f->edge = LEAST(limit_of(found), found->runner_up);
 }
 
@@ -137,20 +137,20 @@ INLINE bool end_walk(const struct scene *s, struct finder *f, struct found *foun
 {
     const uint spare = HELD - s->w.k;
     bool is_sure = limit_of(found) <= found->runner_up && limit_of(found) < INFINITY;
-    struct pair last = {-1};
+    struct pair last = {F64(-1)};
     UNROLLED (n, HELD) {
         if (n < spare)
             continue;
         const uint place = LANE(uint, found->places[n / 8], n % 8);
         global const float *point = LEAF_AT(s->points, place / WIDTH) + place % WIDTH;
-        double total = 0;
+        float64 total = F64(0);
         UNROLLED (c, COLUMNS)
-            total = TAKE(total, (double)point[c * WIDTH], s->q.at[c]);
+            total = take_64(total, F64(point[c * WIDTH]), s->q.at[c]);
         const struct pair next = {finish(total), 0, s->lowest[place]};
         is_sure &= pair_is_before(last, next);
         s->index[s->query * s->w.k + n - spare] = next.row;
         if (s->distance)
-            s->distance[s->query * s->w.k + n - spare] = next.key;
+            s->distance[s->query * s->w.k + n - spare] = F64_AS(OUT, next.key);
         last = next;
     }
     s->ambiguous[s->query] = !is_sure;

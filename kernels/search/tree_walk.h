@@ -16,7 +16,7 @@ struct scene {
     struct walking w;
     global struct walk_tally *tally;
 
-    double radius;
+    SIZE radius;
     global uint *counts_or_parents;
     global const uchar *compact;
     global struct pair *pairs;
@@ -152,14 +152,14 @@ kernel GROUP_OF(GROUP) void walk_tree(
     global const STORED(B) *restrict boxes, global const uint *restrict lowest, struct tree tree,
     global const uint *restrict order, global const uchar *restrict askers, struct walking w,
     ulong first, ulong end, global const uint *restrict resumed, global uint *restrict unfinished,
-    global struct bookmark *restrict bookmarks, global struct walk_tally *tally, double radius,
+    global struct bookmark *restrict bookmarks, global struct walk_tally *tally, float64 radius,
     global uint *counts_or_parents, global const uchar *restrict compact,
     global struct pair *restrict pairs, global long *restrict index,
     global STORED(OUT) *restrict distance, global uchar *restrict ambiguous)
 {
-    struct scene s = {points, boxes, lowest,   tree.rows,         period,
-                      w,      tally, radius,   counts_or_parents, compact,
-                      pairs,  index, distance, ambiguous};
+    struct scene s = {points, boxes, lowest,          tree.rows,         period,
+                      w,      tally, TO_SIZE(radius), counts_or_parents, compact,
+                      pairs,  index, distance,        ambiguous};
     struct finder f;
     begin_work(&s, &f);
     uint leaves = 0;

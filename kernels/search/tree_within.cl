@@ -28,7 +28,7 @@ INLINE void begin_work(const struct scene *s, struct finder *f)
 INLINE void end_work(const struct scene *s, struct finder *f)
 {
     for (; f->listed < f->room_end; f->listed++)
-        s->pairs[f->listed] = (struct pair){INFINITY};
+        s->pairs[f->listed] = (struct pair){F64(INFINITY)};
 }
 
 INLINE void begin_query(const struct scene *s, struct found *found)
@@ -107,7 +107,7 @@ INLINE bool visit_leaf(const struct scene *s, struct finder *f, struct found *fo
     for (uint doubtful = near & WORD_BITS(NARROWED(totals > f->edge.within)); doubtful;
          doubtful &= doubtful - 1) {
         const uint lane = first_bit(doubtful);
-        if (lane_distance(LANE(double, totals, lane), points + lane, s->period, s->q) > s->radius)
+        if (lane_distance(LANE(SIZE, totals, lane), points + lane, s->period, s->q) > s->radius)
             near &= ~(1U << lane);
     }
     if (FINDS == FINDS_COUNTS) {
@@ -122,8 +122,8 @@ INLINE bool visit_leaf(const struct scene *s, struct finder *f, struct found *fo
             f->root = unite(s->counts_or_parents, f->root, row);
         else
             s->pairs[f->listed++] = (struct pair){
-                lane_distance(LANE(double, totals, lane), points + lane, s->period, s->q), s->query,
-                row};
+                FROM_SIZE(lane_distance(LANE(SIZE, totals, lane), points + lane, s->period, s->q)),
+                s->query, row};
     }
     return true;
 }
@@ -140,18 +140,14 @@ INLINE bool end_walk(const struct scene *s, struct finder *f, struct found *foun
  * the level, and the box's lanes below are united by way of their lowest rows. */
 kernel void unite_compact(global const STORED(B) *restrict boxes,
                           global const uint *restrict lowest, struct tree tree, uint level,
-                          double radius, ulong first, ulong end, global uint *parents,
+                          float64 radius, ulong first, ulong end, global uint *parents,
                           global uchar *restrict compact)
 {
     for (ulong at = first + get_global_id(0) * EACH, stop = min(at + EACH, end); at < stop; at++) {
         global const STORED(B) *block = BOXES_AT(boxes, tree, tree.starts[level] + at / WIDTH);
         const ulong lane = (ulong)tree.starts[level] * WIDTH + at;
-        lanes sides[COLUMNS];
-        UNROLLED (c, COLUMNS)
-            sides[c] = load_b(block + (COLUMNS + c) * WIDTH + at % WIDTH) -
-                       load_b(block + c * WIDTH + at % WIDTH);
-        const bool is_compact =
-            lowest[lane] != NO_ROW && total_of(sides).x <= edge_at(radius).within;
+        const bool is_compact = lowest[lane] != NO_ROW && diagonal_total(block + at % WIDTH) <=
+                                                              edge_at(TO_SIZE(radius)).within;
         compact[lane] = is_compact;
         for (uint below = 0; is_compact && below < WIDTH; below++) {
             const uint row = lowest[(tree.starts[level - 1] + at) * WIDTH + below];

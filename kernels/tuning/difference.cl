@@ -5,7 +5,11 @@
 
 #pragma options IN
 
+#if KIND(IN) == FLOATING
+DEFINE_LOAD_64(load, IN)
+#else
 DEFINE_LOAD(load, IN, VALUE(IN), 1, FETCH_ALIGNED)
+#endif
 
 kernel void find_gaps(global const STORED(IN) * a, global const STORED(IN) * b, ulong first,
                       ulong end, global float2 *gaps)
@@ -17,15 +21,16 @@ kernel void find_gaps(global const STORED(IN) * a, global const STORED(IN) * b, 
         const ulong i = first + (GPU ? n * items + item : item * each + n);
         if (i >= end)
             break;
-        const VALUE(IN) x = load(a + i), y = load(b + i);
 #if KIND(IN) == FLOATING
-        const float gap = x == y || (x != x && y != y) ? 0
-                          : x != x || y != y           ? INFINITY
-                                                       : fabs(x - y);
+        const float64 x = load(a + i), y = load(b + i);
+        const float gap = f64_equal(x, y) || (f64_is_nan(x) && f64_is_nan(y)) ? 0
+                          : f64_is_nan(x) || f64_is_nan(y)                    ? INFINITY
+                                                           : fabs(f64_to_float(f64_sub(x, y)));
+        const float size = fabs(f64_to_float(y));
 #else
-        const float gap = abs_diff(x, y);
+        const float gap = abs_diff(load(a + i), load(b + i)), size = abs(load(b + i));
 #endif
-        largest = fmax(largest, (float2)(gap, isfinite((float)y) ? fabs((float)y) : 0));
+        largest = fmax(largest, (float2)(gap, isfinite(size) ? size : 0));
     }
     gaps[item] = largest;
 }

@@ -30,6 +30,8 @@ TARGETS = {
     "h100": ["-target", "nvptx64-nvidia-nvcl", "-march=sm_80", "-O1", "-S", "-o", "/dev/null"],
     # Built-in functions stay calls, so this says nothing of registers.
     "amd": ["-target", "amdgcn-amd-amdhsa", "-mcpu=gfx1030", "-nogpulib", "-S", "-o", "/dev/null"],
+    # With no float64, in which even a constant is an error.
+    "xe": ["-fsyntax-only", "-target", "spir64", "-Xclang", "-cl-ext=-cl_khr_fp64"],
     "cpu": ["-fsyntax-only", "-Wno-psabi"],
 }
 OCLOC = Path(os.environ.get("GCOMPUTE_TEST_OCLOC", "/usr"))
@@ -51,6 +53,7 @@ BUILT_BY_OTHER_TESTS = {
             "search/judge_pairs.cl",
             "search/radius.cl",
             "kmeans/seed.cl",
+            "primitives/scales.cl",
             "kmeans/shortlist.cl",
             "kmeans/args.h",
         ),
@@ -113,7 +116,10 @@ def record(folder, device):
 
 
 @pytest.mark.skipif(not shutil.which("clang"), reason="needs clang")
-@pytest.mark.parametrize("device", ["h100", "cpu", pytest.param("amd", marks=pytest.mark.large)])
+@pytest.mark.parametrize(
+    "device",
+    ["h100", "cpu", *(pytest.param(gpu, marks=pytest.mark.large) for gpu in ("amd", "xe"))],
+)
 def test_kernels_compile_without_warnings(tmp_path, device):
     sources = set()
     for program in record(tmp_path, device):

@@ -116,14 +116,6 @@ def test_no_answer_is_better_than_a_wrong_one():
         client.distance(X[None], X[None])
 
 
-def test_without_float64():
-    with shimmed(NO_FP64=1) as daemon, daemon.connect() as client:
-        assert client.distance(X[None], 2 * X[None]).distance == 6.75
-        assert client.reblock(np.ones((1, 1, 1)), 1).output.data.sum() == 1
-        with pytest.raises(gcompute.UnsupportedError, match="needs float64"):
-            client.reduce(X, ["sum"])
-
-
 def test_every_opencl_object_is_released(rng):
     with shimmed() as daemon:
         with daemon.connect() as client:

@@ -2,7 +2,7 @@
  * builds nothing and runs no kernel, so every answer is wrong.
  *
  * RECORDER_FOLDER  gets N.cl for each program, whose first line is a comment with its options
- * RECORDER_DEVICE  h100, amd or intel: the GPU that the device seems to be */
+ * RECORDER_DEVICE  h100, amd, intel or xe: the GPU that the device seems to be */
 #define CL_TARGET_OPENCL_VERSION 120
 #include <CL/cl.h>
 #include <CL/cl_ext.h>
@@ -34,6 +34,7 @@ cl_int clGetDeviceInfo(cl_device_id device, cl_device_info what, size_t size, vo
         {"h100", "cl_khr_fp64 cl_nv_device_attribute_query", 0x10de, 132, 1024, 49152, false},
         {"amd", "cl_khr_fp64", 0x1002, 60, 256, 65536, false},
         {"intel", "cl_khr_fp64", 0x8086, 24, 256, 65536, true},
+        {"xe", "cl_khr_fp16", 0x8086, 96, 256, 65536, true},
     };
     const char *name = getenv("RECORDER_DEVICE");
     for (const struct gpu *gpu = gpus; gpu < gpus + sizeof gpus / sizeof *gpus; gpu++) {

@@ -1,7 +1,8 @@
 /* Preloaded into the daemon, to stand between it and the real OpenCL driver.
  *
  * SHIM_FIND, SHIM_REPLACE  kernels are compiled with this text replaced, as a faulty driver would
- * SHIM_NO_FP64             the device's extensions lack cl_khr_fp64
+ * SHIM_NO_FP64             the device's extensions lack cl_khr_fp64, and a kernel that has a
+ *                          double does not compile
  * SHIM_AS_GPU              a device whose name begins with this says that it is a GPU
  * SHIM_FAIL_AT             the call with this number, among those that can fail, does
  * SHIM_HANG_IF             clFinish does not return while this file exists
@@ -164,7 +165,14 @@ cl_command_queue clCreateCommandQueue(cl_context context, cl_device_id device,
 
 static cl_program create_program(cl_context context, const char *source, cl_int *status)
 {
-    CREATE(clCreateProgramWithSource, context, 1, &source, NULL);
+    static const char no_doubles[] =
+        "#define double no_double\n"
+        "#define double2 no_double\n#define double4 no_double\n#define double8 no_double\n#define "
+        "double16 no_double\n"
+        "#undef as_double\n#define as_double no_double\n#undef convert_double\n#define "
+        "convert_double no_double\n";
+    const char *parts[] = {getenv("SHIM_NO_FP64") ? no_doubles : "", source};
+    CREATE(clCreateProgramWithSource, context, 2, parts, NULL);
 }
 
 cl_program clCreateProgramWithSource(cl_context context, cl_uint count, const char **sources,

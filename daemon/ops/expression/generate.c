@@ -29,12 +29,15 @@ static void write_total(struct writer *w, const struct node *node, int t, int va
 {
     const enum gc_reduce_op op = node->reduction.op;
     const bool has_keys = op != GC_SUM && is_float(node->dtype);
-    const char *type = op == GC_SUM ? type_name(node->dtype) : "long";
-    const char *join = op == GC_SUM ? "ADD" : op == GC_MIN ? "min" : "max";
+    const char *own = type_name(node->dtype), *type = op == GC_SUM ? own : "long";
+    const char *join = op == GC_MIN            ? "min"
+                       : op == GC_MAX          ? "max"
+                       : is_float(node->dtype) ? "f64_add"
+                                               : "ADD";
     if (value >= 0) {
-        const struct code term =
-            has_keys ? code_of("key_of(v%d, %s)", value, op == GC_MIN ? "LONG_MIN" : "LONG_MAX")
-                     : code_of("v%d", value);
+        const struct code term = has_keys ? code_of("key_of_%s(v%d, %s)", own, value,
+                                                    op == GC_MIN ? "LONG_MIN" : "LONG_MAX")
+                                          : code_of("v%d", value);
         write_line(w, EACH_CELL, "total%d = is_counted ? %s(total%d, %s) : total%d;", t, join, t,
                    term.text, t);
         w->out->flops++;
@@ -42,13 +45,13 @@ static void write_total(struct writer *w, const struct node *node, int t, int va
     }
     w->out->has_totals = true;
     write_line(w, BEGIN, "%s total%d = %s;", type, t,
-               op == GC_SUM   ? "0"
+               op == GC_SUM   ? "{0}"
                : op == GC_MIN ? "LONG_MAX"
                               : "LONG_MIN");
     write_line(
         w, END,
-        "JOIN_GROUP(%s, %s, total%d) if (id == 0) ((global %s *)target%d)[tile] = %s(total%d);",
-        type, join, t, type_name(node->dtype), t, has_keys ? "from_key" : "", t);
+        "JOIN_GROUP(%s, %s, total%d) if (id == 0) ((global %s *)target%d)[tile] = %s%s(total%d);",
+        type, join, t, own, t, has_keys ? own : "", has_keys ? "_from_key" : "", t);
 }
 
 static void write_count(struct writer *w, const struct node *node, int t, int value)

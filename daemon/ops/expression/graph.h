@@ -111,6 +111,7 @@ struct node {
 struct graph {
     const struct gc_eval_args *args;
     struct gc_error *err;
+    bool needs_fp64; /* for one of its reductions */
     int count;
     struct node nodes[MAX_NODES];
 };

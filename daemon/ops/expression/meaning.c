@@ -460,6 +460,7 @@ int meaning_of(const struct gc_eval_args *args, struct meaning **out, struct gc_
     m->graph.err = err;
     do {
         m->graph.count = 0;
+        m->graph.needs_fp64 = false;
         *r = (struct reader){&m->graph};
         bind_inputs(r, m, text);
         for (syntax *s = text->statements; s && !err->code; s = s->next)

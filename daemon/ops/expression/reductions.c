@@ -30,6 +30,7 @@ static const struct node *add_reduction(struct graph *g, const struct node *x, s
     struct plan plan = {&op_reduce, &args};
     if (g->err->code || op_reduce.check(&plan, g->err) < 0)
         return x;
+    g->needs_fp64 |= plan.needs_fp64;
     const struct gc_layout *answer = &plan.outputs[r.op].layout;
     struct shape shape = {answer->ndim};
     memcpy(shape.sizes, answer->shape, sizeof shape.sizes);
@@ -44,7 +45,8 @@ static const struct node *add_reduction(struct graph *g, const struct node *x, s
 
 static const struct node *fused(struct graph *g, enum gc_reduce_op op, const struct node *x)
 {
-    return add_reduction(g, make_cast(g, x, is_float(x->dtype) ? GC_FLOAT64 : GC_INT64),
+    const enum gc_dtype real = op == GC_SUM || x->dtype == GC_FLOAT64 ? GC_FLOAT64 : GC_FLOAT32;
+    return add_reduction(g, make_cast(g, x, is_float(x->dtype) ? real : GC_INT64),
                          (struct reduction){op, GC_UNSET, .is_fused = true});
 }
 

@@ -121,7 +121,7 @@ static void write_one_sided(struct writer *w, const struct along *a, int total)
     write_line(w, EACH_CELL, "for (int j = 0; j < %d; j++) {", 2 * a->radius + a->degree);
     const int value = write_at(w, a, code_of("is_far ? %s - 1 - j : j", size));
     write_line(w, EACH_CELL,
-               "v%d = fma((%s)as_double(numbers[%d + MAX_WINDOW * (is_far ? %s - 1 - %s : %s) + "
+               "v%d = fma(%s_from_number(numbers[%d + MAX_WINDOW * (is_far ? %s - 1 - %s : %s) + "
                "j]), v%d - v%d, v%d); }",
                total, type_name(a->node->dtype), edge_weights(w, a), size, place, place, value,
                middle, total);
@@ -136,6 +136,7 @@ int write_derivative(struct writer *w, const struct node *node, const struct cel
     const int which = node->derivative.axis, axis = node->shape.ndim - 3 + which;
     const int64_t size = (int64_t)node->shape.sizes[axis];
     const struct place place = cell->at[axis];
+    w->out->needs_fp64 |= node->dtype == GC_FLOAT64;
     if (size == 1)
         return write_value(w, node->dtype, "0");
     struct along a = {node,

@@ -5,7 +5,7 @@ static int write_number(struct writer *w, const struct node *node)
 {
     const int number = add_number(w, node->number.bits);
     write_line(w, BEGIN, "const %s n%d = %s(numbers[%d]);", type_name(node->dtype), number,
-               is_float(node->dtype) ? "as_double" : "", number);
+               is_float(node->dtype) ? "f64_of_bits" : "", number);
     return write_value(w, node->dtype, "n%d", number);
 }
 
@@ -44,12 +44,37 @@ static int write_operand(struct writer *w, const struct node *operand, const str
 
 static struct code cast_code(enum gc_dtype from, enum gc_dtype to, int x)
 {
-    return to == GC_BOOL ? code_of("v%d != 0", x)
-           : to == GC_FLOAT16
-               ? code_of("half_from_%s(v%d)", from == GC_FLOAT64 ? "double" : "float", x)
-           : is_float(from) && !is_float(to) ? code_of("whole_from(v%d)", x)
-                                             : code_of("v%d", x);
+    const char *real = from == GC_FLOAT64 ? "float64" : "float";
+    if (to == GC_BOOL)
+        return code_of(from == GC_FLOAT64 ? "!f64_equal(v%d, F64(0))" : "v%d != 0", x);
+    if (to == GC_FLOAT16)
+        return code_of("half_from_%s(v%d)", real, x);
+    if (is_float(from) && !is_float(to))
+        return code_of("whole_from_%s(v%d)", real, x);
+    return code_of("%s(v%d)",
+                   to == GC_FLOAT64     ? "F64"
+                   : from == GC_FLOAT64 ? "f64_to_float"
+                                        : "",
+                   x);
 }
+
+/* What kernels/primitives/float64.h can do on any device. */
+static const char *const float64_functions[CELL_OP_COUNT] = {[CELL_NEGATE] = "f64_neg",
+                                                             [CELL_ABS] = "f64_abs",
+                                                             [CELL_FLOOR] = "f64_floor",
+                                                             [CELL_ISNAN] = "f64_is_nan",
+                                                             [CELL_ISFINITE] = "f64_is_finite",
+                                                             [CELL_SQRT] = "f64_sqrt",
+                                                             [CELL_ADD] = "f64_add",
+                                                             [CELL_SUBTRACT] = "f64_sub",
+                                                             [CELL_MULTIPLY] = "f64_mul",
+                                                             [CELL_DIVIDE] = "f64_div",
+                                                             [CELL_MINIMUM] = "minimum_float64",
+                                                             [CELL_MAXIMUM] = "maximum_float64",
+                                                             [CELL_LESS] = "f64_less",
+                                                             [CELL_LESS_EQUAL] = "f64_at_most",
+                                                             [CELL_EQUAL] = "f64_equal",
+                                                             [CELL_NOT_EQUAL] = "!f64_equal"};
 
 /* Integers wrap round, so they are added and multiplied without their signs. */
 static struct code operation_code(enum cell_op op, enum gc_dtype dtype, const int *x)
@@ -80,6 +105,9 @@ static struct code operation_code(enum cell_op op, enum gc_dtype dtype, const in
                                                      [CELL_NOT_EQUAL] = "!="};
     const bool is_real = is_float(dtype), has_sign = gc_dtype_kind(dtype) == 'i';
     const char *wrapping = is_real ? "" : gc_dtype_size(dtype) == 8 ? "(ulong)" : "(uint)";
+    if (dtype == GC_FLOAT64 && float64_functions[op])
+        return op < CELL_ARCTAN2 ? code_of("%s(v%d)", float64_functions[op], x[0])
+                                 : code_of("%s(v%d, v%d)", float64_functions[op], x[0], x[1]);
     switch (op) {
     case CELL_NEGATE:
         return code_of("-%sv%d", wrapping, x[0]);
@@ -125,6 +153,7 @@ static int write_cell(struct writer *w, const struct node *node, const struct ce
         return from == node->dtype
                    ? x[0]
                    : write_value(w, node->dtype, "%s", cast_code(from, node->dtype, x[0]).text);
+    w->out->needs_fp64 |= from == GC_FLOAT64 && !float64_functions[node->op];
     const bool is_slow = (node->op >= CELL_EXP && node->op <= CELL_ARCTAN2) ||
                          (node->op >= CELL_FLOOR_DIVIDE && node->op <= CELL_POWER);
     w->out->flops += shape_count(&node->shape) > 1 ? (is_slow ? 32 : 1) : 0;

@@ -35,7 +35,7 @@ void write_line(struct writer *w, enum section section, const char *format, ...)
 const char *type_name(enum gc_dtype dtype)
 {
     static const char *const names[] = {"uchar",  "char", "short", "int",   "long",  "uchar",
-                                        "ushort", "uint", "ulong", "float", "float", "double"};
+                                        "ushort", "uint", "ulong", "float", "float", "float64"};
     return names[dtype];
 }
 
@@ -83,7 +83,7 @@ int write_real(struct writer *w, const void *owner, int role, enum gc_dtype dtyp
     uint64_t bits;
     memcpy(&bits, &value, sizeof bits);
     return write_constant(w, owner, -1 - 2 * role - (dtype == GC_FLOAT64), bits, type_name(dtype),
-                          "as_double");
+                          code_of("%s_from_number", type_name(dtype)).text);
 }
 
 /* With `of_block`, that of the first lane of its block. */
@@ -176,18 +176,25 @@ struct code element_code(struct writer *w, const struct node *node, const struct
 {
     const struct place *lanes = NULL;
     const int offset = write_offset(w, node, layout, cell, &lanes);
-    const bool is_half = layout->dtype == GC_FLOAT16;
-    const char *type = is_half ? "ushort" : type_name(layout->dtype);
+    const bool is_half = layout->dtype == GC_FLOAT16, is_wide = layout->dtype == GC_FLOAT64;
+    const char *type = is_half ? "ushort" : is_wide ? "ulong" : type_name(layout->dtype);
     const struct code address =
         code_of("(global %s%s *)%s + p%d", stored_value < 0 ? "const " : "", type, buffer, offset);
     if (stored_value < 0) {
         const struct code bits =
             lanes ? code_of("LOAD_LANE(%s, %s, %d)", type, address.text, shift_of(w, *lanes))
                   : code_of("*(%s)", address.text);
-        return code_of("%s(%s)%s", is_half ? "half_from_bits" : "", bits.text,
-                       layout->dtype == GC_BOOL ? " != 0" : "");
+        return code_of("%s(%s)%s",
+                       is_half   ? "half_from_bits"
+                       : is_wide ? "f64_of_bits"
+                                 : "",
+                       bits.text, layout->dtype == GC_BOOL ? " != 0" : "");
     }
-    const struct code bits = code_of("%s(v%d)", is_half ? "half_bits_of_float" : "", stored_value);
+    const struct code bits = code_of("%s(v%d)",
+                                     is_half   ? "half_bits_of_float"
+                                     : is_wide ? "f64_bits"
+                                               : "",
+                                     stored_value);
     if (!lanes)
         return code_of("*(%s) = %s;", address.text, bits.text);
     write_line(w, BEGIN, "WIDE(%s, LANES) s%d = 0;", type, offset);

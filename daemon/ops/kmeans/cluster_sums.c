@@ -60,7 +60,10 @@ static struct search_shape cluster_sums_search_shape(const struct plan *plan)
 {
     return (struct search_shape){plan->args->cluster_sums.points.layout,
                                  plan->outputs[OUT_SUMS].layout.shape[0],
-                                 plan->args->cluster_sums.metric, 1, .base_moves = true};
+                                 plan->args->cluster_sums.metric,
+                                 1,
+                                 .base_moves = true,
+                                 .base_dtype = plan->args->cluster_sums.centroids.layout.dtype};
 }
 
 const struct op op_cluster_sums = {&gc_method_cluster_sums, &nearest_family,

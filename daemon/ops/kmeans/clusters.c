@@ -25,8 +25,8 @@ static uint64_t cut_runs(const struct run *run, struct clusters *c)
 static uint64_t totalled_runs(const struct run *run, const struct clusters *c)
 {
     const uint64_t local_bytes = round_up(c->k, 8) * TOTALS_GROUP * sizeof(double);
-    if (!c->in_groups || c->problem_count > 1 || c->k > MOST_TOTALLED_CLUSTERS ||
-        local_bytes >= run->device->local_bytes)
+    if (!c->in_groups || !run->device->has_fp64 || c->problem_count > 1 ||
+        c->k > MOST_TOTALLED_CLUSTERS || local_bytes >= run->device->local_bytes)
         return 0;
     const uint64_t columns = c->points.columns;
     const uint64_t most_pieces =
@@ -39,11 +39,11 @@ static uint64_t totalled_runs(const struct run *run, const struct clusters *c)
 
 void clusters_begin(struct run *run, struct clusters *c)
 {
-    const bool on_gpu = c->in_groups;
+    const bool on_gpu = c->in_groups, has_fp64 = run->device->has_fp64;
     const uint64_t columns = c->points.columns;
     const uint64_t vector =
-        c->points.layout->column_major ? 1 : pow2_dividing(columns, on_gpu ? 4 : 8);
-    const uint64_t across = on_gpu ? 1 : min_u64(ceil_pow2(columns / vector), 16);
+        c->points.layout->column_major || !has_fp64 ? 1 : pow2_dividing(columns, on_gpu ? 4 : 8);
+    const uint64_t across = on_gpu || !has_fp64 ? 1 : min_u64(ceil_pow2(columns / vector), 16);
     c->sort_group = on_gpu ? 256 : 1;
     c->piece_items = ceil_div(columns / vector, across);
     const uint64_t runs = cut_runs(run, c);
@@ -54,9 +54,9 @@ void clusters_begin(struct run *run, struct clusters *c)
     program_define(&c->program, OPTION_PIECE, PIECE);
     program_define(&c->program, OPTION_VECTOR, vector);
     program_define(&c->program, OPTION_ACROSS, across);
-    program_define(&c->program, OPTION_DEPTH, on_gpu ? 8 : 1);
+    program_define(&c->program, OPTION_DEPTH, on_gpu && has_fp64 ? 8 : 1);
     program_define(&c->program, OPTION_WEIGHTED, c->weights != NULL);
-    if (!on_gpu)
+    if (!on_gpu && has_fp64)
         program_define(&c->program, OPTION_RUN_TOTALS, RUN_TOTALS);
 
     c->histograms = run_scratch(run, runs * c->k * sizeof(uint32_t));
@@ -158,7 +158,7 @@ void clusters_move(struct run *run, const struct clusters *c, const struct buffe
                    struct buffer *moved)
 {
     const uint64_t columns = c->points.columns;
-    const bool in_runs = !c->in_groups && c->problem_count == 1 &&
+    const bool in_runs = !c->in_groups && run->device->has_fp64 && c->problem_count == 1 &&
                          !c->points.layout->column_major &&
                          c->k * ceil_div(columns, 8) <= RUN_TOTALS &&
                          c->n >= c->k * PIECE * run->device->compute_units;

@@ -88,8 +88,11 @@ static struct search_shape kmeans_search_shape(const struct plan *plan)
     const struct gc_kmeans_args *args = &plan->args->kmeans;
     const int axis = args->points.layout.ndim - 2;
     return (struct search_shape){fit_flattened(&args->points.layout),
-                                 plan->outputs[OUT_CENTROIDS].layout.shape[axis], args->metric, 1,
-                                 .base_moves = true};
+                                 plan->outputs[OUT_CENTROIDS].layout.shape[axis],
+                                 args->metric,
+                                 1,
+                                 .base_moves = true,
+                                 .base_dtype = plan->outputs[OUT_CENTROIDS].layout.dtype};
 }
 
 /* What is kept for each of the problems that the client gave. */

@@ -24,7 +24,7 @@ struct shortlists shortlists_new(struct run *run, const struct clusters *c, uint
 {
     struct shortlists s = {.most_drift = INFINITY, .gap = NAN, .least_life = 2 * list_cost(c)};
     const double flops = 2.0 * (double)full_n * (double)c->k * (double)(c->points.columns + 4);
-    if (c->points.stream || c->problem_count > 1 || c->k / 4 < NEAREST ||
+    if (!run->device->has_fp64 || c->points.stream || c->problem_count > 1 || c->k / 4 < NEAREST ||
         list_cost(c) > MOST_LIST_COST || c->points.columns > MOST_COLUMNS ||
         estimate_ns(run->device, 0, flops) < LEAST_SEARCH_NS ||
         c->n * SHORTLIST_BYTES >

@@ -166,8 +166,29 @@ static void refuse_slice(struct run *run, const struct program *program, const s
                  column);
 }
 
+static void inspect_without_float64(struct run *run, struct measure measure, struct row_set *set,
+                                    uint64_t first)
+{
+    rows_inspect_from(run, (struct measure){GC_SQEUCLIDEAN, GC_FLOAT32, measure.finite_only}, set,
+                      first);
+    if (measure.metric != GC_COSINE)
+        return;
+    set->scales = run_scratch(run, set->rows.count * sizeof(double));
+    const struct program program = rows_program(&source_primitives_scales, measure, set, set);
+    FOR_STEPS (step, run, .total = set->rows.count - first, .granule = GROUP,
+               .flops = 2.0 * SOFT_FLOAT64_COST * (double)set->columns)
+        RUN_LAUNCH(run, &program, &kernel_find_scales, ceil_div(step.count, GROUP), GROUP,
+                   .a = set->buffer, .rows = set->rows, .columns = set->columns,
+                   .first = first + step.first, .end = first + step.first + step.count,
+                   .scales = set->scales);
+}
+
 void rows_inspect_from(struct run *run, struct measure measure, struct row_set *set, uint64_t first)
 {
+    if (measure.real == GC_FLOAT64 && !run->device->has_fp64) {
+        inspect_without_float64(run, measure, set, first);
+        return;
+    }
     const enum gc_dtype dtype = set->layout->dtype;
     const bool cosine = measure.metric == GC_COSINE;
     const bool may_refuse =

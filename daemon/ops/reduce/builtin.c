@@ -27,6 +27,7 @@ const struct reduce_variant reduce_builtin = {
         {
             .name = "builtin",
             .help = "the driver's work_group_reduce functions",
+            .needs_fp64 = true,
             .extension = "work_group_reduce functions",
             .extra_check = check_collectives,
             .group_size = SUBGROUP_GROUP,

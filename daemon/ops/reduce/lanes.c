@@ -54,6 +54,7 @@ const struct reduce_variant reduce_lanes = {
         {
             .name = "lanes",
             .help = "for CPUs: one run of memory to each core, in vectors of 16",
+            .needs_fp64 = true,
             .knobs = {{"parts", {8, 2, 32, 128}}},
             .unsupported = needs_cpu,
         },

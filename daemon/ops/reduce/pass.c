@@ -25,8 +25,10 @@ static struct reduction reduction_begin(struct run *run, const struct call *call
         .element_bytes = gc_dtype_size(input->dtype),
         .summary_bytes = sizeof(uint64_t),
     };
-    if (input->dtype == GC_FLOAT32 && run->device->flushes_denormals)
+    if (input->dtype == GC_FLOAT32 && run->device->flushes_denormals && run->device->has_fp64)
         program_define_text(&r.program, OPTION_IN, "f32_bits");
+    else if (input->dtype == GC_FLOAT64 && !run->device->has_fp64)
+        program_define_text(&r.program, OPTION_IN, "f64_bits");
     else
         define_dtype(&r.program, OPTION_IN, input->dtype);
     program_define(&r.program, OPTION_MAY_RESCALE, r.may_rescale);

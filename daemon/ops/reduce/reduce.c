@@ -51,7 +51,9 @@ static int reduce_check(struct plan *plan, struct gc_error *err)
     const struct reduce_shape stored = reduce_shape_of(args);
     plan->streamable = !stored.copies_input && !stored.maps_places && !stored.skips_padding &&
                        !(args->axes.count && ndim);
-    plan->needs_fp64 = true;
+    plan->adds_in_fp64 = true;
+    plan->needs_fp64 =
+        input.dtype == GC_FLOAT64 && (args->skip_nan || (args->ops & ~(OP(SUM) | OP(MEAN))));
     plan->bytes = (double)gc_layout_bytes(&input);
     for (int op = 0; op < GC_REDUCE_OP_COUNT; op++) {
         if (!(args->ops >> op & 1))

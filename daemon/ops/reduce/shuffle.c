@@ -16,6 +16,7 @@ const struct reduce_variant reduce_shuffle = {
         {
             .name = "shuffle",
             .help = "exchanges within warps or sub-groups",
+            .needs_fp64 = true,
             .unsupported = shuffle_unsupported,
             .extension = "sub-group functions",
             .group_size = SUBGROUP_GROUP,

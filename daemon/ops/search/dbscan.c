@@ -18,7 +18,8 @@ static struct search_shape dbscan_shape(const struct plan *plan)
                                  args->metric,
                                  0,
                                  args->points.place.form == GC_NAMED,
-                                 space_of(&args->period, points->shape[1]).is_periodic};
+                                 space_of(&args->period, points->shape[1]).is_periodic,
+                                 .base_dtype = points->dtype};
 }
 
 static int dbscan_check(struct plan *plan, struct gc_error *err)

@@ -1,4 +1,5 @@
 /* The variants of search, and which searches each kind of screen can take. */
+#include "daemon/ops/primitives/addressing.h"
 #include "daemon/ops/primitives/main_loop.h"
 #include "daemon/ops/search/variant.h"
 
@@ -29,7 +30,10 @@ void search_plan(struct plan *plan)
              : shape.k == 0  ? "radius"
              : shape.k <= 32 ? "k32"
                              : "k512");
-    plan->needs_fp64 = true;
+    plan->adds_in_fp64 = true;
+    plan->needs_fp64 = columns > SLAB_COLUMNS;
+    for (int i = 0; i < 2; i++)
+        plan->needs_fp64 |= real_type_for(i ? shape.base_dtype : shape.queries.dtype) == GC_FLOAT64;
     plan->flops = plan->product_flops =
         2 * (double)gc_layout_count(&shape.queries) * (double)shape.base_rows;
 }

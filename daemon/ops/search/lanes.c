@@ -66,6 +66,7 @@ const struct search_variant search_lanes = {
         {
             .name = "lanes",
             .help = "for CPUs and a few centroids: the metric itself, a point to each lane",
+            .needs_fp64 = true,
             .unsupported = lanes_unsupported,
         },
     .screen = SCREEN_DIRECT,

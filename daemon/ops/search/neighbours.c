@@ -144,7 +144,8 @@ static struct search_shape nearest_shape(const struct plan *plan)
                                  args->metric,
                                  1,
                                  args->centroids.place.form == GC_NAMED,
-                                 space_of(&args->period, args->points.layout.shape[1]).is_periodic};
+                                 space_of(&args->period, args->points.layout.shape[1]).is_periodic,
+                                 .base_dtype = args->centroids.layout.dtype};
 }
 
 static bool are_one_period(const struct gc_per_column *a, const struct gc_per_column *b)

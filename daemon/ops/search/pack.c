@@ -77,7 +77,8 @@ static struct packer packer_for(const struct run *run, const struct searcher *s,
 {
     const bool on_gpu = run->device->is_gpu;
     const uint64_t rows_each = on_gpu ? 1 : 64;
-    const struct measure measure = {packed_metric(s), s->measure.real};
+    const struct measure measure = {packed_metric(s),
+                                    run->device->has_fp64 ? s->measure.real : GC_FLOAT32};
     struct packer packer = {rows_program(&source_search_pack, measure, set, set), on_gpu ? 256 : 1};
     define_centring(&packer.program, run->device, set);
     packer.group_rows =

@@ -29,7 +29,8 @@ struct search_shape request_shape(const struct plan *plan)
                                  args->metric,
                                  args->k,
                                  args->points.place.form == GC_NAMED,
-                                 space_of(&args->period, args->points.layout.shape[1]).is_periodic};
+                                 space_of(&args->period, args->points.layout.shape[1]).is_periodic,
+                                 .base_dtype = args->points.layout.dtype};
 }
 
 static bool are_the_same(const struct view *a, const struct view *b)

@@ -14,6 +14,7 @@ struct search_shape {
     bool is_resident; /* the base, so what is prepared from it will serve again */
     bool is_periodic;
     bool base_moves;
+    enum gc_dtype base_dtype;
 };
 
 /* The second has the variants that find only the one nearest row, too. */

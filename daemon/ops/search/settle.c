@@ -11,7 +11,7 @@ static uint64_t budget_of(const struct run *run, const struct search *search, ui
     const uint64_t budget = run->device->is_gpu
                                 ? (subgroup << 17) / (columns + 8 * subgroup * levels)
                                 : (1 << 23) / (columns + 16 * levels);
-    return max_u64(budget, 4);
+    return max_u64(budget / (run->device->has_fp64 ? 1 : SOFT_FLOAT64_COST), 4);
 }
 
 struct settler settler_new(const struct run *run, const struct searcher *s,

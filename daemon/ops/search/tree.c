@@ -14,7 +14,7 @@ enum { KNOB_WIDTH, KNOB_GROUP, KNOB_SCREEN_BITS };
 
 struct walker {
     struct built_tree tree;
-    uint64_t held, each, chunk_queries;
+    uint64_t budget, held, each, chunk_queries;
     struct buffer *order, *bookmarks, *unfinished[2], *tally;
     struct buffer *shown, *compact, *pairs;
     struct buffer *ambiguous; /* if it screens: a byte for each query */
@@ -49,6 +49,7 @@ static void tree_prepare(struct run *run, struct searcher *s)
     const struct collector *collector = search->collector;
     const uint64_t queries = search->queries.rows.count;
     w->tree = tree_take(run, s, s->knobs[KNOB_WIDTH]);
+    w->budget = BUDGET / (run->device->has_fp64 ? 1 : SOFT_FLOAT64_COST / 4);
     w->held = search->k <= 8 ? 8 : search->k <= 16 ? 16 : 32;
     w->each = s->knobs[KNOB_GROUP] == 1 ? 32 : 1;
     if (search->is_in_itself) {
@@ -90,7 +91,7 @@ static struct walk walk_new(const struct searcher *s, const struct kernel_source
     struct walk walk = {tree_program(source, search->metric, search, &search->queries, &w->tree),
                         finds,
                         {search_filter(search), c ? c->enough : search->k,
-                         .first_query = search->queries.first_row, .budget = BUDGET,
+                         .first_query = search->queries.first_row, .budget = w->budget,
                          .capacity = w->capacity,
                          .looks_back = search->is_symmetric && finds != FINDS_COUNTS && !askers,
                          .sees_all = !search->visible && !search->exclude_self},
@@ -161,8 +162,8 @@ static void walk_chunk(struct run *run, const struct searcher *s, struct walk *w
     for (uint64_t round = 0, left = chunk.count; left > 0 && goes_on(run, search, walk); round++) {
         run_fill(run, w->tally, 0, 0, sizeof(struct walk_tally));
         FOR_STEPS (step, run, .total = left, .granule = in_group * run->device->compute_units,
-                   .flops = (round ? BUDGET : USUAL_VISITS) * visit_flops,
-                   .worst_flops = BUDGET * visit_flops,
+                   .flops = (round ? (double)w->budget : USUAL_VISITS) * visit_flops,
+                   .worst_flops = (double)w->budget * visit_flops,
                    .kind = 4 * walk->finds + 2 * (walk->ambiguous != NULL) + (round > 0))
             RUN_LAUNCH(run, &walk->program, &kernel_walk_tree, ceil_div(step.count, in_group),
                        group_size, POINT_ARGS(&search->queries, &search->space),
