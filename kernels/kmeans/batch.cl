@@ -9,8 +9,12 @@
 typedef WIDE(REAL, LANES) reals;
 typedef WIDE(MASK(COMPUTE), LANES) places;
 
-#define EPSILON (sizeof(REAL) == 4 ? 0x1p-23f : (REAL)0x1p-52)
-#define UNDERFLOW (sizeof(REAL) == 4 ? 0x1p-100f : (REAL)0x1p-1000) /* more than that can lose */
+#define EPSILON CAT(EPSILON_, COMPUTE)
+#define EPSILON_f32 0x1p-23f
+#define EPSILON_f64 0x1p-52
+#define UNDERFLOW CAT(UNDERFLOW_, COMPUTE) /* more than that can lose */
+#define UNDERFLOW_f32 0x1p-100f
+#define UNDERFLOW_f64 0x1p-1000
 
 DEFINE_LOAD_64(load_centroid, COMPUTE)
 

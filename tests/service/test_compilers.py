@@ -21,7 +21,7 @@ WARNINGS += [
     for name in [
         *("unused-parameter", "unused-function", "unused-variable", "unused-but-set-variable"),
         *("constant-logical-operand", "tautological-compare", "sign-compare", "pass-failed"),
-        *("missing-field-initializers", "missing-braces"),
+        *("missing-field-initializers", "missing-braces", "bitwise-instead-of-logical"),
     ]
 ]
 DIALECT = ["-cl-std=CL1.2", "-Dasm=__asm__", "-Xclang", "-cl-ext=+cl_khr_fp16"]
@@ -80,6 +80,7 @@ def requests():
     yield "knn", {"queries": ones(9, 64), "points": ones(300, 64), "k": 40, "mask": ones(300)}
     yield "radius", {"queries": ones(9, 64), "points": ones(300, 64), "radius": 1}
     yield "knn", {"queries": ones(9, 3), "points": ones(300, 3), "k": 20, "period": 2}
+    yield "knn", {"queries": ones(9, 3), "points": ones(300, 3), "k": 8}
     yield "dbscan", {"points": ones(300, 3), "eps": 1}
     yield "cluster_sums", {"points": ones(300, 40), "centroids": ones(5, 40)}
     yield "kmeans", {"points": ones(3, 300, 8), "init": ones(3, 5, 8), "max_iter": 2}
