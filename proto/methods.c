@@ -226,7 +226,10 @@ const struct gc_method gc_method_eval = {
 const struct gc_method gc_method_compare = {
     .name = "compare",
     .help = "time and check every variant of a job, on your data",
-    .fields = FIELDS(BENCHMARK_FIELDS),
+    .fields =
+        FIELDS(BENCHMARK_FIELDS,
+               GC_FIELD(TEXT, gc_benchmark_args, variants,
+                        .help = "only these, with commas between, and the one that auto picks")),
     .outputs = no_outputs,
     .is_job = true,
     .is_benchmark = true,

@@ -124,6 +124,7 @@ struct gc_append_args {
 struct gc_benchmark_args {
     char method[GC_WORD_SIZE];
     const msgpack_object *args;
+    struct gc_span variants;
     int64_t runs, budget_ms;
 };
 

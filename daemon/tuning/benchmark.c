@@ -49,7 +49,29 @@ static void add_candidate(struct benchmark *t, const struct variant *variant)
     }
 }
 
-/* The plain variant, unless the driver gets that one wrong. */
+/* It adds none if a name is wrong. */
+static void add_candidates(struct benchmark *t)
+{
+    const struct family *family = t->job->op->family;
+    const struct gc_span asked = t->job->benchmark.variants;
+    AUTO_FREE char *names = asked.length ? strndup(asked.start, asked.length) : NULL;
+    bool is_asked[MAX_VARIANTS] = {0};
+    for (char *rest = NULL, *name = names ? strtok_r(names, ", ", &rest) : NULL; name;
+         name = strtok_r(NULL, ", ", &rest)) {
+        if (!family_variant(family, name)) {
+            run_fail(t->run, GC_ERR_INVALID, "variants: %s has no variant '%.32s'",
+                     t->job->op->method->name, name);
+            return;
+        }
+        for (int i = 0; family->variants[i]; i++)
+            is_asked[i] |= strcmp(family->variants[i]->name, name) == 0;
+    }
+    for (int i = 0; family->variants[i]; i++)
+        if (!names || is_asked[i] || family->variants[i] == t->job->call.variant)
+            add_candidate(t, family->variants[i]);
+}
+
+/* The plain variant, unless it is left out or the driver gets it wrong. */
 static struct candidate *find_reference(struct benchmark *t)
 {
     for (struct candidate *c = t->candidates; c < t->candidates + t->count; c++)
@@ -211,8 +233,9 @@ void benchmark_run(struct job *job, struct run *run, struct profile *profile,
     t->job = job;
     t->run = run;
     t->profile = profile;
-    for (const struct variant *const *variant = job->op->family->variants; *variant; variant++)
-        add_candidate(t, *variant);
+    add_candidates(t);
+    if (!t->count)
+        return;
 
     run->counts_rounds = true;
     comparison_begin(&t->comparison, job, run, find_reference(t));

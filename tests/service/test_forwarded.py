@@ -72,3 +72,13 @@ def test_pieces_stay_in_their_region_and_quota():
             client.call("attach", size=2 << 20)
         with daemon.connect() as other, pytest.raises(gcompute.NotFoundError):
             other.call("read", region=region, size=1)
+
+
+def test_timeouts_cover_a_download_that_stalls(daemon, client):
+    job = {"expression": "x + 1", "inputs": {"x": np.ones(2**21, "f4")}}
+    client.eval(**job)
+    with forwarded(daemon.socket, reply_bytes=2**20) as path:
+        with gcompute.connect(path) as remote, pytest.raises(TimeoutError):
+            remote.submit("eval", **job).result(0.5)
+        with gcompute.connect(path) as remote, pytest.raises(gcompute.TimedOutError):
+            remote.eval(**job, timeout_ms=500)

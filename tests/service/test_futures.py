@@ -76,3 +76,20 @@ def test_asyncio(client):
 
     asyncio.run(main())
     wait_until(lambda: running(client) == 0)
+
+
+def test_asyncio_can_wait_on_a_set(client):
+    async def main():
+        endless = client.submit("eval", **ENDLESS)
+        assert await asyncio.wait([endless], timeout=0.01) == (set(), {endless})
+        asyncio.get_running_loop().call_later(0.01, endless.cancel)
+        assert await asyncio.wait([endless]) == ({endless}, set())
+
+    asyncio.run(main(), debug=True)
+
+
+def test_a_failing_progress_function_ends_its_own_job_alone(client):
+    job = client.submit("eval", **ENDLESS, progress=lambda done, total: {}["missing"])
+    wait_until(lambda: client.reduce([1, 2], ["sum"]).sum == 3 and job.done())
+    with pytest.raises(KeyError, match="missing"):
+        job.result()

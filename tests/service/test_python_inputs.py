@@ -114,3 +114,14 @@ def test_put_leaves_a_kept_name_kept_unless_told(client):
         client.put("x", [1], **options)
         kept.append(client.call("list").arrays[0]["keep"])
     assert kept == [True, True, False]
+
+
+def test_an_arrow_table(client):
+    table = pytest.importorskip("pyarrow").table({"v": [[1, 2], [3, 4]], "w": [5, 6]})
+    assert client.get(client.put("x", table)).tolist() == [[1, 2, 5], [3, 4, 6]]
+
+
+@pytest.mark.filterwarnings("ignore:Creating an ndarray from ragged")
+def test_ragged_lists_are_named(client):
+    with pytest.raises(gcompute.InvalidError, match=r"not a rectangular|1 values in row 1"):
+        client.put("x", [[1, 2], [3]])

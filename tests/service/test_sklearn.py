@@ -172,3 +172,24 @@ def test_fitted_rows_that_do_not_fit_are_streamed(rng):
     with Daemon(memory_budget="24MiB") as daemon:
         fitted = NearestNeighbors(n_neighbors=1, socket=str(daemon.socket)).fit(points)
         assert fitted.kneighbors(points[-2:])[1].ravel().tolist() == [2**19 - 2, 2**19 - 1]
+
+
+@pytest.mark.parametrize(
+    ("metric", "params"),
+    [
+        ("correlation", None),
+        ("seuclidean", {"V": IRIS.var(0)}),
+        ("mahalanobis", {"VI": np.linalg.inv(np.cov(IRIS.T))}),
+    ],
+)
+def test_metrics_that_map_the_rows(metric, params):
+    ours, theirs = (
+        kind(metric=metric, metric_params=params, algorithm="brute").fit(IRIS).kneighbors(IRIS**2)
+        for kind in (NearestNeighbors, neighbors.NearestNeighbors)
+    )
+    np.testing.assert_allclose(ours[0], theirs[0], atol=1e-12)
+
+
+def test_a_radius_for_each_query():
+    found = NearestNeighbors().fit([[0], [1], [3]]).radius_neighbors([[0], [2], [1]], [1, 0, 2])
+    assert [row.tolist() for row in found[1]] == [[0, 1], [], [0, 1, 2]]

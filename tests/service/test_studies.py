@@ -23,6 +23,7 @@ def longest_list(value):
             [
                 "At 0.75 FLOP a byte the job is bound by memory",
                 "centroids a pass",
+                "With 1024 centroids, nearest",
                 "local",
                 "constant",
             ],
@@ -35,7 +36,7 @@ def longest_list(value):
             "bricks",
             [
                 "4 sectors in the interior; in the halo, 4 along x, 4 along y and 32 along z",
-                "repay",
+                "reblock of",
                 "pencil",
             ],
         ),

@@ -155,3 +155,11 @@ def test_the_cache_is_bounded(tmp_path):
     ):
         client.reblock(GRID, 4)
     assert list(tmp_path.glob("*/old.bin")) == [] != list(tmp_path.glob("programs/*.bin"))
+
+
+def test_compare_keeps_to_the_variants_that_are_named(measured_client):
+    job = {"method": "reduce", "args": {"input": np.ones(9000, "f4"), "ops": ["sum"]}, "runs": 1}
+    result = measured_client.call("compare", **job, variants="tree, plain")
+    assert {v["name"] for v in result.variants} == {"tree", "plain", result.variant}
+    with pytest.raises(gcompute.InvalidError, match="no variant 'tre'"):
+        measured_client.call("compare", **job, variants="tre")

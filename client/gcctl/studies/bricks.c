@@ -104,9 +104,9 @@ static void judge_bricks(struct report *report, const char *layout, const gc_val
 {
     const double gain_us = median_us(rows) - median_us(bricks);
     if (is_faster(bricks, rows))
-        report_finding(report, "%s save %s a pass, so %.0f passes repay their reblock of %s.",
-                       layout, time_text(gain_us).text, ceil(cost_us / gain_us),
-                       time_text(cost_us).text);
+        report_finding(report, "%s save %s a pass, so their reblock of %s is repaid by pass %.0f.",
+                       layout, time_text(gain_us).text, time_text(cost_us).text,
+                       ceil(cost_us / gain_us));
     else
         report_finding(report,
                        "%s take %.2f times as long as row-major%s, so no number of passes repays "
@@ -164,6 +164,8 @@ void study_bricks(struct report *report)
         costs_us[i] = reblock_us(report, field, blocks[i]);
         request = compare_partials(report);
         gc_set_text(request, "args.input", study_array_name().text);
+        if (i > 0 && in_bricks[0])
+            gc_set_text(request, "variants", name_of(comparison_variant(in_bricks[0], NULL)));
         in_bricks[i] = i == 0 ? study_show(report, request, "The same in 8x8x8 bricks")
                               : report_call(report, request);
         report_result(report, i ? in_bricks[i] : NULL, NULL);

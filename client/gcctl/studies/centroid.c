@@ -20,29 +20,35 @@ static int64_t centroids_for(double flops_a_byte)
                          MOST_CENTROIDS);
 }
 
-static void try_many(struct report *report, const float *points, int64_t count)
+/* Says how near a job against that many centroids comes to half of float32's peak. */
+static void try_many(struct report *report, const char *method, const float *points, int64_t count,
+                     double peak_gflops)
 {
-    gc_request *request = report_request(report, "distance");
+    gc_request *request = report_request(report, method);
     set_rows(request, "points", POINTS, points);
     set_rows(request, "centroids", count, points);
-    study_set_into(request, "distance");
+    study_set_into(request, strcmp(method, "nearest") == 0 ? "index" : "distance");
     report_call(report, request);
     const gc_value *result = report_call(report, request);
     study_drop_array(report);
     report_result(report, result, NULL);
-    if (result)
-        report_finding(
-            report, "Measured with %d centroids, variant %s did %.0f GFLOP/s, and was bound by %s.",
-            (int)count, gc_text(gc_get(result, "variant")),
-            gc_real(gc_get(result, "roofline.flops")) /
-                gc_real(gc_get(result, "timing.kernel_us")) / 1e3,
-            gc_text(gc_get(result, "roofline.bound")));
+    if (!result)
+        return;
+    const double gflops = gc_real(gc_get(result, "roofline.flops")) /
+                          gc_real(gc_get(result, "timing.kernel_us")) / 1e3;
+    report_finding(report,
+                   "With %d centroids, %s (variant %s) did %.0f GFLOP/s. That is %.0f%% of "
+                   "float32's peak, so it %s half.",
+                   (int)count, method, gc_text(gc_get(result, "variant")), gflops,
+                   100 * gflops / peak_gflops,
+                   2 * gflops >= peak_gflops ? "reaches" : "falls short of");
 }
 
 void study_centroid(struct report *report)
 {
     const float *points = study_values(report, (size_t)POINTS * COLUMNS);
     gc_request *request = study_comparison(report, "distance", 7);
+    gc_set_text(request, "variants", "plain,local,constant");
     set_rows(request, "args.points", POINTS, points);
     set_rows(request, "args.centroids", 1, points);
     const gc_value *result = study_show(
@@ -67,10 +73,16 @@ void study_centroid(struct report *report)
         intensity, gc_text(gc_get(roofline, "bound")), name_of(best),
         100 * gc_real(gc_get(roofline, "share")), peak_gbps,
         100 * gc_real(gc_get(best, "gflops")) / peak_gflops, peak_gflops);
+    if (strcmp(name_of(best), "plain") != 0)
+        report_finding(report, "Against the kernel as one would first write it, %s.",
+                       study_verdict(result, name_of(best), "plain").text);
     report_finding(report,
-                   "Only more work for each byte raises that. Memory allows half of peak from "
-                   "about %d centroids a pass, and all of it from about %d.",
-                   (int)centroids_for(ridge / 2), (int)centroids_for(ridge));
+                   "Only more work for each byte raises the share of peak. Memory rules out half "
+                   "of it below about "
+                   "%d centroids a pass. Past that, the direct formula spends two instructions on "
+                   "three FLOPs, where a product, as in nearest, spends one on two.",
+                   (int)centroids_for(ridge / 2));
     /* Well past the ridge, since writing the distances lowers memory's ceiling a little. */
-    try_many(report, points, centroids_for(1.5 * ridge));
+    try_many(report, "distance", points, centroids_for(1.5 * ridge), peak_gflops);
+    try_many(report, "nearest", points, MOST_CENTROIDS, peak_gflops);
 }

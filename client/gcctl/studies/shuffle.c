@@ -36,10 +36,9 @@ void study_shuffle(struct report *report)
                    study_verdict(result, "shuffle", "tree").text);
     describe_spread(report, comparison_variant(result, "tree"));
     describe_spread(report, comparison_variant(result, "shuffle"));
-    report_finding(report,
-                   "This size is bound by %s: reading the 64 KiB takes %s at full speed, and "
-                   "launching any kernel takes %s.",
-                   gc_text(gc_get(roofline, "bound")),
-                   time_text(sizeof values / gc_real(gc_get(roofline, "peak_gbps")) / 1e3).text,
-                   time_text(gc_real(gc_get(roofline, "launch_us"))).text);
+    report_finding(
+        report,
+        "This size is bound by %s. To start an empty kernel and wait for it takes the host "
+        "%s; the table has the device's own times, which leave that out.",
+        gc_text(gc_get(roofline, "bound")), time_text(gc_real(gc_get(roofline, "launch_us"))).text);
 }

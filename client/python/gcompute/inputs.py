@@ -17,10 +17,15 @@ MOST_AXES = 16
 def as_numbers(value: ArrayLike, argument: str) -> NDArray[Any]:
     if hasattr(type(value), "toarray"):
         raise InvalidError(f"{argument} is a sparse matrix; make it dense with .toarray()")
+    if hasattr(type(value), "column_names") and hasattr(value, "columns"):  # a table of Arrow's
+        columns = zip(value.column_names, value.columns, strict=True)
+        return np.column_stack(
+            [as_numbers(each, f"{argument}[{name!r}]") for name, each in columns]
+        )
     array: Any = _from_pandas(value, argument) if is_pandas(value) else value
     if not isinstance(array, np.ndarray):
         array = _from_dlpack(array, argument)
-    if _holds_masked(array) or np.ma.is_masked(array := np.asanyarray(array)):
+    if _holds_masked(array) or np.ma.is_masked(array := _as_array(array, argument)):
         raise InvalidError(f"{argument} has masked values; fill them first, as with .filled(nan)")
     if array.dtype == object and array.ndim == 1 and any(map(_is_row, array)):
         return _from_rows(array, argument)
@@ -33,6 +38,13 @@ def as_numbers(value: ArrayLike, argument: str) -> NDArray[Any]:
     return np.asarray(array)
 
 
+def _as_array(value: Any, argument: str) -> NDArray[Any]:
+    try:
+        return np.asanyarray(value)
+    except ValueError as error:
+        raise InvalidError(f"{argument} is not a rectangular array: {error}") from None
+
+
 def _from_dlpack(value: Any, argument: str) -> Any:
     """Anything else is left as it is. So is what has `__array__` for NumPy to use, unless that is a
     tensor of torch, which refuses there both bfloat16 and a gradient."""
@@ -41,7 +53,10 @@ def _from_dlpack(value: Any, argument: str) -> Any:
     if hasattr(value, "__array__") and not hasattr(type(value), "requires_grad"):
         return value
     if (device := dlpack.device_type(value)) in (dlpack.CPU, dlpack.CUDA_HOST):
-        return dlpack.describe(value, argument).on_host()
+        try:
+            return dlpack.describe(value, argument).on_host()
+        except BufferError:  # it is read-only, which takes a later version of DLPack
+            return np.from_dlpack(value)
     if device is not None:
         raise InvalidError(f"{argument} is on a device that is not NVIDIA's; copy it to the host")
     return value

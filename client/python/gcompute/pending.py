@@ -40,9 +40,13 @@ class Pending:
         self._result: Result | None = None
 
     def result(self, deadline: Deadline | None = None) -> Result:
-        """Waits for the reply. Ctrl-C cancels the request."""
+        """Ctrl-C cancels the request."""
         if self._result is not None and not self.call.reports:
             return self._result
+        self.wait(deadline)
+        return self.collect()
+
+    def wait(self, deadline: Deadline | None) -> None:
         if self.wire.inherited and self._staged:  # the parent will reuse that memory
             raise UnreachableError(FORKED)
         try:
@@ -50,7 +54,13 @@ class Pending:
         except KeyboardInterrupt:
             self.call.cancel()
             raise
-        return self.collect()
+
+    def has_more_to_fetch(self) -> bool:
+        reply = self.call.outcome
+        return isinstance(reply, dict) and (
+            bool(self._downloads)
+            or any(is_description(value) and value.get("spilled") for value in reply.values())
+        )
 
     def collect(self) -> Result:
         """Once the reply has come."""

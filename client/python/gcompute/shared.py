@@ -162,7 +162,7 @@ class SharedMemory:
                 under_way.append((piece, self._wire.post(Call(), method, args | what)))
             if len(under_way) == PIECES_IN_FLIGHT or (under_way and not piece):
                 piece, call = under_way.popleft()
-                self._wire.wait(call, user.deadline if method == "write" else None)
+                self._wire.wait(call, user.deadline)
                 yield piece, call.result()
 
     def tidy(self) -> None:

@@ -53,6 +53,7 @@ class Call:
         self.deadline: Deadline | None = None
         self.borrowed: list[object] = []  # memory that the daemon may use until it replies
         self.on_progress: Progress | None = None
+        self.progress_error: Exception | None = None  # that on_progress raised
         self.reports: deque[tuple[int, int]] = deque(maxlen=MOST_REPORTS)
         self.thread = threading.get_ident()  # where on_progress runs
         self.finish: Callable[[], None] | None = None  # see Wire.finish_later
@@ -66,6 +67,8 @@ class Call:
             self.borrowed.clear()
 
     def result(self) -> dict[str, Any]:
+        if self.progress_error:
+            raise self.progress_error
         if self.deadline and isinstance(self.outcome, TimedOutError):
             raise self.deadline.error()  # the daemon knows only the time that was left
         if isinstance(self.outcome, Error):  # a copy, or its traceback would live as long as this
@@ -99,6 +102,11 @@ class Wire:
     def inherited(self) -> bool:
         """Whether this process is a forked child of the one that connected."""
         return self._pid != os.getpid()
+
+    @property
+    def is_finishing(self) -> bool:
+        """Whether this thread is the one of finish_later."""
+        return self._finisher is threading.current_thread()
 
     def usable(self) -> bool:
         """False once it is closed, the daemon has gone, or this is a forked child."""
@@ -213,13 +221,19 @@ class Wire:
         for each in with_news():
             with self._lock:
                 report = each.reports.popleft() if each.reports else None
-            if report and each.on_progress:
-                each.on_progress(*report)
+            try:
+                if report and each.on_progress:
+                    each.on_progress(*report)
+            except Exception as error:
+                each.on_progress, each.progress_error = None, error
+                each.cancel()
+                if each is own:
+                    raise
 
     def _finish_all(self) -> None:
         while True:
             with self._lock:
-                if self._finisher is not threading.current_thread():  # its start was interrupted
+                if not self.is_finishing:  # its start was interrupted
                     return
                 if not self._unfinished:
                     self._finisher = None

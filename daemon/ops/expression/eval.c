@@ -31,9 +31,9 @@ static int eval_check(struct plan *plan, struct gc_error *err)
         plan->bytes += reduced ? count * (double)gc_dtype_size(reduced->dtype) : code->bytes;
         plan->flops += count * (reduced ? 1 : code->flops);
         plan->needs_fp64 |= code->needs_fp64;
+        plan->adds_in_fp64 |= reduced || code->has_totals;
     }
     plan->needs_fp64 |= script->meaning->graph.needs_fp64;
-    plan->adds_in_fp64 = true;
     plan->repeats = args->steps > 1;
     plan->likely_passes = (double)args->steps;
     return 0;

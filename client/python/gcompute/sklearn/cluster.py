@@ -16,7 +16,8 @@ from sklearn.base import (
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_array, check_random_state, validation
 
-from .base import OnDaemon, metric_of
+from .base import OnDaemon
+from .metrics import metric_of
 
 SEEDINGS = {"k-means++": "kmeans++", "random": "random"}
 
@@ -67,11 +68,22 @@ class KMeans(
             firsts = [init]
             if count > 1:
                 warnings.warn(
-                    "Explicit initial center position passed: n_init is 1",
+                    "Explicit initial center position passed: performing only one init",
                     RuntimeWarning,
                     stacklevel=3,
                 )
-        return [{"init": check_array(first, dtype=rows.dtype)} for first in firsts]
+        return [{"init": self._centres(first, rows)} for first in firsts]
+
+    def _centres(self, given: ArrayLike, rows: NDArray[Any]) -> Any:
+        centres = check_array(given, dtype=rows.dtype)
+        wanted = {"clusters": self.n_clusters, "features of the data": rows.shape[1]}
+        for size, (what, count) in zip(centres.shape, wanted.items(), strict=True):
+            if size != count:
+                raise ValueError(
+                    f"The shape of the initial centers {centres.shape} does not match "
+                    f"the number of {what}, {count}."
+                )
+        return centres
 
     def fit(self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None) -> "KMeans":
         self._validate_params()
@@ -82,8 +94,13 @@ class KMeans(
         args |= {"max_iter": self.max_iter, "tol": self.tol, "device": self.device}
         fits = (self._client.call("kmeans", **args, **start) for start in self._starts(rows))
         result = min(fits, key=lambda fit: fit.inertia)
-        for warning in result.warnings:
-            warnings.warn(warning, ConvergenceWarning, stacklevel=2)
+        if (used := np.count_nonzero(np.bincount(result.labels))) < self.n_clusters:
+            warnings.warn(  # in scikit-learn's words, which programs filter by
+                f"Number of distinct clusters ({used}) found smaller than n_clusters "
+                f"({self.n_clusters}). Possibly due to duplicate points in X.",
+                ConvergenceWarning,
+                stacklevel=2,
+            )
         self.cluster_centers_, self.labels_ = result.centroids, result.labels.astype(np.int32)
         self.inertia_, self.n_iter_ = result.inertia, result.iterations
         self._n_features_out = self.n_clusters
@@ -147,7 +164,11 @@ class DBSCAN(OnDaemon, ClusterMixin, BaseEstimator):  # type: ignore[misc]
         metric = metric_of(self.metric, self.p, self.metric_params)
         rows = self._rows(X, fitting=True)
         result = self._client.dbscan(
-            rows, self.eps, min_samples=self.min_samples, metric=metric, device=self.device
+            metric.mapped(rows),
+            self.eps,
+            min_samples=self.min_samples,
+            metric=metric.name,
+            device=self.device,
         )
         self.labels_ = result.labels.astype(np.intp)
         self.core_sample_indices_ = np.flatnonzero(result.core)

@@ -12,7 +12,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from ..arrays import Result
 from ..resident import search
-from .base import OnDaemon, metric_of
+from .base import OnDaemon
+from .metrics import metric_of
 
 
 class _Searches(OnDaemon):
@@ -42,6 +43,7 @@ class _Searches(OnDaemon):
             self.algorithm = algorithm
         dtype = np.float32 if np.asarray(self._fit_X).dtype == np.float32 else np.float64
         self._fit_X = np.array(self._fit_X, dtype)  # a copy, which nobody else can change
+        self._points = self._metric.mapped(self._fit_X)
         return self
 
     def _search(self, method: str, X: ArrayLike | None, **args: Any) -> Result:
@@ -49,9 +51,9 @@ class _Searches(OnDaemon):
         return search(
             self._client,
             method,
-            queries=self._fit_X if X is None else self._rows(X),
-            points=self._fit_X,
-            metric=self._metric,
+            queries=self._points if X is None else self._metric.mapped(self._rows(X)),
+            points=self._points,
+            metric=self._metric.name,
             exclude_self=X is None,
             device=self.device,
             **args,
@@ -98,20 +100,23 @@ class NearestNeighbors(_Searches, neighbors.NearestNeighbors):  # type: ignore[m
     def radius_neighbors(
         self,
         X: ArrayLike | None = None,
-        radius: float | None = None,
+        radius: ArrayLike | None = None,
         return_distance: bool = True,
         sort_results: bool = False,
     ) -> Any:
         """For each row, an array of distances and one of indices, in the order of the indices
-        unless `sort_results` asks for the nearest first."""
-        radius = np.minimum(self.radius if radius is None else radius, sys.float_info.max)
-        result = self._search("radius", X, radius=radius)
-        counts = np.diff(result.offsets)
-        rows = np.repeat(np.arange(len(counts)), counts)
-        order = ... if sort_results else np.lexsort((result.index, rows))
-        distance, index = (
-            _ragged(x[order], result.offsets) for x in (result.distance, result.index)
-        )
+        unless `sort_results` asks for the nearest first. `radius` may have one for each row."""
+        radii = np.minimum(self.radius if radius is None else radius, sys.float_info.max)
+        result = self._search("radius", X, radius=np.max(radii))
+        count = len(result.offsets) - 1
+        rows = np.repeat(np.arange(count), np.diff(result.offsets))
+        order = np.arange(len(rows)) if sort_results else np.lexsort((result.index, rows))
+        if np.ndim(radii):
+            if np.shape(radii) != (count,):
+                raise ValueError(f"radius must be a number, or one for each of the {count} rows")
+            order = order[result.distance[order] <= radii.astype(result.distance.dtype)[rows]]
+        offsets = np.searchsorted(rows[order], np.arange(count + 1))
+        distance, index = (_ragged(x[order], offsets) for x in (result.distance, result.index))
         return (distance, index) if return_distance else index
 
 
