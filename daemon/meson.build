@@ -48,6 +48,7 @@ daemon_sources = files(
   'ops/expression/rows.c',
   'ops/expression/script.c',
   'ops/expression/steps.c',
+  'ops/expression/turned.c',
   'ops/expression/verify.c',
   'ops/expression/write_derivative.c',
   'ops/expression/write_node.c',

@@ -96,7 +96,10 @@ gpu stencil brick: always
 cpu stencil rows: always
 any stencil plain: always
 
+# expression: the `bytes` that all its steps move, and the `turned_bytes` of inputs in bricks or F order.
 gpu expression blocks: always
+# A copy does not pay for a slice of an input, or for a program more where the job is small.
+cpu expression turned: bytes >= 1e6 and bytes >= turned_bytes
 cpu expression rows: always
 any expression plain: always
 

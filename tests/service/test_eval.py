@@ -434,3 +434,12 @@ def test_the_example(daemon, tmp_path):
     pairs = re.findall(r"([-\d.]+) +\(exactly ([-\d.]+)\)", text)
     assert len(pairs) == 4 and all(abs(float(got) - float(want)) < 2e-4 for got, want in pairs)
     assert pixels_of(tmp_path / "vortex.png").shape == (64, 64, 3)
+
+
+def test_a_cpu_works_on_row_major_copies(client, rng):
+    u = random_array(rng, (30, 41, 50))
+    inputs = {"u": stored(u, (4, 8, 8)), "c": np.asfortranarray(u / 100)}
+    job = {"expression": "u = u + c * laplacian(u); top = max(u)", "inputs": inputs, "steps": 3}
+    turned, rows = client.eval(**job, device="cpu"), client.eval(**job, **choose("rows"))
+    assert (turned.variant, turned.top) == ("turned", rows.top)
+    assert_array_equal(turned.u.data, rows.u.data, strict=True)

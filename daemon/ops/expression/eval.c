@@ -2,11 +2,6 @@
  * docs/expressions.md is the language. */
 #include "daemon/ops/expression/steps.h"
 
-static bool is_small(const struct fused_pass *pass)
-{
-    return !pass->by_reduce && shape_count(&pass->domain) <= 1;
-}
-
 static int eval_check(struct plan *plan, struct gc_error *err)
 {
     const struct gc_eval_args *args = &plan->args->eval;
@@ -41,23 +36,22 @@ static int eval_check(struct plan *plan, struct gc_error *err)
 
 static void eval_run(struct run *run, const struct call *call)
 {
-    const struct gc_eval_args *args = &call->plan->args->eval;
-    AUTO_SCRIPT struct script *script = NULL;
-    struct gc_error err = {0};
-    if (script_new(args, &script, &err) < 0) {
-        run_fail(run, err.code, "%s", err.message);
-        return;
-    }
-    struct remarks *remarks = run->remarks;
-    remarks->passes = args->steps;
-    for (int i = 0; i < script->passes.count; i++)
-        if (!is_small(&script->passes.list[i]) || script->passes.count == 1)
-            remarks->reasons[remarks->reason_count++] = script->passes.list[i].reason;
-    steps_run(run, call, script);
+    const struct expression_variant *variant = (const struct expression_variant *)call->variant;
+    if (variant->run)
+        variant->run(run, call);
+    else
+        steps_run(run, call, &call->plan->args->eval);
+}
+
+static struct features eval_features(const struct plan *plan)
+{
+    return (struct features){{{"bytes", plan->bytes * plan->likely_passes},
+                              {"turned_bytes", turned_bytes(&plan->args->eval)}}};
 }
 
 static const struct variant *const variants[] = {
-    &expression_blocks.variant, &expression_rows.variant, &expression_plain.variant, NULL};
-static const struct family expression_family = {"expression", variants};
+    &expression_blocks.variant, &expression_turned.variant, &expression_rows.variant,
+    &expression_plain.variant, NULL};
+static const struct family expression_family = {"expression", variants, eval_features};
 
 const struct op op_eval = {&gc_method_eval, &expression_family, eval_check, eval_run};

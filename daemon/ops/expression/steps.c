@@ -222,8 +222,23 @@ static void run_step(struct run *run, struct stepper *s)
             s->inputs[results[i].carried_to] = carried[i];
 }
 
-void steps_run(struct run *run, const struct call *call, const struct script *script)
+static void give_reasons(struct remarks *remarks, const struct passes *passes)
 {
+    for (const struct fused_pass *pass = passes->list; pass < passes->list + passes->count; pass++)
+        if (pass->by_reduce || shape_count(&pass->domain) > 1 || passes->count == 1)
+            remarks->reasons[remarks->reason_count++] = pass->reason;
+}
+
+void steps_run(struct run *run, const struct call *call, const struct gc_eval_args *args)
+{
+    AUTO_SCRIPT struct script *script = NULL;
+    struct gc_error err = {0};
+    if (script_new(args, &script, &err) < 0) {
+        run_fail(run, err.code, "%s", err.message);
+        return;
+    }
+    run->remarks->passes = args->steps;
+    give_reasons(run->remarks, &script->passes);
     struct stepper *s = run_state(run, sizeof *s);
     if (!s)
         return;

@@ -18,6 +18,11 @@ struct expression_variant {
     /* The program need not have the options that kernels/expression/pass.h reads from the code. */
     struct tiled_pass (*cut)(const struct device *device, const uint64_t *knobs,
                              const struct shape *domain, const struct generated *code);
+    void (*run)(struct run *run, const struct call *call); /* instead, if it hands the work on */
 };
 
-extern const struct expression_variant expression_blocks, expression_rows, expression_plain;
+extern const struct expression_variant expression_blocks, expression_rows, expression_turned,
+    expression_plain;
+
+/* Of the inputs that turned would copy. */
+double turned_bytes(const struct gc_eval_args *args);
