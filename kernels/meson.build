@@ -18,6 +18,7 @@ kernel_files = files(
   'expression/args.h',
   'expression/blocks.cl',
   'expression/cells.h',
+  'expression/elementary.h',
   'expression/pass.h',
   'expression/rows.cl',
   'kmeans/args.h',

@@ -13,7 +13,9 @@ MACRO = re.compile(r"^#define (\w+)(.*)$", re.MULTILINE)
 KERNEL = re.compile(r"^kernel\s[^{]*?void\s+(\w+)\(([^{]*)\)\s*\{", re.MULTILINE)
 CONSTANT = re.compile(r"\b[A-Z][A-Z0-9_]*\b")
 # The language's own, and the parts of names that macros paste together.
-KNOWN = re.compile(r"CLK_\w+|\w+_(MIN|MAX)|INFINITY|FP_CONTRACT|OFF|NAN|OPENCL|EXTENSION|\w+_")
+KNOWN = re.compile(
+    r"CLK_\w+|M_\w+|\w+_(MIN|MAX)|INFINITY|FP_CONTRACT|OFF|NAN|OPENCL|EXTENSION|\w+_"
+)
 SCALARS = {"uint": "uint32_t", "ulong": "uint64_t", "float": "float", "float64": "double"}
 BUFFER = "const struct buffer *"
 

@@ -1,6 +1,7 @@
 /* What generated code calls: NumPy's meaning of each operation where C's differs, and derivatives.
  * Nothing here can fault, whatever its operands are. */
 #include "kernels/expression/args.h"
+#include "kernels/expression/elementary.h"
 #include "kernels/primitives/addressing.h"
 
 #pragma OPENCL FP_CONTRACT OFF
@@ -99,7 +100,6 @@ DEFINE_FLOORED(float)
 #if FP64
 DEFINE_FLOORED(float64)
 #endif
-#define power_float pow
 #define power_float64 pow
 
 #define MINIMUM(x, y) (((x) < (y)) | ((x) != (x)) ? (x) : (y))

@@ -443,3 +443,23 @@ def test_a_cpu_works_on_row_major_copies(client, rng):
     turned, rows = client.eval(**job, device="cpu"), client.eval(**job, **choose("rows"))
     assert (turned.variant, turned.top) == ("turned", rows.top)
     assert_array_equal(turned.u.data, rows.u.data, strict=True)
+
+
+def test_elementary_functions_over_all_of_float32(client, rng):
+    ends = np.array(
+        [0, 1e-45, 0.5, 1, 2, 3, np.pi / 2, np.pi, 88.7, 104, 3e38, np.inf, np.nan], "f4"
+    )
+    ends = np.concatenate([ends, -ends])
+    any_bits = rng.integers(0, 2**32, 200_000, "u4").view("f4")
+    usual = rng.normal(0, 9, 200_000).astype("f4")
+    x = np.concatenate([ends.repeat(len(ends)), any_bits, usual])
+    y = np.concatenate([np.tile(ends, len(ends)), usual / 9, np.round(usual[::-1])])
+    texts = ["exp(x)", "log(x)", "sin(x)", "cos(x)", "tan(x)", "tanh(x)", "x**y", "arctan2(y, x)"]
+    expression = ";".join(f"r{i} = {text}" for i, text in enumerate(texts))
+    result = client.eval(expression, {"x": x, "y": y}, device="cpu")
+    with np.errstate(all="ignore"):
+        for i, text in enumerate(texts):
+            wanted = eval(text, vars(np) | {"x": x.astype("f8"), "y": y.astype("f8")}).astype("f4")
+            got = result[f"r{i}"]
+            np.testing.assert_allclose(got, wanted, 2**-23, 2**-149, err_msg=text)
+            assert np.all((np.signbit(got) == np.signbit(wanted)) | np.isnan(wanted)), text

@@ -105,6 +105,7 @@ static struct code operation_code(enum cell_op op, enum gc_dtype dtype, const in
                                                      [CELL_NOT_EQUAL] = "!="};
     const bool is_real = is_float(dtype), has_sign = gc_dtype_kind(dtype) == 'i';
     const char *wrapping = is_real ? "" : gc_dtype_size(dtype) == 8 ? "(ulong)" : "(uint)";
+    const char *own = dtype == GC_FLOAT64 ? "" : "_float"; /* for kernels/expression/elementary.h */
     if (dtype == GC_FLOAT64 && float64_functions[op])
         return op < CELL_ARCTAN2 ? code_of("%s(v%d)", float64_functions[op], x[0])
                                  : code_of("%s(v%d, v%d)", float64_functions[op], x[0], x[1]);
@@ -123,8 +124,9 @@ static struct code operation_code(enum cell_op op, enum gc_dtype dtype, const in
     case CELL_ISFINITE:
         return is_real ? code_of("fabs(v%d) < INFINITY", x[0]) : code_of("1");
     case CELL_SQRT ... CELL_TANH:
-        return code_of("%s(v%d)", words[op], x[0]);
+        return code_of("%s%s(v%d)", words[op], op == CELL_SQRT ? "" : own, x[0]);
     case CELL_ARCTAN2:
+        return code_of("%s%s(v%d, v%d)", words[op], own, x[0], x[1]);
     case CELL_MINIMUM:
     case CELL_MAXIMUM:
         return code_of("%s(v%d, v%d)", words[op], x[0], x[1]);
