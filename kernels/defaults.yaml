@@ -1,6 +1,6 @@
-# Launch parameters by kind of device, embedded at build time. A key is `cpu`, `gpu` or an NVIDIA
-# compute capability, and then the start of a class of jobs as `tune` names it. Later lines win, and
-# a knob that no line sets has the first value in its variant's table.
+# Launch parameters by kind of device, embedded at build time. A key is `cpu`, `gpu`, `intel` for
+# its GPUs, or an NVIDIA compute capability, and then the start of a class of jobs as `tune` names it.
+# Later lines win, and a knob that no line sets has the first value in its variant's table.
 
 # Server cores with AVX-512, under PoCL.
 cpu distance lanes: block=1024
@@ -16,6 +16,15 @@ gpu radius tree: width=8 group=64
 gpu dbscan tree: width=8 group=64
 gpu reduce wide: groups=8 depth=4
 gpu stencil pencil: planes=8 across=32
+
+# Intel's GPUs: the most that their compiler keeps in registers.
+intel nearest tiled: each=4
+intel knn tiled: each=4
+intel radius tiled: each=4
+intel dbscan tiled: each=4
+intel kmeans tiled: each=4
+intel cluster_sums tiled: each=4
+intel reduce wide: depth=2
 
 # The H100 and H200.
 sm_90 knn warpgroups k32: segment=2048

@@ -122,7 +122,7 @@ static int wrap(struct device *device, void *host, uint64_t size_bytes, struct h
 
 static int allocate(struct device *device, uint64_t size_bytes, cl_mem *out, struct gc_error *err)
 {
-    if (!device->shares_host_memory) {
+    if (device->is_gpu) {
         cl_int status;
         *out = clCreateBuffer(device->driver_state->context, 0, size_bytes, NULL, &status);
         return *out ? 0 : driver_fail("clCreateBuffer", status, err);

@@ -51,7 +51,9 @@ static void describe(struct device *device, cl_platform_id platform, const struc
     device->identity = checksum_text(
         checksum_text(checksum_text(0, device->name), device->platform), device->driver);
     device->is_gpu = !(query_number(id, CL_DEVICE_TYPE) & CL_DEVICE_TYPE_CPU);
-    device->shares_host_memory = !device->is_gpu;
+    device->shares_host_memory = !device->is_gpu || query_number(id, CL_DEVICE_HOST_UNIFIED_MEMORY);
+    const bool is_intel_gpu = device->is_gpu && query_number(id, CL_DEVICE_VENDOR_ID) == INTEL;
+    device->has_few_registers = is_intel_gpu;
     device->has_fp64 = strstr(extensions, "cl_khr_fp64") != NULL;
     device->has_sub_groups = strstr(extensions, "cl_khr_subgroups") != NULL;
     const bool is_nvidia = strstr(extensions, "cl_nv_device_attribute_query") != NULL;
@@ -83,17 +85,15 @@ static void describe(struct device *device, cl_platform_id platform, const struc
 
     /* For each compute unit: about a server core's, and an H100's. What Intel's GPUs call a unit is
      * far smaller. */
-    const bool has_small_units = query_number(id, CL_DEVICE_VENDOR_ID) == INTEL;
     const double units = (double)device->compute_units;
-    device->usual_gflops = units * (!device->is_gpu ? 30 : has_small_units ? 16 : 400);
-    device->usual_gbps = units * (!device->is_gpu ? 6 : has_small_units ? 0.8 : 20);
+    device->usual_gflops = units * (!device->is_gpu ? 30 : is_intel_gpu ? 16 : 400);
+    device->usual_gbps = units * (!device->is_gpu ? 6 : is_intel_gpu ? 0.8 : 20);
 
     /* A CPU's memory is the host's, which clients need too; and so is an integrated GPU's. */
-    const bool is_integrated = query_number(id, CL_DEVICE_HOST_UNIFIED_MEMORY);
     const uint64_t usual = device->memory_bytes / 10 *
-                           (!device->is_gpu ? 6
-                            : is_integrated ? 3
-                                            : 9);
+                           (!device->is_gpu              ? 6
+                            : device->shares_host_memory ? 3
+                                                         : 9);
     device->budget_bytes = config->memory_budget == CONFIG_AUTO
                                ? usual
                                : min_u64(config->memory_budget, device->memory_bytes);

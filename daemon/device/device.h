@@ -19,6 +19,7 @@ struct device {
     bool shares_host_memory; /* kernels can work on host memory in place */
     bool has_fp64;
     bool has_sub_groups;
+    bool has_few_registers; /* 128 words for a work-item at most, as on Intel's GPUs */
     char uuid[33]; /* in hexadecimal, if it can import memory from a descriptor; otherwise empty */
     bool has_byte_dot;  /* one instruction adds four products of bytes */
     unsigned ptx_level; /* NVIDIA's compute capability, as 90; 0 where inline PTX does not run */

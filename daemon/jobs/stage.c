@@ -72,9 +72,12 @@ bool stage_uses_in_place(const struct job *job, const struct device *device,
     for (int i = 0; written && i < GC_MAX_INPUTS; i++)
         if (operands_overlap(operand, &job->inputs[i]))
             return false;
-    return operand->region && (device->shares_host_memory || device_memory(operand)) &&
-           !job->plan.passes_through && size_of(operand) > 0 &&
-           operand->wire.place.offset % device->alignment_bytes == 0;
+    /* An integrated GPU's driver would copy anything but whole cache lines that it may write to. */
+    const bool can_map =
+        operand->region && device->shares_host_memory &&
+        (!device->is_gpu || (operand->region->writable && size_of(operand) % 64 == 0));
+    return (can_map || device_memory(operand)) && !job->plan.passes_through &&
+           size_of(operand) > 0 && operand->wire.place.offset % device->alignment_bytes == 0;
 }
 
 double stage_estimate_ns(const struct job *job)

@@ -10,7 +10,8 @@ const char *key_for_device(const char *key, const struct device *device)
 {
     char model[16];
     snprintf(model, sizeof model, "sm_%u ", device->ptx_level);
-    const char *kinds[] = {"any ", device->is_gpu ? "gpu " : "cpu ", model};
+    const char *kinds[] = {"any ", device->is_gpu ? "gpu " : "cpu ", model,
+                           device->has_few_registers ? "intel " : model};
     for (size_t i = 0; i < COUNT_OF(kinds); i++)
         if (strncmp(key, kinds[i], strlen(kinds[i])) == 0)
             return key + strlen(kinds[i]);

@@ -35,8 +35,6 @@ TARGETS = {
     "cpu": ["-fsyntax-only", "-Wno-psabi"],
 }
 OCLOC = Path(os.environ.get("GCOMPUTE_TEST_OCLOC", "/usr"))
-# For some of the requests below, these need more registers than Kaby Lake has.
-SPILL_ON_INTEL = {"distance_tiled", "screen_registers", "walk_tree", "reduce_subgroups"}
 # These are for CPUs, or need answers that a device which runs nothing does not give.
 BUILT_BY_OTHER_TESTS = {
     f"kernels/{name}"
@@ -149,7 +147,7 @@ def test_kernels_compile_for_intel_and_few_spill(tmp_path):
         done = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path, env=env)
         assert done.returncode == 0, options + "\n" + done.stdout
         spilling |= set(re.findall(r"kernel (\w+) .* spilled", done.stdout + done.stderr))
-    assert spilling <= SPILL_ON_INTEL
+    assert spilling <= {"walk_tree"}
 
 
 @pytest.mark.parametrize("vendor_paths", [True, False])

@@ -58,3 +58,13 @@ def test_an_idle_device_takes_a_waiting_job_from_its_twin():
         wait_until(lambda: loads() == [(1, 0), (1, 1)])
         second[2].cancel()
         wait_until(lambda: loads() == [(0, 0), (1, 1)])
+
+
+@pytest.mark.parametrize(("kind", "copies"), [({}, False), ({"SHIM_DISCRETE": "1"}, True)])
+def test_an_integrated_gpu_uses_a_region_in_place(kind, copies):
+    env = ONLY_POCL | SHIM | {"POCL_DEVICES": "basic", "SHIM_AS_GPU": "basic"} | kind
+    with Daemon(env=env) as daemon, daemon.connect() as client:
+        x = np.arange(2**18, dtype="f4")
+        result = client.reduce(x.reshape(-1, 2), ["max"], axis=1, device="gpu")
+        np.testing.assert_array_equal(result.max, x[1::2])
+        assert (result.timing["upload_us"] > 0) == copies

@@ -4,6 +4,7 @@
  * SHIM_NO_FP64             the device's extensions lack cl_khr_fp64, and a kernel that has a
  *                          double does not compile
  * SHIM_AS_GPU              a device whose name begins with this says that it is a GPU
+ * SHIM_DISCRETE            and that its memory is not the host's
  * SHIM_FAIL_AT             the call with this number, among those that can fail, does
  * SHIM_HANG_IF             clFinish does not return while this file exists
  *
@@ -197,10 +198,14 @@ cl_int clGetDeviceInfo(cl_device_id device, cl_device_info what, size_t size, vo
             *at = '_';
     const char *as_gpu = getenv("SHIM_AS_GPU");
     char name[256] = "";
-    if (as_gpu && value && what == CL_DEVICE_TYPE &&
-        REAL(clGetDeviceInfo)(device, CL_DEVICE_NAME, sizeof name, name, NULL) == CL_SUCCESS &&
-        strncmp(name, as_gpu, strlen(as_gpu)) == 0)
+    if (!as_gpu || !value ||
+        REAL(clGetDeviceInfo)(device, CL_DEVICE_NAME, sizeof name, name, NULL) != CL_SUCCESS ||
+        strncmp(name, as_gpu, strlen(as_gpu)) != 0)
+        return status;
+    if (what == CL_DEVICE_TYPE)
         *(cl_device_type *)value = CL_DEVICE_TYPE_GPU;
+    if (what == CL_DEVICE_HOST_UNIFIED_MEMORY && getenv("SHIM_DISCRETE"))
+        *(cl_bool *)value = CL_FALSE;
     return status;
 }
 

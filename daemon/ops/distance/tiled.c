@@ -5,7 +5,8 @@
 
 static void fill_tiled(struct run *run, struct work work)
 {
-    const uint64_t each = work.measure.real == GC_FLOAT64 ? 4 : 8, tile = 16 * each;
+    const uint64_t each = work.measure.real == GC_FLOAT64 || run->device->has_few_registers ? 4 : 8,
+                   tile = 16 * each;
     struct program program = rows_program(&source_distance_tiled, work.measure, &work.a, &work.b);
     program_define(&program, OPTION_EACH, each);
     program_define(&program, OPTION_SLICE, work.knobs[0]);

@@ -184,13 +184,16 @@ void screener_prepare_in_registers(struct run *run, struct searcher *s,
     struct screener *c = s->state;
     const bool on_gpu = run->device->is_gpu;
     const uint64_t columns = s->search.queries.columns, group_size = on_gpu ? 128 : 1;
+    const uint64_t together = run->device->has_few_registers && s->measure.real == GC_FLOAT64
+                                  ? QUERY_TILE / 2
+                                  : QUERY_TILE;
     c->kernel = &kernel_screen_registers;
-    c->loop = (struct main_loop){round_up(columns, 8), on_gpu ? QUERY_TILE : 8 * QUERY_TILE,
+    c->loop = (struct main_loop){round_up(columns, 8), on_gpu ? together : 8 * together,
                                  screen_lanes(run, s), group_size, group_size};
     c->program = screen_program(run, s, source);
     program_define(&c->program, OPTION_GROUP, group_size);
     program_define(&c->program, OPTION_FEW_COLUMNS, on_gpu && columns < 8 ? columns : 0);
-    program_define(&c->program, OPTION_TOGETHER, QUERY_TILE);
+    program_define(&c->program, OPTION_TOGETHER, together);
     program_define(&c->program, OPTION_BLOCK, c->loop.query_block);
     screener_prepare(run, s, c);
 }
