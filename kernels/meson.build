@@ -37,6 +37,7 @@ kernel_files = files(
   'primitives/columns.h',
   'primitives/curve.cl',
   'primitives/element.h',
+  'primitives/elementwise.h',
   'primitives/exact.h',
   'primitives/exact_native.h',
   'primitives/exact_soft.h',

@@ -1,7 +1,6 @@
 /* Copying rows of the points (A), and the best of several starts. A work-item takes EACH values. */
+#include "kernels/primitives/elementwise.h"
 #include "kernels/primitives/metric.h"
-
-#pragma options EACH
 
 /* to[n] = the row chosen[n]; or with no such list, `period` rows from `first_row` on, over and
  * over. */
@@ -46,6 +45,6 @@ kernel void keep_best(global const long *restrict sources, ulong span, ulong n, 
 kernel void offset_labels(global const long *restrict found, ulong first_row, ulong first_label,
                           ulong first, ulong end, global long *restrict labels)
 {
-    for (ulong i = first + get_global_id(0) * EACH, stop = min(i + EACH, end); i < stop; i++)
+    FOR_MINE (i)
         labels[first_row + i] = first_label + found[i];
 }

@@ -2,9 +2,8 @@
  * docs/search.md gives the method. They are on Euclidean distances, which under cosine are those
  * between unit vectors. A work-item or subgroup takes EACH points. */
 #include "kernels/kmeans/args.h"
+#include "kernels/primitives/elementwise.h"
 #include "kernels/primitives/exact.h"
-
-#pragma options EACH
 
 struct shortlist {
     double own;                      /* its own centroid is no further */
@@ -28,7 +27,7 @@ kernel void age_shortlists(global const long *restrict labels, global const doub
                            global uint *counts)
 {
     uint mine[EACH], count = 0;
-    for (ulong i = first + get_global_id(0) * EACH, stop = min(i + EACH, end); i < stop; i++) {
+    FOR_MINE (i) {
         struct shortlist list = lists[i];
         double least = list.rest -= most_drift;
         list.own += drifts[labels[i]];
@@ -102,7 +101,7 @@ kernel void write_shortlists(global const long *restrict index,
                              ulong end, global struct shortlist *restrict lists,
                              global long *labels, global uchar *live)
 {
-    for (ulong at = first + get_global_id(0) * EACH, stop = min(at + EACH, end); at < stop; at++) {
+    FOR_MINE (at) {
         const ulong i = rows ? rows[at] : first_row + at, start = at * (SHORTLIST_OTHERS + 2);
         double roots[SHORTLIST_OTHERS + 2];
         UNROLLED (n, SHORTLIST_OTHERS + 2)

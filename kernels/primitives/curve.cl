@@ -1,10 +1,11 @@
 /* Keys by which points are sorted along a Hilbert curve. The list is cut into runs, each with a
  * curve of its own: a pair's `query` is the place where its run begins. A work-item takes EACH
  * places, and makes LANES keys at once. */
+#include "kernels/primitives/elementwise.h"
 #include "kernels/primitives/pair.h"
 #include "kernels/primitives/points.h"
 
-#pragma options EACH LANES
+#pragma options LANES
 
 #define BITS (COLUMNS < 3 ? 30 : 62 / COLUMNS) /* of each coordinate */
 #define CROWD 32                               /* points in one cell of the curve */
@@ -12,16 +13,11 @@
 typedef WIDE(uint, LANES) cells;
 typedef WIDE(ulong, LANES) keys;
 
-#define FOR_MY_PLACES(at, stride)                                                                  \
-    for (ulong at = first + get_global_id(0) * EACH, stop = min(at + EACH, end); at < stop;        \
-         at += (stride))
-
 /* One run of all `count` rows from `first_row` on. */
 kernel void begin_run(ulong first_row, ulong count, ulong first, ulong end,
                       global struct pair *restrict pairs, global ulong *restrict offsets)
 {
-    FOR_MY_PLACES(at, 1)
-    {
+    FOR_MINE (at) {
         pairs[at] = (struct pair){F64(0), 0, first_row + at};
         if (at == 0)
             offsets[0] = 0, offsets[1] = count;
@@ -43,8 +39,7 @@ kernel void measure_runs(POINT_PARAMETERS, global const struct pair *restrict pa
                          ulong end, global uint *extents)
 {
     uint extent = 0;
-    FOR_MY_PLACES(at, 1)
-    {
+    FOR_MINE (at) {
         const struct point p = offset_in_run(POINT_ARGUMENTS, pairs, at);
         UNROLLED (c, COLUMNS)
             extent = max(extent, (uint)(f64_bits(f64_abs(p.at[c])) >> 32));
@@ -84,8 +79,7 @@ INLINE keys hilbert_keys(cells *x)
 kernel void key_runs(POINT_PARAMETERS, global const uint *restrict extents, ulong first, ulong end,
                      global struct pair *pairs)
 {
-    FOR_MY_PLACES(at, LANES)
-    {
+    FOR_MINE_BY (at, LANES) {
         cells x[COLUMNS];
         for (int lane = 0; lane < LANES; lane++) {
             const ulong place = min(at + lane, stop - 1);
@@ -112,8 +106,7 @@ kernel void read_order(POINT_PARAMETERS, global const struct pair *restrict pair
                        global uint *is_crowded)
 {
     bool differ = false;
-    FOR_MY_PLACES(at, 1)
-    {
+    FOR_MINE (at) {
         order[first_place + at] = pairs[at].row;
         if (at + CROWD >= count || !share_a_cell(pairs[at], pairs[at + CROWD]))
             continue;
@@ -135,8 +128,7 @@ kernel void split_runs(global const struct pair *restrict pairs, ulong count, ul
     ulong start = 0;
     uint most = 0;
     bool knows_start = false;
-    FOR_MY_PLACES(at, 1)
-    {
+    FOR_MINE (at) {
         const struct pair mine = pairs[at];
         if (at == 0 || !share_a_cell(mine, pairs[at - 1])) {
             start = at;

@@ -1,21 +1,16 @@
 /* From counts of neighbours to labels. A core point's parent is in its set, as in sets.h. That of
  * any other point is the lowest root that reaches it, or NO_ROW. A work-item takes EACH. */
+#include "kernels/primitives/elementwise.h"
 #include "kernels/primitives/pair.h"
 #include "kernels/primitives/sets.h"
 #include "kernels/search/args.h"
-
-#pragma options EACH
-
-#define FOR_MINE(at)                                                                               \
-    for (ulong at = first + get_global_id(0) * EACH, stop = min(at + EACH, end); at < stop; at++)
 
 /* The counts leave out the point itself. */
 kernel void mark_core(global const uint *restrict counts, ulong enough, ulong first, ulong end,
                       global uchar *restrict core, global uchar *restrict may_border,
                       global uint *restrict parents)
 {
-    FOR_MINE(i)
-    {
+    FOR_MINE (i) {
         core[i] = counts[i] >= enough;
         may_border[i] = counts[i] < enough && counts[i] > 0;
         parents[i] = counts[i] >= enough ? i : NO_ROW;
@@ -28,8 +23,7 @@ kernel void mark_core(global const uint *restrict counts, ulong enough, ulong fi
 
 kernel void unite_cores(LINK_PARAMETERS)
 {
-    FOR_MINE(at)
-    {
+    FOR_MINE (at) {
         const struct pair pair = pairs[at];
         if (f64_at_most(pair.key, eps) && core[first_query + pair.query] && core[pair.row])
             unite(parents, first_query + pair.query, pair.row);
@@ -39,8 +33,7 @@ kernel void unite_cores(LINK_PARAMETERS)
 /* Once the sets are final. */
 kernel void attach_borders(LINK_PARAMETERS)
 {
-    FOR_MINE(at)
-    {
+    FOR_MINE (at) {
         const struct pair pair = pairs[at];
         const uint i = first_query + pair.query, j = pair.row;
         if (f64_at_most(pair.key, eps) && core[i] != core[j])
@@ -51,8 +44,8 @@ kernel void attach_borders(LINK_PARAMETERS)
 kernel void mark_roots(global const uint *restrict parents, ulong first, ulong end,
                        global uint *restrict is_root)
 {
-    FOR_MINE(i)
-    is_root[i] = parents[i] == i;
+    FOR_MINE (i)
+        is_root[i] = parents[i] == i;
 }
 
 /* numbers[i] is how many roots come before row i. */
@@ -60,8 +53,7 @@ kernel void write_labels(global uint *parents, global const ulong *restrict numb
                          ulong first, ulong end, global long *restrict labels,
                          global long *restrict clusters)
 {
-    FOR_MINE(i)
-    {
+    FOR_MINE (i) {
         labels[i] = parents[i] == NO_ROW ? -1 : (long)numbers[root_of(parents, i)];
         if (i == 0)
             *clusters = numbers[count];

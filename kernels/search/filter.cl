@@ -1,21 +1,17 @@
 /* Which rows a search may find, as a byte for each. IN is the tag of the caller's array. A
  * work-item takes EACH values from `first` to `end`, and *refused ends as the lowest place of one
  * that cannot be used, counted from `first`. */
+#include "kernels/primitives/elementwise.h"
 #include "kernels/search/search.h"
 
-#pragma options EACH IN
+#pragma options IN
 
 DEFINE_LOAD_64(load, IN)
-
-#define FOR_EACH(i)                                                                                \
-    const ulong start = first + get_global_id(0) * EACH;                                           \
-    for (ulong i = start; i < min(start + EACH, end); i++)
 
 kernel void read_mask(global const STORED(IN) *restrict values, ulong rows, ulong first, ulong end,
                       global uchar *restrict visible, global uint *refused)
 {
-    FOR_EACH(i)
-    {
+    FOR_MINE (i) {
         const float64 value = load(values + i);
         visible[i] = f64_equal(value, F64(1));
         if (!visible[i] && !f64_equal(value, F64(0)))
@@ -26,8 +22,7 @@ kernel void read_mask(global const STORED(IN) *restrict values, ulong rows, ulon
 kernel void exclude_rows(global const STORED(IN) *restrict values, ulong rows, ulong first,
                          ulong end, global uchar *restrict visible, global uint *refused)
 {
-    FOR_EACH(i)
-    {
+    FOR_MINE (i) {
         const float64 value = load(values + i);
         if (f64_at_most(F64(0), value) && f64_less(value, F64(rows)) &&
             f64_equal(f64_floor(value), value))
@@ -42,8 +37,7 @@ kernel void exclude_rows(global const STORED(IN) *restrict values, ulong rows, u
 kernel void hide_rows(global const float *biases, ulong rows, global const uchar *restrict visible,
                       ulong first_visible, ulong first, ulong end, global float *shown)
 {
-    FOR_EACH(i)
-    {
+    FOR_MINE (i) {
         shown[i] = i < rows && (!visible || visible[first_visible + i]) ? biases[i] : FAR;
     }
 }

@@ -1,18 +1,13 @@
 /* Fills a tree's levels from the bottom up, once the first part of `lowest` has the rows in order.
  * A work-item takes EACH lanes of a level. Spare lanes repeat the last one, so they widen no box.
  */
+#include "kernels/primitives/elementwise.h"
 #include "kernels/search/tree.h"
-
-#pragma options EACH
-
-#define FOR_MY_LANES(at)                                                                           \
-    for (ulong at = first + get_global_id(0) * EACH, stop = min(at + EACH, end); at < stop; at++)
 
 kernel void fill_leaves(POINT_PARAMETERS, ulong first, ulong end, global uint *lowest,
                         global STORED(B) *restrict points)
 {
-    FOR_MY_LANES(at)
-    {
+    FOR_MINE (at) {
         const struct point p = load_point(POINT_ARGUMENTS, lowest[min(at, rows.count - 1)]);
         UNROLLED (c, COLUMNS)
             LEAF_AT(points, at / WIDTH)[c * WIDTH + at % WIDTH] = F64_AS(B, p.at[c]);
@@ -25,8 +20,9 @@ kernel void fill_leaves(POINT_PARAMETERS, ulong first, ulong end, global uint *l
 kernel void hide_points(global const uint *restrict lowest, global const uchar *restrict visible,
                         ulong first_visible, ulong first, ulong end, global uint *restrict shown)
 {
-    FOR_MY_LANES(at)
-    shown[at] = lowest[at] != NO_ROW && visible[first_visible + lowest[at]] ? lowest[at] : NO_ROW;
+    FOR_MINE (at)
+        shown[at] =
+            lowest[at] != NO_ROW && visible[first_visible + lowest[at]] ? lowest[at] : NO_ROW;
 }
 
 INLINE STORED(B) extreme_of(global const STORED(B) * values, bool is_highest)
@@ -44,8 +40,7 @@ kernel void fill_level(global const STORED(B) * points, struct tree tree, uint l
                        ulong end, global uint *lowest, global STORED(B) * boxes)
 {
     const uint below = tree.starts[level - 1], start = tree.starts[level];
-    FOR_MY_LANES(at)
-    {
+    FOR_MINE (at) {
         const uint child = min(below + (uint)at, start - 1);
         const words rows = load_lowest(lowest, child);
         lowest[(ulong)start * WIDTH + at] = child == below + at ? FOLD(uint, LESSER, rows) : NO_ROW;

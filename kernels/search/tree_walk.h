@@ -2,10 +2,11 @@
  * aside with a bookmark, and a later launch goes on with it. The file that includes this says what
  * is done on the way, by defining the functions that are declared below; and before that `struct
  * found`, which a bookmark keeps, and `struct finder`, which it does not. */
+#include "kernels/primitives/elementwise.h"
 #include "kernels/primitives/pair.h"
 #include "kernels/search/tree.h"
 
-#pragma options EACH GROUP HELD OUT
+#pragma options GROUP HELD OUT
 
 /* The launch's arguments, and the query in hand. */
 struct scene {
@@ -163,7 +164,7 @@ kernel GROUP_OF(GROUP) void walk_tree(
     struct finder f;
     begin_work(&s, &f);
     uint leaves = 0;
-    for (ulong at = first + get_global_id(0) * EACH, stop = min(at + EACH, end); at < stop; at++) {
+    FOR_MINE (at) {
         const uint in_chunk = resumed ? resumed[at] : at;
         s.place = w.first_place + in_chunk;
         s.query = order ? order[s.place] : s.place;

@@ -143,7 +143,7 @@ kernel void unite_compact(global const STORED(B) *restrict boxes,
                           float64 radius, ulong first, ulong end, global uint *parents,
                           global uchar *restrict compact)
 {
-    for (ulong at = first + get_global_id(0) * EACH, stop = min(at + EACH, end); at < stop; at++) {
+    FOR_MINE (at) {
         global const STORED(B) *block = BOXES_AT(boxes, tree, tree.starts[level] + at / WIDTH);
         const ulong lane = (ulong)tree.starts[level] * WIDTH + at;
         const bool is_compact = lowest[lane] != NO_ROW && diagonal_total(block + at % WIDTH) <=

@@ -49,7 +49,7 @@ static void assign_one_by_one(struct run *run, const struct clusters *c,
         gathered_set(c, run_scratch(run, k * row_bytes), k, &layouts[1]);
     struct buffer *found[] = {run_scratch(run, n * sizeof(int64_t)),
                               run_scratch(run, n * sizeof(double))};
-    const struct copier copier = copier_new(run, &c->points, c->real);
+    const struct elementwise copier = copier_new(run, &c->points, c->real);
     for (uint64_t p = 0; p < c->problem_count && run_makes_pass(run, p); p++) {
         if (is_live && !is_live[p * k])
             continue;
@@ -57,9 +57,9 @@ static void assign_one_by_one(struct run *run, const struct clusters *c,
         gather_rows(run, all_centroids, c->real, (struct choice){NULL, k, p * k}, centroids.buffer);
         gather_call(run, &op_nearest, c->metric, &points, &centroids, 1, found);
         FOR_STEPS (step, run, .total = n, .granule = copier.in_group, .bytes = 16)
-            RUN_LAUNCH(run, &copier.program, &kernel_offset_labels, COPIER_GROUPS(copier, step),
-                       .found = found[0], .first_row = p * n, .first_label = p * k, STEP_ARGS(step),
-                       .labels = c->labels);
+            RUN_ELEMENTWISE(run, &copier, &kernel_offset_labels, step, .found = found[0],
+                            .first_row = p * n, .first_label = p * k, STEP_ARGS(step),
+                            .labels = c->labels);
     }
     run_release(run, mark);
 }

@@ -1,27 +1,23 @@
 #include "daemon/ops/kmeans/gather.h"
 
-struct copier copier_new(const struct run *run, const struct row_set *set, enum gc_dtype real)
+struct elementwise copier_new(const struct run *run, const struct row_set *set, enum gc_dtype real)
 {
-    const uint64_t each = run->device->is_gpu ? 1 : 8192;
-    struct copier copier = {
-        rows_program(&source_kmeans_copy, (struct measure){GC_SQEUCLIDEAN, real}, set, set),
-        run->device->is_gpu ? 256 : 1};
-    program_define(&copier.program, OPTION_EACH, each);
-    copier.in_group = each * copier.group_size;
-    return copier;
+    return elementwise_of(
+        run->device,
+        rows_program(&source_kmeans_copy, (struct measure){GC_SQEUCLIDEAN, real}, set, set), 1,
+        8192);
 }
 
 void gather_rows(struct run *run, const struct row_set *set, enum gc_dtype real,
                  struct choice choice, struct buffer *to)
 {
-    const struct copier copier = copier_new(run, set, real);
+    const struct elementwise copier = copier_new(run, set, real);
     FOR_STEPS (step, run, .total = choice.count * set->columns, .granule = copier.in_group,
                .bytes = 16)
-        RUN_LAUNCH(run, &copier.program, &kernel_copy_rows, COPIER_GROUPS(copier, step),
-                   .a = set->buffer, .rows = set->rows, .columns = set->columns,
-                   .chosen = choice.chosen, .first_row = choice.first,
-                   .period = choice.period ? choice.period : choice.count, STEP_ARGS(step),
-                   .to = to);
+        RUN_ELEMENTWISE(run, &copier, &kernel_copy_rows, step, .a = set->buffer, .rows = set->rows,
+                        .columns = set->columns, .chosen = choice.chosen, .first_row = choice.first,
+                        .period = choice.period ? choice.period : choice.count, STEP_ARGS(step),
+                        .to = to);
 }
 
 /* A set on the device of just those rows. */

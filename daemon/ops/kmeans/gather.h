@@ -3,14 +3,10 @@
 #pragma once
 
 #include "daemon/ops/kmeans/clusters.h"
+#include "daemon/ops/primitives/elementwise.h"
 
-/* A program of copy.cl, and how many values a group of that size takes. */
-struct copier {
-    struct program program;
-    uint64_t group_size, in_group;
-};
-struct copier copier_new(const struct run *run, const struct row_set *set, enum gc_dtype real);
-#define COPIER_GROUPS(copier, step) ceil_div((step).count, (copier).in_group), (copier).group_size
+/* The program of copy.cl. */
+struct elementwise copier_new(const struct run *run, const struct row_set *set, enum gc_dtype real);
 
 /* `count` rows of a set on the device: those that `chosen` lists as words; or without that,
  * `period` of them from `first` on, over and over. */

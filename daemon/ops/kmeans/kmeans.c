@@ -202,15 +202,15 @@ static void keep_best(struct run *run, const struct lloyd *l, const struct best 
     }
     run_write(run, best->chosen, 0, best->sources, best->count * sizeof *best->sources);
     clusters_count(run, c);
-    const struct copier copier = copier_new(run, &c->points, c->real);
+    const struct elementwise copier = copier_new(run, &c->points, c->real);
     const uint64_t span = max_u64(clusters_n(c), clusters_k(c) * c->points.columns);
     FOR_STEPS (step, run, .total = best->count * span, .granule = copier.in_group, .bytes = 32)
-        RUN_LAUNCH(run, &copier.program, &kernel_keep_best, COPIER_GROUPS(copier, step),
-                   .sources = best->chosen, .span = span, .n = clusters_n(c), .k = clusters_k(c),
-                   .columns = c->points.columns, .labels = c->labels, .counts = c->counts,
-                   .centroids = l->fit.centroids, STEP_ARGS(step),
-                   .best_labels = out[OUT_LABELS].buffer, .best_counts = out[OUT_COUNTS].buffer,
-                   .best_centroids = out[OUT_CENTROIDS].buffer);
+        RUN_ELEMENTWISE(
+            run, &copier, &kernel_keep_best, step, .sources = best->chosen, .span = span,
+            .n = clusters_n(c), .k = clusters_k(c), .columns = c->points.columns,
+            .labels = c->labels, .counts = c->counts, .centroids = l->fit.centroids,
+            STEP_ARGS(step), .best_labels = out[OUT_LABELS].buffer,
+            .best_counts = out[OUT_COUNTS].buffer, .best_centroids = out[OUT_CENTROIDS].buffer);
 }
 
 static void warn_of_empty_clusters(struct run *run, const struct call *call,

@@ -1,6 +1,7 @@
 #include "daemon/ops/kmeans/shortlist.h"
 
 #include "daemon/ops/kmeans/gather.h"
+#include "daemon/ops/primitives/elementwise.h"
 #include "daemon/ops/primitives/exact.h"
 
 #include <math.h>
@@ -60,20 +61,18 @@ void shortlists_note_move(struct run *run, struct shortlists *s, const struct cl
 }
 
 struct lister {
-    struct program program;
-    uint64_t group_size, in_group, subgroup;
+    struct elementwise items;
+    uint64_t subgroup;
 };
 
 static struct lister lister_new(const struct run *run, const struct clusters *c,
                                 const struct row_set *centroids)
 {
-    const uint64_t each = run->device->is_gpu ? 1 : 128;
-    struct lister l = {.group_size = run->device->is_gpu ? 128 : 1};
-    l.subgroup = exact_program(run->device, &source_kmeans_shortlist, c->metric, &c->points,
-                               centroids, c->points.columns > 16 ? 8 : 1, &l.program);
-    program_define(&l.program, OPTION_EACH, each);
-    l.in_group = each * l.group_size;
-    return l;
+    struct program program;
+    const uint64_t subgroup =
+        exact_program(run->device, &source_kmeans_shortlist, c->metric, &c->points, centroids,
+                      c->points.columns > 16 ? 8 : 1, &program);
+    return (struct lister){elementwise_of(run->device, program, 1, 128), subgroup};
 }
 
 /* The nearest centroids of `count` rows, whose distances it returns. All is scratch. */
@@ -138,11 +137,10 @@ static void make_lists(struct run *run, const struct shortlists *s, const struct
                       *index;
         gather_rows(run, &c->points, c->real, (struct choice){rows, some, first}, points);
         const struct buffer *distance = find_nearest(run, c, centroids, points, some, &index);
-        FOR_STEPS (step, run, .total = some, .granule = l.in_group, .bytes = 256)
-            RUN_LAUNCH(run, &l.program, &kernel_write_shortlists, ceil_div(step.count, l.in_group),
-                       l.group_size, .index = index, .distance = distance, .rows = rows,
-                       .first_row = first, STEP_ARGS(step), .lists = s->lists, .labels = c->labels,
-                       .live = s->live);
+        FOR_STEPS (step, run, .total = some, .granule = l.items.in_group, .bytes = 256)
+            RUN_ELEMENTWISE(run, &l.items, &kernel_write_shortlists, step, .index = index,
+                            .distance = distance, .rows = rows, .first_row = first, STEP_ARGS(step),
+                            .lists = s->lists, .labels = c->labels, .live = s->live);
         run_release(run, mark);
     }
 }
@@ -157,16 +155,15 @@ static uint64_t follow_lists(struct run *run, const struct shortlists *s, const 
     uint32_t counts[2];
     run_fill(run, s->counts, 0, 0, sizeof counts);
     run_write_later(run, s->drifts, 0, s->host_drifts, c->k * sizeof(double));
-    FOR_STEPS (step, run, .total = c->n, .granule = l.in_group, .bytes = 4 * SHORTLIST_BYTES)
-        RUN_LAUNCH(run, &l.program, &kernel_age_shortlists, ceil_div(step.count, l.in_group),
-                   l.group_size, .labels = c->labels, .drifts = s->drifts,
-                   .most_drift = s->most_drift, STEP_ARGS(step), .lists = s->lists,
-                   .doubtful = c->ranks, .counts = s->counts);
+    FOR_STEPS (step, run, .total = c->n, .granule = l.items.in_group, .bytes = 4 * SHORTLIST_BYTES)
+        RUN_ELEMENTWISE(run, &l.items, &kernel_age_shortlists, step, .labels = c->labels,
+                        .drifts = s->drifts, .most_drift = s->most_drift, STEP_ARGS(step),
+                        .lists = s->lists, .doubtful = c->ranks, .counts = s->counts);
     run_read(run, counts, s->counts, 0, sizeof counts);
-    FOR_STEPS (step, run, .total = counts[0], .granule = l.in_group,
+    FOR_STEPS (step, run, .total = counts[0], .granule = l.items.in_group,
                .bytes = 4.0 * (double)row_bytes(c) + 4 * SHORTLIST_BYTES)
-        RUN_LAUNCH(run, &l.program, &kernel_judge_shortlists,
-                   ceil_div(step.count * l.subgroup, l.in_group), l.group_size,
+        RUN_LAUNCH(run, &l.items.program, &kernel_judge_shortlists,
+                   ceil_div(step.count * l.subgroup, l.items.in_group), l.items.group_size,
                    .a = c->points.buffer, .b = centroids->buffer, .p = pair, .doubtful = c->ranks,
                    STEP_ARGS(step), .lists = s->lists, .labels = c->labels, .live = s->live,
                    .stale = c->order, .counts = s->counts);

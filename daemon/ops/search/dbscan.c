@@ -2,6 +2,8 @@
  * attaches the borders. If the first finds few pairs they are kept, and stand for the other two.
  * The kernels' half is kernels/search/dbscan.cl. */
 #include "daemon/ops/primitives/scan.h"
+
+#include "daemon/ops/primitives/elementwise.h"
 #include "daemon/ops/search/gather.h"
 #include "daemon/ops/search/variant.h"
 
@@ -46,14 +48,12 @@ static int dbscan_check(struct plan *plan, struct gc_error *err)
 /* The collector of the second and third searches. */
 struct linker {
     struct collector collector; /* whose words are the parents, and whose members are the core */
-    struct program program;
-    uint64_t group_size, in_group;
+    struct elementwise items;
     double eps;
 };
 
 #define FOR_ITEMS(step, run, l, count)                                                             \
-    FOR_STEPS (step, run, .total = (count), .granule = (l)->in_group, .bytes = 128)
-#define GROUPS(step, l) ceil_div((step).count, (l)->in_group), (l)->group_size
+    FOR_STEPS (step, run, .total = (count), .granule = (l)->items.in_group, .bytes = 128)
 
 static void link_pairs(struct run *run, struct collector *collector, struct judged judged)
 {
@@ -61,9 +61,9 @@ static void link_pairs(struct run *run, struct collector *collector, struct judg
     KERNEL_LIKE(kernel_unite_cores)
     kernel = collector->finds == FINDS_SETS ? &kernel_unite_cores : &kernel_attach_borders;
     FOR_ITEMS(step, run, l, judged.count)
-    RUN_LAUNCH(run, &l->program, kernel, GROUPS(step, l), .pairs = judged.pairs, .eps = l->eps,
-               .first_query = judged.first_query, .core = collector->members, STEP_ARGS(step),
-               .parents = collector->words);
+    RUN_ELEMENTWISE(run, &l->items, kernel, step, .pairs = judged.pairs, .eps = l->eps,
+                    .first_query = judged.first_query, .core = collector->members, STEP_ARGS(step),
+                    .parents = collector->words);
 }
 
 static void link_all(struct run *run, struct searcher *searcher, const struct gatherer *g,
@@ -84,13 +84,14 @@ static void write_labels(struct run *run, const struct call *call, const struct 
 {
     struct buffer *numbers = run_scratch(run, (n + 1) * sizeof(uint64_t));
     FOR_ITEMS(step, run, l, n)
-    RUN_LAUNCH(run, &l->program, &kernel_mark_roots, GROUPS(step, l), .parents = l->collector.words,
-               STEP_ARGS(step), .is_root = counts);
+    RUN_ELEMENTWISE(run, &l->items, &kernel_mark_roots, step, .parents = l->collector.words,
+                    STEP_ARGS(step), .is_root = counts);
     scan_counts(run, counts, n, numbers, NULL);
     FOR_ITEMS(step, run, l, n)
-    RUN_LAUNCH(run, &l->program, &kernel_write_labels, GROUPS(step, l),
-               .parents = l->collector.words, .numbers = numbers, .count = n, STEP_ARGS(step),
-               .labels = call->out[OUT_LABELS].buffer, .clusters = call->out[OUT_CLUSTERS].buffer);
+    RUN_ELEMENTWISE(run, &l->items, &kernel_write_labels, step, .parents = l->collector.words,
+                    .numbers = numbers, .count = n, STEP_ARGS(step),
+                    .labels = call->out[OUT_LABELS].buffer,
+                    .clusters = call->out[OUT_CLUSTERS].buffer);
     run_copy(run, call->out[OUT_CORE].buffer, 0, l->collector.members, n);
 }
 
@@ -119,17 +120,13 @@ static void dbscan_run(struct run *run, const struct call *call)
         run_fill(run, call->out[OUT_CLUSTERS].buffer, 0, 0, sizeof(int64_t));
         return;
     }
-    const bool skips_pairs = search_skips_pairs(call->variant), is_gpu = run->device->is_gpu;
-    const uint64_t each = is_gpu ? 1 : 1024, group_size = is_gpu ? 128 : 1;
+    const bool skips_pairs = search_skips_pairs(call->variant);
     /* Kernels go by the core, so it cannot lie where a client might change it. */
     struct buffer *core = run_scratch(run, n), *may_border = run_scratch(run, n);
     struct linker l = {
         {link_pairs, FINDS_SETS, run_scratch(run, n * sizeof(uint32_t)), .members = core},
-        {&source_search_dbscan},
-        group_size,
-        each * group_size,
+        elementwise_of(run->device, (struct program){&source_search_dbscan}, 1, 1024),
         search.radius};
-    program_define(&l.program, OPTION_EACH, each);
     struct gatherer g = gatherer_new(run, &search, skips_pairs ? 0 : KEPT_PAIRS_A_ROW * n);
     g.collector.enough = enough;
     g.collector.members = core;
@@ -142,9 +139,9 @@ static void dbscan_run(struct run *run, const struct call *call)
     searcher_search(run, &searcher, NULL, NULL);
     searcher_finish(run, &searcher);
     FOR_ITEMS(step, run, &l, n)
-    RUN_LAUNCH(run, &l.program, &kernel_mark_core, GROUPS(step, &l), .counts = g.collector.words,
-               .enough = enough, STEP_ARGS(step), .core = core, .may_border = may_border,
-               .parents = l.collector.words);
+    RUN_ELEMENTWISE(run, &l.items, &kernel_mark_core, step, .counts = g.collector.words,
+                    .enough = enough, STEP_ARGS(step), .core = core, .may_border = may_border,
+                    .parents = l.collector.words);
     link_all(run, &searcher, &g, &l);
     if (enough > 1) { /* otherwise any point that has a neighbour is core */
         l.collector.finds = FINDS_PAIRS;

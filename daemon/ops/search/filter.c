@@ -1,6 +1,7 @@
 #include "daemon/ops/search/filter.h"
 
 #include "daemon/ops/primitives/addressing.h"
+#include "daemon/ops/primitives/elementwise.h"
 
 #include <inttypes.h>
 
@@ -38,24 +39,13 @@ int filter_check(const struct gc_knn_args *args, struct gc_error *err)
     return 0;
 }
 
-static uint64_t values_each(const struct run *run)
-{
-    return run->device->is_gpu ? 1 : 4096;
-}
-
-static uint64_t group_size(const struct run *run)
-{
-    return run->device->is_gpu ? 256 : 1;
-}
-
-static struct program filter_program(const struct run *run, enum gc_dtype dtype)
+static struct elementwise filter_program(const struct run *run, enum gc_dtype dtype)
 {
     const struct row_set none = {.layout = &(const struct gc_layout){.dtype = GC_FLOAT32}};
     struct program program =
         rows_program(&source_search_filter, (struct measure){0, GC_FLOAT32}, &none, &none);
     define_dtype(&program, OPTION_IN, dtype);
-    program_define(&program, OPTION_EACH, values_each(run));
-    return program;
+    return elementwise_of(run->device, program, 1, 4096);
 }
 
 /* Returns the place of the first value that is refused, and sets *value; or UINT64_MAX. */
@@ -63,17 +53,15 @@ static uint64_t apply(struct run *run, KERNEL_LIKE(kernel_read_mask) kernel, str
                       uint64_t rows, struct buffer *visible, long double *value)
 {
     const enum gc_dtype dtype = given.layout->dtype;
-    const struct program program = filter_program(run, dtype);
-    const uint64_t in_group = values_each(run) * group_size(run);
+    const struct elementwise items = filter_program(run, dtype);
     uint32_t place = UINT32_MAX;
     struct buffer *refused = dtype == GC_BOOL ? NULL : run_scratch(run, sizeof place);
     if (refused)
         run_fill(run, refused, 0, 0xff, sizeof place);
-    FOR_STEPS (step, run, .total = gc_layout_count(given.layout), .granule = in_group,
+    FOR_STEPS (step, run, .total = gc_layout_count(given.layout), .granule = items.in_group,
                .bytes = kernel == &kernel_read_mask ? 8 : 64) {
-        RUN_LAUNCH(run, &program, kernel, ceil_div(step.count, in_group), group_size(run),
-                   .values = given.buffer, .rows = rows, STEP_ARGS(step), .visible = visible,
-                   .refused = refused);
+        RUN_ELEMENTWISE(run, &items, kernel, step, .values = given.buffer, .rows = rows,
+                        STEP_ARGS(step), .visible = visible, .refused = refused);
         if (refused)
             run_read(run, &place, refused, 0, sizeof place);
         if (place != UINT32_MAX && run_ok(run)) {
@@ -112,11 +100,10 @@ struct buffer *filter_visible(struct run *run, struct view mask, struct view exc
 void filter_hide(struct run *run, const struct search *search, const struct buffer *biases,
                  uint64_t first, uint64_t count, struct buffer *shown)
 {
-    const struct program program = filter_program(run, GC_BOOL);
-    const uint64_t in_group = values_each(run) * group_size(run);
-    FOR_STEPS (step, run, .total = count, .granule = in_group, .bytes = 16)
-        RUN_LAUNCH(run, &program, &kernel_hide_rows, ceil_div(step.count, in_group),
-                   group_size(run), .biases = biases, .rows = search->base.rows.count - first,
-                   .visible = search->visible, .first_visible = search->base.first_row + first,
-                   STEP_ARGS(step), .shown = shown);
+    const struct elementwise items = filter_program(run, GC_BOOL);
+    FOR_STEPS (step, run, .total = count, .granule = items.in_group, .bytes = 16)
+        RUN_ELEMENTWISE(run, &items, &kernel_hide_rows, step, .biases = biases,
+                        .rows = search->base.rows.count - first, .visible = search->visible,
+                        .first_visible = search->base.first_row + first, STEP_ARGS(step),
+                        .shown = shown);
 }

@@ -36,14 +36,13 @@ static void take(struct run *run, struct collector *collector, struct judged jud
     const struct search *search = g->search;
     if (g->keeps)
         make_room(run, g, judged.count);
-    FOR_STEPS (step, run, .total = judged.count, .granule = g->group_pairs, .bytes = 128)
-        RUN_LAUNCH(run, &g->program, &kernel_keep_within, ceil_div(step.count, g->group_pairs),
-                   g->group_size, .pairs = judged.pairs, .mirrors = search->is_symmetric,
-                   STEP_ARGS(step),
-                   .most_key = search->metric == GC_DOT ? -search->radius : search->radius,
-                   .first_query = judged.first_query, .first_row = judged.first_row,
-                   .counts = g->collector.words, .kept_count = g->kept_count,
-                   .kept = g->keeps ? g->kept : NULL);
+    FOR_STEPS (step, run, .total = judged.count, .granule = g->items.in_group, .bytes = 128)
+        RUN_ELEMENTWISE(run, &g->items, &kernel_keep_within, step, .pairs = judged.pairs,
+                        .mirrors = search->is_symmetric, STEP_ARGS(step),
+                        .most_key = search->metric == GC_DOT ? -search->radius : search->radius,
+                        .first_query = judged.first_query, .first_row = judged.first_row,
+                        .counts = g->collector.words, .kept_count = g->kept_count,
+                        .kept = g->keeps ? g->kept : NULL);
 }
 
 static uint64_t count_bytes(const struct search *search)
@@ -63,16 +62,12 @@ void gatherer_restart(struct run *run, struct gatherer *g, bool keeps)
 struct gatherer gatherer_new(struct run *run, const struct search *search, uint64_t most_pairs)
 {
     const struct device *device = run->device;
-    const uint64_t each = device->is_gpu ? 1 : 1024, group_size = device->is_gpu ? 128 : 1;
     const uint64_t room = min_u64(device->max_buffer_bytes / PAIR_BYTES, INT32_MAX);
     struct gatherer g = {{take, .enough = INT64_MAX},
                          search,
-                         {&source_search_radius},
-                         group_size,
-                         each * group_size,
+                         elementwise_of(device, (struct program){&source_search_radius}, 1, 1024),
                          .capacity = FIRST_CAPACITY,
                          .most_pairs = min_u64(most_pairs, room)};
-    program_define(&g.program, OPTION_EACH, each);
     g.collector.words = run_scratch(run, count_bytes(search));
     g.kept_count = run_scratch(run, sizeof(uint32_t));
     g.kept = run_scratch(run, g.capacity * PAIR_BYTES);

@@ -2,13 +2,13 @@
  * The kernels' half is kernels/search/radius.cl. */
 #pragma once
 
+#include "daemon/ops/primitives/elementwise.h"
 #include "daemon/ops/search/search.h"
 
 struct gatherer {
     struct collector collector; /* whose words are the counts */
     const struct search *search;
-    struct program program;
-    uint64_t group_size, group_pairs;
+    struct elementwise items;
     struct buffer *kept, *kept_count;
     uint64_t capacity, most_pairs;
     uint64_t most_kept; /* there are no more than this so far */

@@ -58,11 +58,11 @@ static void write_pairs(struct run *run, const struct call *call, struct gathere
 {
     const uint64_t kept = gatherer_kept(run, g);
     pairs.buffer = run_scratch(run, pairs.list.count * PAIR_BYTES);
-    FOR_STEPS (step, run, .total = kept, .granule = g->group_pairs, .bytes = 256)
-        RUN_LAUNCH(run, &g->program, &kernel_group_by_query, ceil_div(step.count, g->group_pairs),
-                   g->group_size, .pairs = g->kept, .mirrors = g->search->is_symmetric,
-                   STEP_ARGS(step), .offsets = pairs.offsets, .counts = g->collector.words,
-                   .grouped = pairs.buffer);
+    FOR_STEPS (step, run, .total = kept, .granule = g->items.in_group, .bytes = 256)
+        RUN_ELEMENTWISE(run, &g->items, &kernel_group_by_query, step, .pairs = g->kept,
+                        .mirrors = g->search->is_symmetric, STEP_ARGS(step),
+                        .offsets = pairs.offsets, .counts = g->collector.words,
+                        .grouped = pairs.buffer);
     if (g->capacity < pairs.list.count) {
         run_resize(run, &g->kept, 0, 0);
         run_resize(run, &g->kept, pairs.list.count * PAIR_BYTES, 0);

@@ -1,6 +1,7 @@
 #include "daemon/ops/search/tree_build.h"
 
 #include "daemon/ops/primitives/curve.h"
+#include "daemon/ops/primitives/elementwise.h"
 #include "daemon/store/prepared.h"
 
 /* Appended rows are put in order by themselves, as a run at the tree's end. A run takes in the one
@@ -42,42 +43,34 @@ struct program tree_program(const struct kernel_source *source, enum gc_metric m
     return program;
 }
 
-struct builder {
-    struct program program;
-    uint64_t group_size, in_group;
-};
-
-static struct builder builder_new(const struct run *run, const struct search *search,
-                                  const struct built_tree *tree)
+static struct elementwise builder_new(const struct run *run, const struct search *search,
+                                      const struct built_tree *tree)
 {
-    const uint64_t each = run->device->is_gpu ? 1 : 512;
-    struct builder b = {
-        tree_program(&source_search_tree_build, GC_SQEUCLIDEAN, search, &search->base, tree),
-        run->device->is_gpu ? 128 : 1};
-    program_define(&b.program, OPTION_EACH, each);
-    b.in_group = each * b.group_size;
-    return b;
+    return elementwise_of(
+        run->device,
+        tree_program(&source_search_tree_build, GC_SQEUCLIDEAN, search, &search->base, tree), 1,
+        512);
 }
 
-static void fill_levels(struct run *run, const struct builder *b, const struct built_tree *tree,
+static void fill_levels(struct run *run, const struct elementwise *b, const struct built_tree *tree,
                         struct buffer *lowest, struct buffer *boxes)
 {
     for (uint32_t level = 1; level <= tree->shape.top; level++)
         FOR_STEPS (step, run, .total = tree_level_lanes(tree, level), .granule = b->in_group,
                    .bytes = boxes ? 512 : 64)
-            RUN_LAUNCH(run, &b->program, &kernel_fill_level, ceil_div(step.count, b->in_group),
-                       b->group_size, .points = tree->points, .tree = tree->shape, .level = level,
-                       STEP_ARGS(step), .lowest = lowest, .boxes = boxes);
+            RUN_ELEMENTWISE(run, b, &kernel_fill_level, step, .points = tree->points,
+                            .tree = tree->shape, .level = level, STEP_ARGS(step), .lowest = lowest,
+                            .boxes = boxes);
 }
 
 void tree_hide(struct run *run, const struct search *search, const struct built_tree *tree,
                const struct buffer *visible, struct buffer *shown)
 {
-    const struct builder b = builder_new(run, search, tree);
+    const struct elementwise b = builder_new(run, search, tree);
     FOR_STEPS (step, run, .total = tree_level_lanes(tree, 0), .granule = b.in_group, .bytes = 64)
-        RUN_LAUNCH(run, &b.program, &kernel_hide_points, ceil_div(step.count, b.in_group),
-                   b.group_size, .lowest = tree->lowest, .visible = visible,
-                   .first_visible = search->base.first_row, STEP_ARGS(step), .shown = shown);
+        RUN_ELEMENTWISE(run, &b, &kernel_hide_points, step, .lowest = tree->lowest,
+                        .visible = visible, .first_visible = search->base.first_row,
+                        STEP_ARGS(step), .shown = shown);
     fill_levels(run, &b, tree, shown, NULL);
 }
 
@@ -85,7 +78,7 @@ void tree_hide(struct run *run, const struct search *search, const struct built_
 static void build(struct run *run, const struct search *search, struct built_tree *tree,
                   const struct prepared *old, uint64_t kept)
 {
-    const struct builder b = builder_new(run, search, tree);
+    const struct elementwise b = builder_new(run, search, tree);
     const uint64_t point_bytes = search->base.columns * gc_dtype_size(tree->dtype);
     const uint64_t leaf_lanes = tree_level_lanes(tree, 0);
     tree->points = run_scratch(run, leaf_lanes * point_bytes);
@@ -98,10 +91,10 @@ static void build(struct run *run, const struct search *search, struct built_tre
     }
     curve_order(run, &search->base, &search->space, kept, tree->lowest);
     FOR_STEPS (step, run, .total = leaf_lanes - kept, .granule = b.in_group, .bytes = 128)
-        RUN_LAUNCH(run, &b.program, &kernel_fill_leaves, ceil_div(step.count, b.in_group),
-                   b.group_size, POINT_ARGS(&search->base, &search->space),
-                   .first = kept + step.first, .end = kept + step.first + step.count,
-                   .lowest = tree->lowest, .points = tree->points);
+        RUN_ELEMENTWISE(run, &b, &kernel_fill_leaves, step,
+                        POINT_ARGS(&search->base, &search->space), .first = kept + step.first,
+                        .end = kept + step.first + step.count, .lowest = tree->lowest,
+                        .points = tree->points);
     fill_levels(run, &b, tree, tree->lowest, tree->boxes);
 }
 
