@@ -32,21 +32,18 @@ def true_neighbours(queries: Rows, base: Rows, k: int, metric: str = "sqeuclidea
         torch = None
 
     def widened(rows: Rows) -> Any:
-        wide = rows.astype(np.float64)
-        return wide / np.linalg.norm(wide, axis=1, keepdims=True) if metric == "cosine" else wide
+        wide = torch.tensor(rows, device=device).double() if torch else rows.astype(np.float64)
+        return wide / (wide * wide).sum(1)[:, None] ** 0.5 if metric == "cosine" else wide
 
     y = widened(base)
     y -= (centre := y.mean(0))
-    y = torch.from_numpy(y).to(device) if torch else y
     halves, chunk = (y * y).sum(1) / 2, max(1, 2 ** (28 if torch else 23) // len(base))
     found = []
     for start in range(0, len(queries), chunk):
-        x = widened(queries[start : start + chunk]) - centre
+        scores = halves - (widened(queries[start : start + chunk]) - centre) @ y.T
         if torch:
-            scores = halves - torch.from_numpy(x).to(device) @ y.T
             found.append(scores.topk(k, largest=False).indices.cpu().numpy())
         else:
-            scores = halves - x @ y.T
             best = scores.argmin(1)[:, None] if k == 1 else scores.argpartition(k - 1)[:, :k]
             found.append(np.take_along_axis(best, np.take_along_axis(scores, best, 1).argsort(), 1))
     return np.concatenate(found)

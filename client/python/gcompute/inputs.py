@@ -14,7 +14,7 @@ from .errors import InvalidError
 MOST_AXES = 16
 
 
-def as_numbers(value: ArrayLike, argument: str) -> NDArray[Any]:
+def as_numbers(value: Any, argument: str) -> NDArray[Any]:
     if hasattr(type(value), "toarray"):
         raise InvalidError(f"{argument} is a sparse matrix; make it dense with .toarray()")
     if hasattr(type(value), "column_names") and hasattr(value, "columns"):  # a table of Arrow's

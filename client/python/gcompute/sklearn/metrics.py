@@ -30,7 +30,7 @@ class Metric:
             raise ValueError(
                 f"metric_params are for {len(self.factor)} features, but X has {rows.shape[1]}"
             )
-        return rows @ self.factor if self.factor.ndim == 2 else rows * self.factor
+        return np.asarray(rows @ self.factor if self.factor.ndim == 2 else rows * self.factor)
 
 
 def _factor(parameter: str, given: Any) -> NDArray[np.float64]:
