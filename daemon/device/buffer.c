@@ -2,8 +2,11 @@
 #include "proto/layout.h"
 
 #include <dlfcn.h>
+#include <errno.h>
+#include <fcntl.h>
 #include <pthread.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #define HUGE_PAGE_BYTES (2 * MIB)
 #define CL_MEM_LOCATION_HOST_NV 1 /* which Khronos's headers lack */
@@ -288,15 +291,26 @@ int buffer_import(struct device *device, int fd, uint64_t size_bytes, struct buf
     if (!create)
         return gc_fail(err, GC_ERR_UNSUPPORTED, "the OpenCL loader is older than 3.0");
     const struct driver *driver = device->driver_state;
-    const cl_ulong properties[] = {OPAQUE_FD, fd, DEVICE_HANDLE_LIST, (uintptr_t)driver->id, 0, 0};
     AUTO_FREE struct buffer *buffer = malloc(sizeof *buffer);
     if (!buffer)
         return gc_fail_memory(err);
+    const int given = fcntl(fd, F_DUPFD_CLOEXEC, 0); /* the driver's, once there is a buffer */
+    if (given < 0)
+        return gc_fail(err, GC_ERR_INTERNAL, "cannot copy a descriptor: %s", strerror(errno));
+    const cl_ulong properties[] = {OPAQUE_FD, given, DEVICE_HANDLE_LIST, (uintptr_t)driver->id,
+                                   0,         0};
     cl_int status;
     cl_mem mem = create(driver->context, properties, CL_MEM_READ_WRITE, size_bytes, NULL, &status);
-    if (mem)
+    /* The driver takes the size on trust until the buffer is first used. */
+    char last;
+    if (mem && (status = clEnqueueReadBuffer(driver->housekeeping, mem, CL_TRUE, size_bytes - 1, 1,
+                                             &last, 0, NULL, NULL)) == CL_SUCCESS)
         return adopt(device, mem, MOVE(buffer), out);
-    driver_fail("clCreateBufferWithProperties", status, err);
+    if (mem)
+        clReleaseMemObject(mem);
+    else
+        close(given);
+    driver_fail(mem ? "clEnqueueReadBuffer" : "clCreateBufferWithProperties", status, err);
     gc_error_prefix(err, "the descriptor is not %s of the memory of %s",
                     gc_size_text(size_bytes).text, device->id);
     return err->code = GC_ERR_INVALID;

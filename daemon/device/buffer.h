@@ -14,8 +14,7 @@ int buffer_new(struct device *device, uint64_t size_bytes, struct buffer **out,
 int buffer_outside_budget(struct device *device, uint64_t size_bytes, struct buffer **out,
                           struct gc_error *err);
 
-/* GPU memory that another program has exported, on a device that has a `uuid`. On success the
- * descriptor is the driver's. Any thread. */
+/* GPU memory that another program has exported, on a device that has a `uuid`. Any thread. */
 int buffer_import(struct device *device, int fd, uint64_t size_bytes, struct buffer **out,
                   struct gc_error *err);
 

@@ -79,14 +79,8 @@ static uint64_t piece_count(const struct region *region)
     return ceil_div(region->size_bytes, REGION_PIECE_BYTES);
 }
 
-int region_map(struct region *region, struct gc_error *err)
+static int map_memfd(struct region *region, struct gc_error *err)
 {
-    if (region->device) {
-        if (buffer_import(region->device, region->fd, region->size_bytes, &region->memory, err) < 0)
-            return err->code;
-        region->fd = -1;
-        return 0;
-    }
     region->pieces = calloc(piece_count(region), sizeof *region->pieces);
     if (!region->pieces)
         return gc_fail_memory(err);
@@ -96,6 +90,15 @@ int region_map(struct region *region, struct gc_error *err)
     if (base == MAP_FAILED)
         return gc_fail(err, GC_ERR_INVALID, "cannot map the memfd: %s", strerror(errno));
     region->base = base;
+    return 0;
+}
+
+int region_map(struct region *region, struct gc_error *err)
+{
+    if ((region->device
+             ? buffer_import(region->device, region->fd, region->size_bytes, &region->memory, err)
+             : map_memfd(region, err)) < 0)
+        return err->code;
     close(region->fd);
     region->fd = -1;
     return 0;

@@ -6,7 +6,7 @@ static int eval_check(struct plan *plan, struct gc_error *err)
 {
     const struct gc_eval_args *args = &plan->args->eval;
     AUTO_SCRIPT struct script *script = NULL;
-    if (script_new(args, &script, err) < 0)
+    if (script_of(args, &script, err) < 0)
         return err->code;
     bool carries_over = false;
     for (int i = 0; i < script->meaning->result_count; i++)

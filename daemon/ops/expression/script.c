@@ -1,5 +1,13 @@
 #include "daemon/ops/expression/script.h"
 
+#include <pthread.h>
+
+#define RECENT_SCRIPTS 16
+
+/* Writing a script can take longer than running it, and a job needs its own three times. */
+static pthread_mutex_t recent_lock = PTHREAD_MUTEX_INITIALIZER;
+static struct script *recent[RECENT_SCRIPTS]; /* the last used first */
+
 static int write_stage(struct script *s, struct stage *stage, struct gc_error *err)
 {
     int statements = MOST_STATEMENTS;
@@ -33,11 +41,9 @@ static void find_followers(const struct gc_eval_args *args, struct meaning *m)
                 r->leader = leader, leader->follower = r;
 }
 
-int script_new(const struct gc_eval_args *args, struct script **out, struct gc_error *err)
+static int write_script(struct script *s, struct gc_error *err)
 {
-    struct script *s = *out = calloc(1, sizeof *s);
-    if (!s)
-        return gc_fail_memory(err);
+    const struct gc_eval_args *args = &s->args;
     if (meaning_of(args, &s->meaning, err) < 0)
         return err->code;
     if (args->steps > 1)
@@ -55,15 +61,73 @@ int script_new(const struct gc_eval_args *args, struct script **out, struct gc_e
                : write_stage(s, &s->stages[1], err);
 }
 
-void script_free(struct script **script)
+/* Without the pointers, and where the arrays are. */
+static void copy_essentials(struct gc_eval_args *to, const struct gc_eval_args *from)
+{
+    memcpy(to, from, sizeof *to);
+    to->expression.start = NULL;
+    to->inputs = NULL;
+    for (int i = 0; i < GC_MAX_INPUTS; i++)
+        memset(&to->arrays[i].place, 0, sizeof to->arrays[i].place);
+}
+
+/* Puts it first, in place of the one at `from`, which is returned. */
+static struct script *promote(struct script *s, int from)
+{
+    struct script *replaced = recent[from];
+    for (; from > 0; from--)
+        recent[from] = recent[from - 1];
+    recent[0] = s;
+    s->refs++;
+    return replaced;
+}
+
+static struct script *find_recent(const struct gc_eval_args *args)
+{
+    struct gc_eval_args wanted;
+    struct script *found = NULL;
+    copy_essentials(&wanted, args);
+    pthread_mutex_lock(&recent_lock);
+    for (int i = 0; i < RECENT_SCRIPTS && recent[i] && !found; i++) {
+        wanted.expression.start = recent[i]->text;
+        /* Padding that differs only costs a new script. */
+        if (memcmp((const char *)&wanted, (const char *)&recent[i]->args, sizeof wanted) == 0 &&
+            memcmp(args->expression.start, recent[i]->text, args->expression.length) == 0)
+            found = promote(recent[i], i);
+    }
+    pthread_mutex_unlock(&recent_lock);
+    return found;
+}
+
+int script_of(const struct gc_eval_args *args, struct script **out, struct gc_error *err)
+{
+    if ((*out = find_recent(args)))
+        return 0;
+    struct script *s = *out = calloc(1, sizeof *s + args->expression.length);
+    if (!s)
+        return gc_fail_memory(err);
+    s->refs = 1;
+    copy_essentials(&s->args, args);
+    s->args.expression.start = memcpy(s->text, args->expression.start, args->expression.length);
+    if (write_script(s, err) < 0)
+        return err->code;
+    pthread_mutex_lock(&recent_lock);
+    struct script *oldest = promote(s, RECENT_SCRIPTS - 1);
+    pthread_mutex_unlock(&recent_lock);
+    script_unref(&oldest);
+    return 0;
+}
+
+void script_unref(struct script **script)
 {
     struct script *s = *script;
-    for (size_t stage = 0; s && stage < COUNT_OF(s->stages); stage++) {
+    if (!s || --s->refs > 0)
+        return;
+    for (size_t stage = 0; stage < COUNT_OF(s->stages); stage++) {
         for (int i = 0; s->stages[stage].code && i < s->passes.count; i++)
             free(s->stages[stage].code[i].text);
         free(s->stages[stage].code);
     }
-    if (s)
-        free(s->meaning);
+    free(s->meaning);
     free(s);
 }

@@ -233,7 +233,7 @@ void steps_run(struct run *run, const struct call *call, const struct gc_eval_ar
 {
     AUTO_SCRIPT struct script *script = NULL;
     struct gc_error err = {0};
-    if (script_new(args, &script, &err) < 0) {
+    if (script_of(args, &script, &err) < 0) {
         run_fail(run, err.code, "%s", err.message);
         return;
     }
