@@ -108,6 +108,7 @@ daemon_sources = files(
   'ops/search/gather.c',
   'ops/search/judge.c',
   'ops/search/lanes.c',
+  'ops/search/moves.c',
   'ops/search/neighbours.c',
   'ops/search/pack.c',
   'ops/search/packed_base.c',

@@ -51,7 +51,7 @@ cpu search lanes: >-
 # queries in half the bytes.
 gpu search band: >-
   (queries >= 128 * units or columns <= 32 and rows <= 1024) and (
-  not tensor and (columns > 3 or rows <= 512 or queries < 128 * units)
+  not tensor and (columns > 3 or rows <= 512 or queries < 128 * units) and not (tiled and rows > 128)
   or tensor and columns <= 32 and rows * (columns + 5) <= 1100
   or tensor and columns > 32 and rows <= 16 and not (repeats and columns <= 256))
 # Bytes are a half or a quarter of what the other screens read, which repays packing them only if they

@@ -277,7 +277,7 @@ static struct buffer *take_size(struct job *job, struct run *run, int index)
 static struct buffer *landing_for(const struct job *job, struct run *run, int index)
 {
     const struct operand *output = &job->outputs[index];
-    return job->op->writes_once && !job->method->is_benchmark && !run->is_outside_budget &&
+    return job->plan.writes_once && !job->method->is_benchmark && !run->is_outside_budget &&
                    output->wire.place.form == GC_INLINE
                ? queue_host_buffer(run->queue, index, size_of(output))
                : NULL;

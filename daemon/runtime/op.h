@@ -29,7 +29,9 @@ struct plan {
                                   input's rows */
     bool needs_fp64;           /* so it is not for a device without */
     bool adds_in_fp64;         /* which such a device does in integers */
-    bool passes_through;       /* the first output is the first input, and nothing runs */
+    bool writes_once; /* its kernels seldom come back to a cell of an output, so a small one may lie
+                         in host memory */
+    bool passes_through; /* the first output is the first input, and nothing runs */
     bool extends; /* the first output begins with the first input, and has it already as the op runs
                    */
 };
@@ -88,9 +90,6 @@ struct op {
     void (*run)(struct run *run, const struct call *call);
     const struct op_test *test; /* NULL if it has no kernels, or checks its own */
     struct search_shape (*search_shape)(const struct plan *plan); /* in the family of search */
-    /* Its kernels write each cell of an output once and never read it, so that a small one may lie
-     * in host memory. */
-    bool writes_once;
     /* For plans with `most_shared_rows`: makes `all` ask for what `one` does too, as far as
      * arguments other than arrays go. False if it cannot, and then `all` is as it was. */
     bool (*join)(union gc_args *all, const union gc_args *one);

@@ -19,3 +19,6 @@ struct choosing {
 
 #define SHORTLIST_OTHERS 4
 #define SHORTLIST_BYTES 64
+
+#define SHORT_ROWS_GROUP 256
+#define SCREENED_RUN 8 /* centroids, to a multiple of which a problem's are padded */

@@ -44,22 +44,12 @@ kernel void age_shortlists(global const long *restrict labels, global const doub
         doubtful[start + n] = mine[n];
 }
 
-/* `live` marks the clusters that have gained or lost a point. */
-INLINE void set_label(global long *labels, global uchar *live, ulong i, uint label)
-{
-    if (labels[i] == label)
-        return;
-    live[labels[i]] = live[label] = 1;
-    labels[i] = label;
-}
-
 /* Measures those of a point's centroids that may be nearest. If one off its list may be, it is
  * stale. */
 kernel void judge_shortlists(global const STORED(A) *restrict a, global const STORED(B) *restrict b,
                              struct pair_of_sets p, global const uint *restrict doubtful,
                              ulong first, ulong end, global struct shortlist *lists,
-                             global long *labels, global uchar *live, global uint *restrict stale,
-                             global uint *counts)
+                             global long *labels, global uint *restrict stale, global uint *counts)
 {
     for (ulong at = first + get_global_id(0) / SUBGROUP * EACH, stop = min(at + EACH, end);
          at < stop; at++) {
@@ -87,7 +77,7 @@ kernel void judge_shortlists(global const STORED(A) *restrict a, global const ST
             continue;
         lists[i] = list;
         if (is_sure)
-            set_label(labels, live, i, label);
+            labels[i] = label;
         else
             stale[atomic_inc(counts + 1)] = i;
     }
@@ -99,7 +89,7 @@ kernel void write_shortlists(global const long *restrict index,
                              global const STORED(B) *restrict distance,
                              global const uint *restrict rows, ulong first_row, ulong first,
                              ulong end, global struct shortlist *restrict lists,
-                             global long *labels, global uchar *live)
+                             global long *labels)
 {
     FOR_MINE (at) {
         const ulong i = rows ? rows[at] : first_row + at, start = at * (SHORTLIST_OTHERS + 2);
@@ -111,6 +101,6 @@ kernel void write_shortlists(global const long *restrict index,
         UNROLLED (n, SHORTLIST_OTHERS)
             list.others[n] = LOWER(roots[1 + n]), list.labels[n] = index[start + 1 + n];
         lists[i] = list;
-        set_label(labels, live, i, index[start]);
+        labels[i] = index[start];
     }
 }

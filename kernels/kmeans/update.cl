@@ -341,6 +341,21 @@ kernel void sum_blocks(global const float64 *restrict values,
     sums[block] = total;
 }
 
+/* Marks as `live` the clusters that have gained or lost a point since the labels were `summed`. A
+ * work-item takes `each` points. */
+kernel void mark_changes(global const long *restrict labels, global uint *restrict summed,
+                         uint is_first, uint each, ulong first, ulong end,
+                         global uchar *restrict live)
+{
+    for (ulong i = first + get_global_id(0) * each, stop = min(i + each, end); i < stop; i++) {
+        if (!is_first && summed[i] == labels[i])
+            continue;
+        if (!is_first)
+            live[summed[i]] = live[labels[i]] = 1;
+        summed[i] = labels[i];
+    }
+}
+
 /* Each pair is a row and its new label. */
 kernel void relabel(global const ulong2 *restrict pairs, ulong first, ulong end,
                     global long *restrict labels)

@@ -1,4 +1,4 @@
-/* exact_one, exact_several and the slabs of exact.h, on a device that has float64. */
+/* exact_one, exact_two, exact_several and the slabs of exact.h, on a device that has float64. */
 
 typedef WIDE(double, VECTOR) vector;
 #if GPU
@@ -69,6 +69,7 @@ INLINE double subgroup_join(vector totals, double total)
     }
 
 DEFINE_SUMS(sums_of_one, 1)
+DEFINE_SUMS(sums_of_two, 2)
 DEFINE_SUMS(sums_of_several, SEVERAL)
 
 INLINE double distance_of(struct sums s)
@@ -141,6 +142,7 @@ static double rescaled_distance(global const STORED(A) * a, global const STORED(
     }
 
 DEFINE_EXACT(exact_one, sums_of_one, 1)
+DEFINE_EXACT(exact_two, sums_of_two, 2)
 DEFINE_EXACT(exact_several, sums_of_several, SEVERAL)
 
 /* For rows that are too long for one launch: adds some of their columns to the sums so far. */

@@ -1,5 +1,5 @@
-/* exact_one and exact_several of exact.h, on a device with no float64. The rows are of floats or
- * narrower, so no sum leaves the range. SUBGROUP is 1. */
+/* exact_one, exact_two and exact_several of exact.h, on a device with no float64. The rows are of
+ * floats or narrower, so no sum leaves the range. SUBGROUP is 1. */
 
 static float64 exact_distance(global const STORED(A) * a, global const STORED(B) * b,
                               struct pair_of_sets p, ulong i, ulong j)
@@ -19,6 +19,8 @@ static float64 exact_distance(global const STORED(A) * a, global const STORED(B)
 }
 
 #define exact_one(a, b, p, i, j, out) (*(out) = exact_distance(a, b, p, i, *(j)))
+#define exact_two(a, b, p, i, j, out)                                                              \
+    (exact_one(a, b, p, i, j, out), exact_one(a, b, p, i, (j) + 1, (out) + 1))
 #define exact_several(a, b, p, i, j, out)                                                          \
     for (int each = 0; each < SEVERAL; each++)                                                     \
     (out)[each] = exact_distance(a, b, p, i, (j)[each])

@@ -34,6 +34,10 @@ struct slicing {
     uint32_t slices, first_part; /* the second is this launch's */
 };
 
+/* When a work-group settles a query by itself: the most rows that it ranks by score, and lists. */
+#define RANKED_AT_ONCE 256
+#define LISTED_AT_ONCE 3072
+
 /* Of the candidates of one part. */
 struct tally {
     uint32_t all;

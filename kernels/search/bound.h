@@ -67,5 +67,24 @@ INLINE float score_limit(float kth, float2 query, float bias, global const uint 
                                    : kth + 2 * score_error(query, bias, status, columns, gamma);
 }
 
+/* The score of a row on an edge, and the most that one within it can score. `edge` is what that row
+ * adds up to: directly, or as half its squared distance, or as minus the product. */
+INLINE float2 edge_limit(float64 edge, float2 query, global const uint *status, uint columns,
+                         uint places)
+{
+    const float gamma = GAMMA((float)columns, places);
+    float score = f64_to_float(edge), limit = DIRECT_LIMIT(score, gamma, (float)columns + places);
+    if (SCREEN != SCREEN_DIRECT) {
+        const float scaled =
+            f64_to_float(f64_ldexp(edge, 2 * scale_exponent(status[STATUS_EXTENT])));
+        const float square = METRIC == DOT ? 0 : query.x * query.x,
+                    unseen = unseen_length(status, columns);
+        score = scaled - square / 2;
+        limit = score + score_error(query, 0, status, columns, gamma) +
+                gamma * (fabs(scaled) + square) + (query.x + unseen) * unseen;
+    }
+    return (float2)(score, has_no_bound(status, gamma) ? INFINITY : limit);
+}
+
 /* Counting `bits` up runs through the floats in order. */
 #define AS_SCORE(bits) as_float((bits) >> 31 ? (bits) & 0x7fffffff : ~(bits))

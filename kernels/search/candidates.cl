@@ -1,5 +1,6 @@
 /* From a screen's best two scores of each group, to a list of the pairs that must be judged. A
  * work-group of GROUP takes one query, or one part of it. With no screen, every row is listed. */
+#define LISTS_LOCALLY false
 #include "kernels/search/candidates.h"
 
 /* limits[query] = a score that `wanted` rows reach, and the most that one of the nearest can score.
@@ -44,30 +45,15 @@ kernel GROUP_OF(GROUP) void limit_by_rank(global const floats *restrict best_two
                                                   status, s.columns, s.segment_rows / LANES));
 }
 
-/* limits[query] = the score of a row on the edge, and the most that one within can score. `edge` is
- * what that row adds up to: directly, or as half its squared distance, or as minus the product. A
- * work-item takes a query. */
+/* limits[query] = its edge_limit. A work-item takes a query. */
 kernel void limit_by_radius(global const float *restrict sizes, global const uint *status,
                             struct screen s, ulong first, ulong end, float64 edge,
                             global float2 *limits)
 {
     const ulong query = first + get_global_id(0);
-    if (query >= end)
-        return;
-    const uint places = s.segment_rows / LANES;
-    const float gamma = GAMMA((float)s.columns, places);
-    float score = f64_to_float(edge), limit = DIRECT_LIMIT(score, gamma, (float)s.columns + places);
-    if (SCREEN != SCREEN_DIRECT) {
-        const float2 size = vload2(s.first_query + query, sizes);
-        const float scaled =
-            f64_to_float(f64_ldexp(edge, 2 * scale_exponent(status[STATUS_EXTENT])));
-        const float square = METRIC == DOT ? 0 : size.x * size.x,
-                    unseen = unseen_length(status, s.columns);
-        score = scaled - square / 2;
-        limit = score + score_error(size, 0, status, s.columns, gamma) +
-                gamma * (fabs(scaled) + square) + (size.x + unseen) * unseen;
-    }
-    limits[query] = (float2)(score, has_no_bound(status, gamma) ? INFINITY : limit);
+    if (query < end)
+        limits[query] = edge_limit(edge, vload2(s.first_query + query, sizes), status, s.columns,
+                                   s.segment_rows / LANES);
 }
 
 /* With no `pairs`, it fills in each part's tally. With them, it lists the part's candidates from
@@ -83,14 +69,11 @@ kernel GROUP_OF(GROUP) void list_pairs(global const floats *restrict best_two,
     const uint part = l.first_part + get_group_id(0), query = part / l.slices;
     const ulong start = l.first_segment + part % l.slices * l.slice_segments;
     const ulong end = status[STATUS_NOT_FINITE] ? 0 : min(start + l.slice_segments, s.segments);
-    const struct listing listing = {query,
-                                    l.first_query + query,
-                                    l.rows,
-                                    start,
-                                    end,
-                                    SCREEN == SCREEN_NONE ? (float2)INFINITY : limits[query],
-                                    pairs ? pairs + (offsets[part] - base) : 0,
-                                    UINT_MAX};
+    const struct listing listing = {
+        query,    l.first_query + query,
+        l.rows,   start,
+        end,      SCREEN == SCREEN_NONE ? (float2)INFINITY : limits[query],
+        UINT_MAX, pairs ? pairs + (offsets[part] - base) : 0};
     const struct tally tally = list_candidates(best_two, s, listing, filter, visible, words);
     if (!pairs && get_local_id(0) == 0)
         tallies[part] = tally;

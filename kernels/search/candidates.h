@@ -1,5 +1,5 @@
 /* Reading a screen's best two scores of each group of rows, in vectors, by a work-group of GROUP.
- */
+ * The file that includes this says whether it LISTS_LOCALLY. */
 #include "kernels/primitives/pair.h"
 #include "kernels/search/bound.h"
 
@@ -43,8 +43,9 @@ struct listing {
     ulong query_row, rows;
     ulong start, end; /* segments */
     float2 limit;     /* as limit_by_rank gives it */
+    uint room;        /* a tally of more may be short of the truth */
     global struct pair *pairs;
-    uint room; /* in those; a tally of more may be short of the truth */
+    local uint *local_rows; /* instead, if it LISTS_LOCALLY */
 };
 
 #define LISTING_WORDS 4
@@ -64,7 +65,7 @@ INLINE ulong skip_far(global const floats *restrict best_two, ulong vector, ulon
     return vector;
 }
 
-/* Counts one query's candidates, and if there are `pairs` lists them, in any order. */
+/* Counts one query's candidates, and lists them if there is somewhere to, in any order. */
 INLINE struct tally list_candidates(global const floats *restrict best_two, struct screen s,
                                     struct listing l, struct filter filter,
                                     global const uchar *restrict visible, local uint *words)
@@ -96,11 +97,14 @@ INLINE struct tally list_candidates(global const floats *restrict best_two, stru
             for (; row < stop; row += LANES) {
                 if (!may_find(filter, visible, l.query_row, row))
                     continue;
-                const uint at = GROUP > 1 && l.pairs ? atomic_inc(words + 3) : tally.all;
+                const uint at =
+                    GROUP > 1 && (LISTS_LOCALLY || l.pairs) ? atomic_inc(words + 3) : tally.all;
                 tally.all++;
                 if (at >= l.room)
                     break;
-                if (l.pairs)
+                if (LISTS_LOCALLY)
+                    l.local_rows[at] = row;
+                else if (l.pairs)
                     l.pairs[at] = (struct pair){F64(0), l.query, row};
             }
             tally.crowded += is_crowded ? tally.all - before : 0;

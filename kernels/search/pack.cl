@@ -4,15 +4,33 @@
  * kernels/search/bytes.h does. Otherwise: [tile of `tile_rows`][column][row]. Padding is 0. */
 #include "kernels/primitives/find_centre.h"
 
-#pragma options GROUP ROWS_EACH
+#pragma options GROUP ROWS_EACH SUBGROUP
 
 #define TENSOR (SCREEN == SCREEN_TENSOR)
 #define QUANTISED (SCREEN == SCREEN_QUANTISED)
-#define SUBGROUP (TENSOR ? 4 : 1)
 
 INLINE float sum_of(float8 x)
 {
     return ((x.s0 + x.s1) + (x.s2 + x.s3)) + ((x.s4 + x.s5) + (x.s6 + x.s7));
+}
+
+/* Gives each work-item the sums, or the largest, of its subgroup's. The whole group must call it.
+ */
+INLINE float4 join_lanes(float4 own, bool adds, local float4 *shares)
+{
+#if TENSOR
+    own.xy = (float2)(sum_of_quad(own.x), sum_of_quad(own.y));
+#elif SUBGROUP > 1
+    shares[get_local_id(0)] = own;
+    barrier(CLK_LOCAL_MEM_FENCE);
+    own = 0;
+    for (uint lane = 0; lane < SUBGROUP; lane++) {
+        const float4 share = shares[get_local_id(0) / SUBGROUP * SUBGROUP + lane];
+        own = adds ? own + share : fmax(own, share);
+    }
+    barrier(CLK_LOCAL_MEM_FENCE);
+#endif
+    return own;
 }
 
 /* A subgroup takes ROWS_EACH rows, from `first` to `end`. */
@@ -46,44 +64,48 @@ typedef REAL packed_t;
 
 #define LARGEST (TENSOR ? 65504 : 1e14f) /* so that no score overflows */
 
-/* What each of a row's bytes stands for, if its largest value is to be 127. */
-INLINE float step_of(SET_PARAMETERS, ulong i, REAL scale)
+/* Of this work-item's share of a row. */
+INLINE float largest_value(SET_PARAMETERS, ulong i, REAL scale)
 {
     eight sizes = 0;
 #pragma unroll 4
-    for (uint k = 0; k < columns; k += 8) {
+    for (uint k = get_global_id(0) % SUBGROUP * 8; k < columns; k += SUBGROUP * 8) {
         const eight size = fabs(LOAD_EIGHT(i, k) - CENTRE(k));
         sizes = size > sizes ? size : sizes;
     }
     REAL size = 0;
     UNROLLED (n, 8)
         size = fmax(size, LANE(REAL, sizes, n));
-    return clamp((float)(size * scale), 0x1p-50f, LARGEST) / 127;
+    return clamp((float)(size * scale), 0x1p-50f, LARGEST);
 }
 
 /* Packs `count` rows from `first` on, with padding past the set's end, from row `to` of `packed`
- * on. A query's size is its length and its rounding error; a base row's is the bias of
- * its scores. */
+ * on; or with `chosen`, the rows that it has from `first` on. A query's size is its length and its
+ * rounding error; a base row's is the bias of its scores. */
 kernel GROUP_OF(GROUP) void pack_rows(SET_PARAMETERS, ulong first, ulong count, ulong to,
                                       uint padded_columns, uint tile_rows, uint is_base,
+                                      global const uint *restrict chosen,
                                       global packed_t *restrict packed,
                                       global float *restrict sizes)
 {
+    local float4 shares[SUBGROUP > 1 && !TENSOR ? GROUP : 1];
     const uint lane = get_global_id(0) % SUBGROUP;
-    const ulong start = get_global_id(0) / SUBGROUP * ROWS_EACH;
+    /* Subgroups past the end do the last row again, and so come to each barrier. */
+    const ulong start = SUBGROUP > 1 ? min(get_global_id(0) / SUBGROUP, (size_t)count - 1)
+                                     : get_global_id(0) * ROWS_EACH;
     const REAL scale = COMMON_SCALE;
     uint longest = 0, roughest = 0;
     eight poison = 0; /* NaN once any value is not finite */
     for (ulong n = start; n < min(start + ROWS_EACH, count); n++) {
-        const ulong i = first + n, row = to + n;
+        const ulong i = chosen ? chosen[first + n] : first + n, row = to + n;
         const bool present = i < rows.count;
-        float8 squares = 0, errors = 0;
+        float8 squares = 0, errors = 0, sums = 0; /* of bytes, the last is exact */
 #if QUANTISED
         const uint words = padded_columns / 4;
-        const float step = present ? step_of(SET_ARGUMENTS, i, scale) : 1, inverse = 1 / step;
+        const float largest = present ? largest_value(SET_ARGUMENTS, i, scale) : 127;
+        const float step = join_lanes(largest, false, shares).x / 127, inverse = 1 / step;
         global uint *tile = packed + (is_base ? row / tile_rows * TILE_WORDS(words, tile_rows)
                                               : row * QUERY_WORDS(words));
-        int8 sums = 0;
 #endif
 #pragma unroll 4
         for (uint k = lane * 8; k < padded_columns; k += SUBGROUP * 8) {
@@ -98,9 +120,8 @@ kernel GROUP_OF(GROUP) void pack_rows(SET_PARAMETERS, ulong first, ulong count, 
             const float8 units = exact * inverse, low = units > -127 ? units : -127;
             const float8 whole = ((low < 127 ? low : 127) + 0x1.8p23f) - 0x1.8p23f,
                          kept = whole * step;
-            const int8 bytes = convert_int8(whole);
-            const uint2 two = as_uint2(convert_char8(bytes));
-            sums += bytes;
+            const uint2 two = as_uint2(convert_char8(convert_int8(whole)));
+            sums += whole;
             UNROLLED (c, 2)
                 tile[is_base ? place_in_tile(tile_rows, row & (tile_rows - 1), k / 4 + c)
                              : k / 4 + c] = LANE(uint, two, c) ^ (is_base ? 0x80808080 : 0);
@@ -125,16 +146,14 @@ kernel GROUP_OF(GROUP) void pack_rows(SET_PARAMETERS, ulong first, ulong count, 
                     column[c * tile_rows + (row & (tile_rows - 1))] = LANE(packed_t, kept, c);
 #endif
         }
-        float square = sum_of(squares), error = sum_of(errors);
-#if TENSOR
-        square = sum_of_quad(square);
-        error = sum_of_quad(error);
-#endif
+        const float4 totals =
+            join_lanes((float4)(sum_of(squares), sum_of(errors), sum_of(sums), 0), true, shares);
+        float square = totals.x, error = totals.y;
 #if QUANTISED
-        tile[is_base ? words * tile_rows + (row & (tile_rows - 1)) : words] = as_uint(step);
-        if (!is_base)
-            tile[words + 1] = -128 * (sums.s0 + sums.s1 + sums.s2 + sums.s3 + sums.s4 + sums.s5 +
-                                      sums.s6 + sums.s7);
+        if (lane == 0)
+            tile[is_base ? words * tile_rows + (row & (tile_rows - 1)) : words] = as_uint(step);
+        if (lane == 0 && !is_base)
+            tile[words + 1] = -128 * (int)totals.z;
 #endif
         /* A row of zeros counts as a unit vector at right angles to every other row. */
         if (METRIC == COSINE && present && f64_equal(scales[i], F64(0)))

@@ -5,14 +5,16 @@
  */
 #include "kernels/primitives/centring.h"
 #include "kernels/search/bound.h"
+#include "kernels/search/moves.h"
 #include "kernels/search/top_two.h"
 
-#pragma options GROUP IS_PACKED MEASURES VECTOR WHOLE_SLICES
+#pragma options FOLLOWS_MOVES GROUP IS_PACKED MEASURES VECTOR WHOLE_SLICES
 
 #define ASSIGN_PARAMETERS                                                                          \
-    SET_PARAMETERS, global const uint4 *restrict base, global const float *restrict row_biases,    \
-        struct screen s, global struct ambiguous_query *restrict ambiguous,                        \
+    SET_PARAMETERS, global struct ambiguous_query *restrict ambiguous,                             \
         global const uint4 *restrict packed, ulong first_packed, uint first, uint end
+#define BASE_PARAMETERS                                                                            \
+    global const uint4 *restrict base, global const float *restrict row_biases, struct screen s
 #define SLICES_A_ROW (RESIDENT ? RESIDENT : s.padded_columns / 32)
 #define QUERY_OF(m) (w.at.first_query + (m) * 8 + WARP_LANE / 4)
 #define ROW_OF(m) (s.first_query + min(first + QUERY_OF(m), end - 1))
@@ -64,11 +66,15 @@ INLINE float measure(global const STORED(A) * a, struct rows a_rows, global cons
 
 /* Takes the chunk's queries from `first` to `end`. With MEASURES it gives float32 Euclidean
  * distances too, while the query is still in the cache. One that is near the ends of float32's
- * range is left to judge.cl. */
-kernel GROUP_OF(GROUP) void assign_tensor(ASSIGN_PARAMETERS, global long *restrict index,
+ * range is left to judge.cl. It keeps each query's `bounds`, if there are any; and with `moves`,
+ * the base is only the rows that have moved. */
+kernel GROUP_OF(GROUP) void assign_tensor(ASSIGN_PARAMETERS, BASE_PARAMETERS,
+                                          global long *restrict index,
                                           global const STORED(B) *restrict b, struct rows base_rows,
                                           global float *restrict distance,
-                                          global const float2 *restrict packed_sizes)
+                                          global const float2 *restrict packed_sizes,
+                                          global float2 *restrict bounds,
+                                          global const uint *restrict moves)
 {
     const int mask = ~0U >> clz(max(s.segment_rows / RUN_ROWS, (uint)RUN) - 1);
     const struct schedule schedule = {end - first, 1, s.segment_rows, SLICES_A_ROW, SLICES_A_ROW};
@@ -126,21 +132,39 @@ kernel GROUP_OF(GROUP) void assign_tensor(ASSIGN_PARAMETERS, global long *restri
         const uint query = first + QUERY_OF(WARP_LANE % 4);
         if (WARP_LANE % 4 >= 2 * TILES || query >= end)
             continue;
-        const float limit = as_float(own.best) + slack;
-        if (as_float(own.second) > limit && own_total > 0x1p-100f && own_total < 0x1p100f) {
-            index[s.first_query + query] = own_row;
+        const ulong at = s.first_query + query;
+        float limit = as_float(own.best) + slack;
+        bool is_clear =
+            as_float(own.second) > limit && own_total > 0x1p-100f && own_total < 0x1p100f;
+        limit -= own_bias;
+        if (FOLLOWS_MOVES && bounds) {
+            const float error = 0.52f * slack, best = as_float(own.best) - own_bias;
+            struct leader leader = {own_row, best + error, as_float(own.second) - own_bias - error};
+            if (moves) {
+                const struct leader old = {index[at], bounds[at].x, bounds[at].y};
+                leader.row = moves[base_rows.count + own_row];
+                leader = leader_of_all(old, moves[old.row], leader, best - error);
+            }
+            is_clear = leader.lower > leader.upper;
+            bounds[at] = (float2)(leader.upper, is_clear ? leader.lower : -INFINITY);
+            own_row = leader.row;
+            limit = leader.upper + error;
+        }
+        if (is_clear) {
+            index[at] = own_row;
             if (MEASURES)
-                distance[s.first_query + query] = finish(own_total);
+                distance[at] = finish(own_total);
         } else {
             ambiguous[atomic_inc(status + STATUS_AMBIGUOUS)] =
-                (struct ambiguous_query){query, limit - own_bias};
+                (struct ambiguous_query){query, limit};
         }
     }
 }
 
 /* Takes the ambiguous queries from `first` to `end`, if there are that many. candidates[query][row
  * / 128][t] has a bit for each of the 32 of those rows that lane t scores. */
-kernel GROUP_OF(GROUP) void list_candidates(ASSIGN_PARAMETERS, global uint *restrict candidates)
+kernel GROUP_OF(GROUP) void list_candidates(ASSIGN_PARAMETERS, BASE_PARAMETERS,
+                                            global uint *restrict candidates)
 {
     const uint count = sub_sat(min(status[STATUS_AMBIGUOUS], end), first),
                words = s.segment_rows / 32;

@@ -12,7 +12,7 @@ SCREENS = ["warpgroups", "tensor", "product"]
 
 def search(client, queries, base, variant, k, **options):
     try:
-        if k == 1:
+        if k == 1 and "mask" not in options:
             return client.nearest(queries, base, **choose(variant), **options)
         return client.knn(queries, base, k, variant=variant, **options)
     except gcompute.UnsupportedError as error:
@@ -53,8 +53,8 @@ def test_sums_that_an_adder_may_truncate(client, rng, variant, metric):
         if rng.random() < 0.3:  # subnormal rows in the base, against large queries
             base[[0, 17, 34]] *= np.float32(2.0 ** rng.integers(-30, -20))
             base[50, 2] = -128
-        for k in (1, 2):
-            result = search(client, queries, base, variant, k, metric=metric)
+        for k, mask in [(1, {}), (2, {}), (1, {"mask": np.ones(len(base), bool)})]:
+            result = search(client, queries, base, variant, k, metric=metric, **mask)
             table = distances(queries, base, metric, np.longdouble) * (-1 if metric == "dot" else 1)
             found = np.take_along_axis(table, result.index.reshape(-1, k), 1)
             best = np.sort(table, 1)[:, :k]

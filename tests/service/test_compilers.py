@@ -53,7 +53,6 @@ BUILT_BY_OTHER_TESTS = {
             "kmeans/seed.cl",
             "primitives/scales.cl",
             "kmeans/shortlist.cl",
-            "kmeans/args.h",
         ),
     ]
 }
@@ -81,7 +80,7 @@ def requests():
     yield "knn", {"queries": ones(9, 3), "points": ones(300, 3), "k": 8}
     yield "dbscan", {"points": ones(300, 3), "eps": 1}
     yield "cluster_sums", {"points": ones(300, 40), "centroids": ones(5, 40)}
-    yield "kmeans", {"points": ones(3, 300, 8), "init": ones(3, 5, 8), "max_iter": 2}
+    yield "kmeans", {"points": ones(3, 300, 8), "init": ones(3, 50, 8), "max_iter": 2}
     yield "kmeans", {"points": ones(300, 40), "k": 5, "n_init": 1, "max_iter": 2}
     for array, axis in [(ones(9000, 4), 0), (ones(9000, 3, dtype="i8"), 1)]:
         yield "reduce", {"input": array, "ops": ["sum", "argmin", "var", "rms"], "axis": axis}

@@ -291,6 +291,22 @@ def test_skipping_points_changes_nothing(client, rng, data):
     )
 
 
+@pytest.mark.parametrize("variant", ["warpgroups", "tensor"])
+def test_screening_only_the_centroids_that_moved_changes_no_bit(stepping_client, rng, variant):
+    for columns, metric in [(100, "sqeuclidean"), (300, "cosine")]:
+        points = (rng.standard_normal((20_001, 5)) @ rng.standard_normal((5, columns))).astype("f4")
+        args = {"init": points[:700].copy(), "tol": 0, "metric": metric}
+        args["init"][5] = args["init"][4]  # so that one is empty
+        try:
+            got = stepping_client.kmeans(points, variant=variant, **args)
+        except gcompute.UnsupportedError as error:
+            pytest.skip(str(error))
+        want = stepping_client.kmeans(points, variant="tiled", **args)
+        assert got.iterations == want.iterations and got.counters["skipped"] > 3 * len(points)
+        assert_array_equal(got.labels, want.labels)
+        assert_array_equal(got.centroids, want.centroids)
+
+
 @pytest.mark.parametrize(("k", "variant"), [(5, "auto"), (40, "auto"), (5, "quantised")])
 def test_spherical(client, rng, k, variant):
     points = random_array(rng, (1500, 36)) * rng.lognormal(0, 3, (1500, 1)).astype("f4")

@@ -4,7 +4,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import gcompute
 from support.daemon import choose
-from support.oracle import random_array
+from support.oracle import distances, random_array
 
 
 def each_as_if_alone(client, how, points, **args):
@@ -50,6 +50,31 @@ def test_ties_and_equal_rows(client, rng):
     points[1] = 7
     result = each_as_if_alone(client, {}, points, init=points[:, :6].copy(), tol=0)
     assert [warning[:27] for warning in result.warnings] == ["problem 1: only 1 of the 6 "]
+
+
+@pytest.mark.parametrize(("dtype", "variant"), [("f4", "auto"), ("f4", "band"), ("f8", "band")])
+def test_many_centroids_are_screened_exactly(client, rng, dtype, variant):
+    usual, limits = rng.standard_normal((4500, 8)), np.finfo(dtype)
+    clouds = usual[:9].repeat(500, 0)
+    points = np.stack(
+        [
+            usual,
+            usual + 1e5,
+            usual.round(),
+            usual * limits.max**0.3,
+            usual * limits.tiny**0.3,
+            *(clouds + usual * spread for spread in (1e-2, 1e-3, 1e-5)),
+            np.vstack([usual[:-1] * 1e9, np.full(8, 1e36)]),
+        ]
+    ).astype(dtype)
+    init = points[:, ::-61].copy()
+    result = client.kmeans(points, init=init, max_iter=2, tol=0, **choose(variant))
+    assert not result.warnings
+    for rows, centroids, labels in zip(points, result.centroids, result.labels, strict=True):
+        assert_array_equal(labels, distances(rows, centroids).argmin(1))
+    moved = client.kmeans(points[:2], init=init[:2], max_iter=1, **choose(variant)).centroids[1]
+    labels = distances(points[1], init[1]).argmin(1)
+    assert_allclose(moved, [points[1, labels == j].mean(0, "f8") for j in range(len(moved))], 1e-7)
 
 
 def test_a_batch_of_one_keeps_its_axis(client, rng):

@@ -131,6 +131,20 @@ def test_metrics_from_bytes(client, rng, variant, metric):
             agree(client, *hard_data(rng)[name], variant, ks=[5], metric=metric)
 
 
+@pytest.mark.parametrize("variant", ["tiled", *ON_TENSOR_CORES])
+def test_hard_data_by_way_of_lists(client, rng, variant):
+    for queries, base in hard_data(rng).values():
+        base = np.tile(base, (-(-3000 // len(base)), 1))
+        agree(client, queries[:20], base, variant, ks=[3], mask=rng.random(len(base)) < 0.9)
+
+
+def test_the_limit_comes_from_exact_distances(client, rng):
+    """One from scores would allow for their error twice, and let several times as many through."""
+    queries, base = (rng.standard_normal((n, 768), "f4") for n in (4, 20_000))
+    result = agree(client, queries, base, "quantised", ks=[10], metric="cosine")
+    assert result.counters["judged"] < 110 * len(queries)
+
+
 def test_crowded_groups_are_thinned_out(client, rng):
     """A query's whole cluster is within the bound, and the first groups have many of its rows."""
     centres = random_array(rng, (100, 32)) * 1e4

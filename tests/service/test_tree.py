@@ -114,8 +114,8 @@ def test_what_is_not_finite_is_named(client, rng):
 
 
 def test_the_tree_stays_with_its_array_and_grows_with_it(client, rng):
-    points, queries = uniform(rng, 60_000), uniform(rng, 40)
-    rows, name = 40_001, client.put("cloud", points[:40_001])
+    points, queries = uniform(rng, 90_000), uniform(rng, 40)
+    rows, name = 70_001, client.put("cloud", points[:70_001])
     first, second = (client.nearest(queries, name) for _ in range(2))
     assert first.variant == "tree" and first.counters["prepared_rows"] == rows
     assert "prepared_rows" not in second.counters

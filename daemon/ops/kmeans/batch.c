@@ -16,24 +16,50 @@ bool batch_is_of_small_problems(const struct device *device, enum gc_metric metr
            ns <= (columns <= 16 ? 100 : 1) * SEARCH_OVERHEAD_NS;
 }
 
+static bool screens(const struct clusters *c)
+{
+    return clusters_k(c) >= 3 * SCREENED_RUN && c->points.columns >= 3 && c->points.columns <= 16;
+}
+
+struct buffer *batch_take_tables(struct run *run, const struct clusters *c)
+{
+    const uint64_t columns = c->points.columns;
+    const uint64_t values =
+        round_up(columns, SCREENED_RUN) + round_up(clusters_k(c), SCREENED_RUN) * (columns + 1);
+    return c->are_small && screens(c)
+               ? run_scratch(run, c->problem_count * values * gc_dtype_size(c->real))
+               : NULL;
+}
+
 static void assign_at_once(struct run *run, const struct clusters *c,
-                           const struct row_set *centroids)
+                           const struct row_set *centroids, struct buffer *tables)
 {
     const uint64_t n = clusters_n(c), k = clusters_k(c), columns = c->points.columns;
     const uint64_t group_size = !c->in_groups ? 1 : n < 512 ? 32 : 128;
-    const uint64_t lanes = !c->in_groups ? 16 : columns <= 16 && n >= 128 ? 4 : 1;
-    const uint64_t blocks = ceil_div(n, group_size * lanes);
+    const uint64_t together = !c->in_groups ? 16 : columns <= 16 && n >= 128 ? 4 : 1;
+    /* After a screen, a GPU's few doubtful points are best taken one by one. */
+    const uint64_t lanes = c->in_groups && screens(c) ? 1 : together;
+    const uint64_t each = run->device->has_few_registers
+                              ? 1
+                              : max_u64(together / lanes / (c->real == GC_FLOAT64 ? 2 : 1), 1);
+    const uint64_t blocks = ceil_div(n, group_size * lanes * each);
     struct program program = rows_program(
         &source_kmeans_batch, (struct measure){GC_SQEUCLIDEAN, c->real}, &c->points, centroids);
     program_define(&program, OPTION_COLUMNS, columns);
+    program_define(&program, OPTION_EACH, each);
     program_define(&program, OPTION_GROUP, group_size);
     program_define(&program, OPTION_LANES, lanes);
-    const double flops = (double)(group_size * lanes * k * (3 * columns + 8));
+    program_define(&program, OPTION_SCREENS, screens(c));
+    FOR_STEPS (step, run, .total = tables ? c->problem_count * round_up(k, SCREENED_RUN) : 0,
+               .granule = ITEM_GROUP, .bytes = 64.0 * (double)columns)
+        RUN_LAUNCH(run, &program, &kernel_centre_batch, ITEM_GROUPS(step.count),
+                   .centroids = centroids->buffer, .k = k, STEP_ARGS(step), .tables = tables);
+    const double flops = (double)(group_size * lanes * each * k * (3 * columns + 8));
     FOR_STEPS (step, run, .total = blocks * c->problem_count, .granule = run->device->compute_units,
                .flops = flops, .worst_flops = 8 * flops)
         RUN_LAUNCH(run, &program, &kernel_label_batch, step.count, group_size,
-                   .a = c->points.buffer, .centroids = centroids->buffer, .n = n, .k = k,
-                   .blocks = blocks, .live = c->live, .first_group = step.first,
+                   .a = c->points.buffer, .centroids = centroids->buffer, .tables = tables, .n = n,
+                   .k = k, .blocks = blocks, .live = c->live, .first_group = step.first,
                    .labels = c->labels);
 }
 
@@ -65,10 +91,10 @@ static void assign_one_by_one(struct run *run, const struct clusters *c,
 }
 
 void batch_assign(struct run *run, const struct clusters *c, const struct row_set *centroids,
-                  const bool *is_live)
+                  const bool *is_live, struct buffer *tables)
 {
     if (c->are_small)
-        assign_at_once(run, c, centroids);
+        assign_at_once(run, c, centroids, tables);
     else
         assign_one_by_one(run, c, centroids, is_live);
 }

@@ -10,4 +10,7 @@ bool batch_is_of_small_problems(const struct device *device, enum gc_metric metr
 
 /* `is_live` says for each cluster what `live` does, or is NULL. */
 void batch_assign(struct run *run, const struct clusters *c, const struct row_set *centroids,
-                  const bool *is_live);
+                  const bool *is_live, struct buffer *tables);
+
+/* The scratch that it needs for that, which may be NULL. */
+struct buffer *batch_take_tables(struct run *run, const struct clusters *c);

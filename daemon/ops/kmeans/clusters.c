@@ -8,6 +8,8 @@
 /* These keep a group's work short. */
 #define MOST_TOTALLED_VALUES (UINT64_C(1) << 21)
 #define MOST_SPAN 16384
+#define MOST_SHORT_COLUMNS 16
+#define SHORT_RUN_ROWS 4096
 
 /* Sizes the sort for c->n points, and returns the most runs that any number could take. */
 static uint64_t cut_runs(const struct run *run, struct clusters *c)
@@ -37,6 +39,15 @@ static uint64_t totalled_runs(const struct run *run, const struct clusters *c)
     return clamp_u64(most_pieces / c->k, 1, wanted);
 }
 
+/* The same for sum_short_rows, and for each problem. */
+static uint64_t short_runs(const struct run *run, const struct clusters *c)
+{
+    return c->in_groups && run->device->has_fp64 && c->points.columns <= MOST_SHORT_COLUMNS &&
+                   clusters_k(c) <= SHORT_ROWS_GROUP && !totalled_runs(run, c)
+               ? ceil_div(clusters_n(c), SHORT_RUN_ROWS)
+               : 0;
+}
+
 void clusters_begin(struct run *run, struct clusters *c)
 {
     const bool on_gpu = c->in_groups, has_fp64 = run->device->has_fp64;
@@ -64,7 +75,8 @@ void clusters_begin(struct run *run, struct clusters *c)
     c->ranks = run_scratch(run, c->n * sizeof(uint32_t));
     c->order = run_scratch(run, c->n * sizeof(uint32_t));
     c->starts = run_scratch(run, (c->k + 1) * 2 * sizeof(uint32_t));
-    const uint64_t pieces = max_u64(c->most_pieces, totalled_runs(run, c) * c->k);
+    const uint64_t pieces =
+        max_u64(c->most_pieces, max_u64(totalled_runs(run, c), short_runs(run, c)) * c->k);
     c->sums = run_scratch(run, pieces * (columns + 1) * sizeof(double));
     c->span = round_up(ceil_div(columns, ceil_div(2 * run->device->compute_units, c->k)), 8);
     c->span = min_u64(c->span, min_u64(columns, MOST_SPAN));
@@ -154,15 +166,53 @@ static void sum_in_groups(struct run *run, const struct clusters *c)
                    .runs = runs, .first_group = step.first, .sums = c->sums);
 }
 
+static void sum_short_rows(struct run *run, const struct clusters *c)
+{
+    const uint64_t runs = short_runs(run, c), groups = runs * c->problem_count;
+    struct program program = rows_program(
+        &source_kmeans_short_rows, (struct measure){c->metric, GC_FLOAT64}, &c->points, &c->points);
+    program_define(&program, OPTION_COLUMNS, round_up(c->points.columns, 4));
+    program_define(&program, OPTION_WEIGHTED, c->weights != NULL);
+    FOR_STEPS (step, run, .total = groups, .granule = 4 * run->device->compute_units,
+               .bytes = (double)(rows_bytes(&c->points) + 8 * c->n) / (double)groups + 4096)
+        RUN_LAUNCH(run, &program, &kernel_sum_short_rows, step.count, SHORT_ROWS_GROUP,
+                   CLUSTER_POINT_ARGS(c), .weights = c->weights, .scales = c->scales,
+                   .labels = c->labels, .starts = c->starts, .n = clusters_n(c), .k = clusters_k(c),
+                   .run_rows = SHORT_RUN_ROWS, .runs = runs, .first_group = step.first,
+                   .sums = c->sums);
+}
+
+static bool sums_in_runs(const struct run *run, const struct clusters *c)
+{
+    return !c->in_groups && run->device->has_fp64 && c->problem_count == 1 &&
+           !c->points.layout->column_major && c->k * ceil_div(c->points.columns, 8) <= RUN_TOTALS &&
+           c->n >= c->k * PIECE * run->device->compute_units;
+}
+
+bool clusters_sum_slowly(const struct run *run, const struct clusters *c)
+{
+    return c->points.columns > MOST_SHORT_COLUMNS && !sums_in_runs(run, c) &&
+           !totalled_runs(run, c);
+}
+
+void clusters_mark_changes(struct run *run, const struct clusters *c, bool is_first,
+                           struct buffer *summed, struct buffer *live)
+{
+    const uint64_t each = c->in_groups ? 1 : 64;
+    FOR_STEPS (step, run, .total = c->n, .granule = each * ITEM_GROUP, .bytes = 16)
+        RUN_LAUNCH(run, &c->program, &kernel_mark_changes, ITEM_GROUPS(ceil_div(step.count, each)),
+                   .labels = c->labels, .summed = summed, .is_first = is_first, .each = each,
+                   STEP_ARGS(step), .live = live);
+}
+
 void clusters_move(struct run *run, const struct clusters *c, const struct buffer *old,
                    struct buffer *moved)
 {
     const uint64_t columns = c->points.columns;
-    const bool in_runs = !c->in_groups && run->device->has_fp64 && c->problem_count == 1 &&
-                         !c->points.layout->column_major &&
-                         c->k * ceil_div(columns, 8) <= RUN_TOTALS &&
-                         c->n >= c->k * PIECE * run->device->compute_units;
-    (in_runs ? sum_runs : totalled_runs(run, c) ? sum_in_groups : sum_sorted)(run, c);
+    (sums_in_runs(run, c)    ? sum_runs
+     : totalled_runs(run, c) ? sum_in_groups
+     : short_runs(run, c)    ? sum_short_rows
+                             : sum_sorted)(run, c);
     const double cells = (double)(c->k * columns) + (double)(c->n * columns) / PIECE;
     FOR_STEPS (step, run, .total = c->change_count, .granule = run->device->compute_units,
                .bytes = 16 * cells / (double)c->change_count)

@@ -77,6 +77,14 @@ struct clusters clusters_of_piece(struct run *run, const struct clusters *c,
 /* Sets `counts` from `labels`. */
 void clusters_count(struct run *run, const struct clusters *c);
 
+/* Whether it pays to sum only the clusters that have changed. */
+bool clusters_sum_slowly(const struct run *run, const struct clusters *c);
+
+/* Adds to `live` those whose points differ from `summed`, and brings that up to date. It is a word
+ * for each point, and says nothing at first. */
+void clusters_mark_changes(struct run *run, const struct clusters *c, bool is_first,
+                           struct buffer *summed, struct buffer *live);
+
 /* Writes to `moved` the means by `labels`, over this piece and those before it, and
  * sets `changes`. */
 void clusters_move(struct run *run, const struct clusters *piece, const struct buffer *old,

@@ -108,6 +108,8 @@ void fit_begin(struct run *run, struct fit *fit, const struct call *call, uint64
     clusters_take_weights(run, c, call->in[IN_WEIGHTS]);
     if (!points.stream && c->problem_count == 1)
         searcher_prepare(run, &fit->searcher, call->variant, call->knobs, fit->search);
+    if (c->problem_count > 1)
+        fit->batch_tables = batch_take_tables(run, c);
     clusters_begin(run, c);
 }
 
@@ -121,6 +123,45 @@ void fit_take_centroids(struct run *run, struct fit *fit, const char *name)
              rows_bytes(&fit->search.base));
 }
 
+void fit_expect_passes(struct run *run, struct fit *fit)
+{
+    const struct clusters *c = &fit->clusters;
+    if (searcher_follows_moves(&fit->searcher))
+        fit->has_moved = run_host(run, c->k * sizeof *fit->has_moved);
+    else
+        fit->shortlists = shortlists_new(run, c, view_full_size(fit->call->in[IN_POINTS], c->n));
+    if (!c->points.stream && c->problem_count == 1 && clusters_sum_slowly(run, c)) {
+        fit->summed = run_scratch(run, c->n * sizeof(uint32_t));
+        fit->changed = run_scratch(run, c->k);
+    }
+}
+
+void fit_accept_move(struct run *run, struct fit *fit)
+{
+    const struct clusters *c = &fit->clusters;
+    shortlists_note_move(run, &fit->shortlists, c);
+    FOR_ON_HOST (change, run, fit->has_moved ? c->change_count : 0)
+        fit->has_moved[change % c->k] =
+            c->host_changes[change].moved != 0 || (change >= c->k && fit->has_moved[change % c->k]);
+    if (fit->changed)
+        run_fill(run, fit->changed, 0, 0, c->k);
+    struct buffer *old = fit->centroids;
+    fit->centroids = fit->moved;
+    fit->moved = old;
+}
+
+void fit_restart(struct fit *fit)
+{
+    fit_distrust_labels(fit);
+    fit->has_summed = false;
+}
+
+void fit_distrust_labels(struct fit *fit)
+{
+    shortlists_forget(&fit->shortlists);
+    fit->knows_move = false;
+}
+
 /* Points that stay on the device have one searcher, which is prepared once. */
 static void search(struct run *run, struct fit *fit, const struct clusters *part, bool with_costs)
 {
@@ -131,7 +172,8 @@ static void search(struct run *run, struct fit *fit, const struct clusters *part
         search_once(run, fit->call->variant, fit->call->knobs, piece, part->labels, costs);
         return;
     }
-    searcher_move_base(&fit->searcher, fit->centroids);
+    searcher_move_base(&fit->searcher, fit->centroids, fit->knows_move ? fit->has_moved : NULL);
+    fit->knows_move = true;
     searcher_search(run, &fit->searcher, part->labels, costs);
     /* Once every label is a valid one, finishing can wait for the pass that gives costs. */
     fit->unended_rows += part->n;
@@ -146,15 +188,22 @@ static void assign(struct run *run, struct fit *fit, struct clusters *part, bool
 {
     const struct row_set *centroids = &fit->search.base;
     if (part->problem_count > 1) {
-        batch_assign(run, part, centroids, fit->is_live);
-    } else if (shortlists_assign(run, &fit->shortlists, part, centroids)) {
-        part->live = fit->shortlists.live;
-    } else {
+        batch_assign(run, part, centroids, fit->is_live, fit->batch_tables);
+    } else if (!shortlists_assign(run, &fit->shortlists, part, centroids)) {
         search(run, fit, part, with_costs);
         return;
     }
     if (with_costs)
         clusters_measure_costs(run, part, centroids);
+}
+
+static void mark_changes(struct run *run, struct fit *fit, struct clusters *part)
+{
+    if (!fit->has_summed)
+        run_fill(run, fit->changed, 0, 1, part->k);
+    clusters_mark_changes(run, part, !fit->has_summed, fit->summed, fit->changed);
+    fit->has_summed = true;
+    part->live = fit->changed;
 }
 
 void fit_pass(struct run *run, struct fit *fit, unsigned tasks)
@@ -165,6 +214,8 @@ void fit_pass(struct run *run, struct fit *fit, unsigned tasks)
         struct clusters part = clusters_of_piece(run, c, &piece);
         if (tasks & ASSIGN)
             assign(run, fit, &part, tasks & WITH_COSTS);
+        if (tasks & MOVE_CENTROIDS && fit->changed)
+            mark_changes(run, fit, &part);
         if (tasks & MOVE_CENTROIDS)
             clusters_move(run, &part, fit->centroids, fit->moved);
     }

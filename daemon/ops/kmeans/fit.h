@@ -14,8 +14,13 @@ struct fit {
     uint64_t unended_rows;    /* searched since the last searcher_finish */
     struct shortlists shortlists;
     struct buffer *centroids, *moved;
+    bool *has_moved;                 /* for each centroid, if the searcher wants to know */
+    bool knows_move;                 /* nothing else has changed since the last search */
+    struct buffer *summed, *changed; /* for clusters_mark_changes, if that pays */
+    bool has_summed;
     struct gc_layout point_layout, centroid_layout;
     bool has_labels;
+    struct buffer *batch_tables;
     const bool *is_live; /* in a batch, the host's copy of the clusters' `live` */
 };
 
@@ -35,6 +40,18 @@ void fit_inspect_points(struct run *run, const struct fit *fit);
 
 /* Sets the centroids from the call's input, which has this name. */
 void fit_take_centroids(struct run *run, struct fit *fit, const char *name);
+
+/* Makes ready for many passes, which skip what cannot have changed since the one before. */
+void fit_expect_passes(struct run *run, struct fit *fit);
+
+/* Takes `moved` as the centroids. */
+void fit_accept_move(struct run *run, struct fit *fit);
+
+/* After the centroids have changed in any other way. */
+void fit_restart(struct fit *fit);
+
+/* The next pass then owes nothing to the last one's labels. */
+void fit_distrust_labels(struct fit *fit);
 
 enum { ASSIGN = 1, WITH_COSTS = 2, MOVE_CENTROIDS = 4 };
 void fit_pass(struct run *run, struct fit *fit, unsigned tasks);

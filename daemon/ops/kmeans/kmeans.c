@@ -270,10 +270,11 @@ static void kmeans_run(struct run *run, const struct call *call)
     }
     warn_of_empty_clusters(run, call, c, best.count);
     write_figures(run, call, c, &best);
-    run_count(run, "skipped", l.fit.shortlists.skipped);
+    const uint64_t skipped = l.fit.shortlists.skipped + searcher_skipped(&l.fit.searcher);
+    run_count(run, "skipped", skipped);
     run->remarks->passes *= copies;
-    run->remarks->spared_flops = call->plan->flops * (double)l.fit.shortlists.skipped /
-                                 (double)(c->n * max_u64(run->remarks->passes, 1));
+    run->remarks->spared_flops =
+        call->plan->flops * (double)skipped / (double)(c->n * max_u64(run->remarks->passes, 1));
 }
 
 const struct op op_kmeans = {&gc_method_kmeans, &nearest_family, kmeans_check,

@@ -8,7 +8,7 @@ void lloyd_begin(struct run *run, struct lloyd *l)
 {
     const struct clusters *c = &l->fit.clusters;
     l->outcomes = run_host(run, c->problem_count * sizeof *l->outcomes);
-    l->fit.shortlists = shortlists_new(run, c, view_full_size(l->fit.call->in[IN_POINTS], c->n));
+    fit_expect_passes(run, &l->fit);
     if (c->problem_count > 1) {
         l->is_live = run_host(run, c->k);
         l->live = run_scratch(run, c->k);
@@ -55,8 +55,9 @@ static bool repair(struct run *run, struct lloyd *l)
         if (empty == 0)
             continue;
         if (!has_costs) {
-            shortlists_forget(&l->fit.shortlists);
+            fit_distrust_labels(&l->fit);
             fit_pass(run, &l->fit, ASSIGN | WITH_COSTS);
+            fit_distrust_labels(&l->fit);
             has_costs = true;
         }
         const double cost = clusters_fill_empty(run, c, p, empty);
@@ -103,10 +104,7 @@ static bool iterate(struct run *run, struct lloyd *l)
         if (!l->outcomes[p].converged)
             l->outcomes[p].converged =
                 moved_by(run, c, p) <= l->args->tol * c->problems[p].variance;
-    shortlists_note_move(run, &fit->shortlists, c);
-    struct buffer *old = fit->centroids;
-    fit->centroids = fit->moved;
-    fit->moved = old;
+    fit_accept_move(run, fit);
     return mark_live(run, l);
 }
 
@@ -115,7 +113,7 @@ void lloyd_converge(struct run *run, struct lloyd *l)
     struct clusters *c = &l->fit.clusters;
     FOR_ON_HOST (p, run, c->problem_count)
         l->outcomes[p] = (struct outcome){NAN};
-    shortlists_forget(&l->fit.shortlists);
+    fit_restart(&l->fit);
     for (int64_t i = 0; i < l->args->max_iter && run_ok(run); i++) {
         const bool goes_on = iterate(run, l);
         run->done += !l->is_quiet;

@@ -33,7 +33,6 @@ struct shortlists shortlists_new(struct run *run, const struct clusters *c, uint
         return s;
     s.lists = run_scratch(run, c->n * SHORTLIST_BYTES);
     s.drifts = run_scratch(run, c->k * sizeof(double));
-    s.live = run_scratch(run, c->k);
     s.counts = run_scratch(run, 2 * sizeof(uint32_t));
     s.host_drifts = run_host(run, c->k * sizeof(double));
     return s;
@@ -140,7 +139,7 @@ static void make_lists(struct run *run, const struct shortlists *s, const struct
         FOR_STEPS (step, run, .total = some, .granule = l.items.in_group, .bytes = 256)
             RUN_ELEMENTWISE(run, &l.items, &kernel_write_shortlists, step, .index = index,
                             .distance = distance, .rows = rows, .first_row = first, STEP_ARGS(step),
-                            .lists = s->lists, .labels = c->labels, .live = s->live);
+                            .lists = s->lists, .labels = c->labels);
         run_release(run, mark);
     }
 }
@@ -165,8 +164,8 @@ static uint64_t follow_lists(struct run *run, const struct shortlists *s, const 
         RUN_LAUNCH(run, &l.items.program, &kernel_judge_shortlists,
                    ceil_div(step.count * l.subgroup, l.items.in_group), l.items.group_size,
                    .a = c->points.buffer, .b = centroids->buffer, .p = pair, .doubtful = c->ranks,
-                   STEP_ARGS(step), .lists = s->lists, .labels = c->labels, .live = s->live,
-                   .stale = c->order, .counts = s->counts);
+                   STEP_ARGS(step), .lists = s->lists, .labels = c->labels, .stale = c->order,
+                   .counts = s->counts);
     run_read(run, counts, s->counts, 0, sizeof counts);
     return counts[1];
 }
@@ -182,7 +181,6 @@ bool shortlists_assign(struct run *run, struct shortlists *s, const struct clust
         s->gap = usual_gap(run, c, centroids);
     if (!s->are_made && !(s->most_drift * s->least_life < s->gap))
         return false;
-    run_fill(run, s->live, 0, 0, c->k);
     const uint64_t stale = s->are_made ? follow_lists(run, s, c, centroids) : c->n;
     if (s->are_made && (double)stale * list_cost(c) > (double)c->n &&
         !(s->most_drift * s->least_life < s->gap)) {

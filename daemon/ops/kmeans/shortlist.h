@@ -6,7 +6,7 @@
 
 struct shortlists {
     struct buffer *lists; /* NULL if they would not pay */
-    struct buffer *drifts, *live, *counts;
+    struct buffer *drifts, *counts;
     double *host_drifts;
     double most_drift; /* of the last move; infinity if the labels have changed since in some other
                           way */
@@ -26,6 +26,6 @@ void shortlists_note_move(struct run *run, struct shortlists *s, const struct cl
 void shortlists_forget(struct shortlists *s);
 
 /* False if it would not pay, and then the points need a search. Otherwise it brings the labels up
- * to date, and marks in `live` the clusters that have changed. */
+ * to date. */
 bool shortlists_assign(struct run *run, struct shortlists *s, const struct clusters *c,
                        const struct row_set *centroids);

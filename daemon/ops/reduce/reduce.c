@@ -51,7 +51,7 @@ static int reduce_check(struct plan *plan, struct gc_error *err)
     const struct reduce_shape stored = reduce_shape_of(args);
     plan->streamable = !stored.copies_input && !stored.maps_places && !stored.skips_padding &&
                        !(args->axes.count && ndim);
-    plan->adds_in_fp64 = true;
+    plan->adds_in_fp64 = plan->writes_once = true;
     plan->needs_fp64 =
         input.dtype == GC_FLOAT64 && (args->skip_nan || (args->ops & ~(OP(SUM) | OP(MEAN))));
     plan->bytes = (double)gc_layout_bytes(&input);
@@ -85,5 +85,5 @@ static const struct variant *const variants[] = {
     &reduce_builtin.variant, NULL};
 static const struct family reduce_family = {"reduce", variants, reduce_features};
 
-const struct op op_reduce = {&gc_method_reduce, &reduce_family, reduce_check,
-                             reduce_run,        &reduce_test,   .writes_once = true};
+const struct op op_reduce = {&gc_method_reduce, &reduce_family, reduce_check, reduce_run,
+                             &reduce_test};

@@ -10,7 +10,6 @@
 #define CPU_PAIRS_EACH 64
 /* These keep a group short that settles a query by itself. */
 #define MOST_GROUPS_AT_ONCE (1 << 18)
-#define MOST_PAIRS_AT_ONCE 1024
 #define MOST_VALUES_AT_ONCE (1 << 20)
 
 static bool in_groups(const struct run *run, const struct searcher *s)
@@ -21,6 +20,14 @@ static bool in_groups(const struct run *run, const struct searcher *s)
 static uint64_t group_size(const struct run *run, const struct searcher *s)
 {
     return in_groups(run, s) ? min_u64(256, floor_pow2(run->device->max_group_size)) : 1;
+}
+
+/* With few queries, each has a compute unit to itself. */
+static uint64_t at_once_group_size(const struct run *run, const struct searcher *s)
+{
+    const bool is_alone =
+        run->device->ptx_level && s->search.queries.rows.count <= run->device->compute_units;
+    return group_size(run, s) * (is_alone ? 2 : 1);
 }
 
 static uint64_t vector_width(const struct run *run, const struct searcher *s,
@@ -87,8 +94,7 @@ static void make_programs(const struct run *run, const struct searcher *s, struc
                   &search->base, subgroup, &l->at_once);
     program_define(&l->at_once, OPTION_SCREEN, s->variant->screen);
     program_define(&l->at_once, OPTION_LANES, lanes);
-    program_define(&l->at_once, OPTION_GROUP, l->group_size);
-    program_define(&l->at_once, OPTION_MOST_ROOM, MOST_PAIRS_AT_ONCE);
+    program_define(&l->at_once, OPTION_GROUP, at_once_group_size(run, s));
     define_dtype(&l->at_once, OPTION_OUT, search->distance_dtype);
 }
 
@@ -181,21 +187,20 @@ bool lister_settle_at_once(struct run *run, struct searcher *s, const struct lis
     const struct search *search = &s->search;
     const uint64_t groups = screened->screen.segments * screened->lanes,
                    wanted = search->k + search->exclude_self;
-    const uint64_t room = min_u64(min_u64(l->capacity / chunk.count, MOST_PAIRS_AT_ONCE),
-                                  MOST_VALUES_AT_ONCE / search->queries.columns);
+    const uint64_t room = min_u64(LISTED_AT_ONCE, MOST_VALUES_AT_ONCE / search->queries.columns);
     if (search->k == 0 || 2 * wanted > min_u64(min_u64(l->group_size, groups / 4), room / 2) ||
         groups > MOST_GROUPS_AT_ONCE)
         return false;
     FOR_STEPS (step, run, .total = chunk.count, .granule = run->device->compute_units,
                .bytes = 8.0 * (double)groups, .flops = searcher_judging_flops(s, 2 * wanted),
                .worst_flops = searcher_judging_flops(s, room))
-        RUN_LAUNCH(run, &l->at_once, &kernel_settle_at_once, step.count, l->group_size,
+        RUN_LAUNCH(run, &l->at_once, &kernel_settle_at_once, step.count, at_once_group_size(run, s),
                    .a = search->queries.buffer, .b = search->base.buffer, .p = search_pair(search),
                    .best_two = screened->best_two, .sizes = screened->query_sizes,
                    .status = s->status, .s = screened->screen, .first_query = chunk.first,
                    .first = step.first, .k = search->k, .filter = search_filter(search),
-                   .visible = search->visible, .pairs = l->pairs, .room = room,
-                   .tallies = l->tallies, .index = index, .distance = distance);
+                   .visible = search->visible, .room = room, .tallies = l->tallies, .index = index,
+                   .distance = distance);
     run_read_later(run, l->host_tallies, l->tallies, 0, chunk.count * sizeof *l->host_tallies);
     searcher_read_status(run, s);
     uint64_t settled = 0;

@@ -75,14 +75,18 @@ struct packer {
 static struct packer packer_for(const struct run *run, const struct searcher *s,
                                 const struct row_set *set)
 {
-    const bool on_gpu = run->device->is_gpu;
+    const bool on_gpu = run->device->is_gpu || s->variant->is_for_gpus;
     const uint64_t rows_each = on_gpu ? 1 : 64;
+    const uint64_t subgroup = s->variant->screen == SCREEN_TENSOR                         ? 4
+                              : !on_gpu || set->layout->column_major || set->columns < 32 ? 1
+                              : set->columns < 128                                        ? 4
+                                                                                          : 16;
     const struct measure measure = {packed_metric(s),
                                     run->device->has_fp64 ? s->measure.real : GC_FLOAT32};
     struct packer packer = {rows_program(&source_search_pack, measure, set, set), on_gpu ? 256 : 1};
     define_centring(&packer.program, run->device, set);
-    packer.group_rows =
-        packer.group_size * rows_each / (s->variant->screen == SCREEN_TENSOR ? 4 : 1);
+    packer.group_rows = packer.group_size * rows_each / subgroup;
+    program_define(&packer.program, OPTION_SUBGROUP, subgroup);
     program_define(&packer.program, OPTION_SCREEN, s->variant->screen);
     program_define(&packer.program, OPTION_GROUP, packer.group_size);
     program_define(&packer.program, OPTION_ROWS_EACH, rows_each);
@@ -105,7 +109,7 @@ void pack_find_centring(struct run *run, const struct searcher *s, const struct 
 }
 
 static void pack(struct run *run, const struct searcher *s, const struct packed *p, bool is_base,
-                 uint64_t first, uint64_t count, uint64_t to)
+                 const struct buffer *chosen, uint64_t first, uint64_t count, uint64_t to)
 {
     const struct row_set *set = is_base ? &s->search.base : &s->search.queries;
     const struct packer packer = packer_for(run, s, set);
@@ -115,18 +119,24 @@ static void pack(struct run *run, const struct searcher *s, const struct packed 
                    packer.group_size, SET_ARGS(set, p->centre, s->status),
                    .first = first + step.first, .count = step.count, .to = to + step.first,
                    .padded_columns = p->padded_columns, .tile_rows = is_base ? p->tile_rows : 1,
-                   .is_base = is_base, .packed = is_base ? p->base : p->queries,
+                   .is_base = is_base, .chosen = chosen, .packed = is_base ? p->base : p->queries,
                    .sizes = is_base ? p->row_biases : p->query_sizes);
 }
 
 void pack_base(struct run *run, const struct searcher *s, const struct packed *p, uint64_t first,
                uint64_t count, uint64_t to)
 {
-    pack(run, s, p, true, first, count, to);
+    pack(run, s, p, true, NULL, first, count, to);
+}
+
+void pack_chosen(struct run *run, const struct searcher *s, const struct packed *p,
+                 const struct buffer *chosen, uint64_t first, uint64_t count)
+{
+    pack(run, s, p, true, chosen, first, count, 0);
 }
 
 void pack_queries(struct run *run, const struct searcher *s, const struct packed *p, uint64_t first,
                   uint64_t count)
 {
-    pack(run, s, p, false, first, count, 0);
+    pack(run, s, p, false, NULL, first, count, 0);
 }

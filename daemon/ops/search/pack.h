@@ -43,3 +43,8 @@ void pack_base(struct run *run, const struct searcher *searcher, const struct pa
                uint64_t first, uint64_t count, uint64_t to);
 void pack_queries(struct run *run, const struct searcher *searcher, const struct packed *packed,
                   uint64_t first, uint64_t count);
+
+/* The rows of the base that `chosen` lists as words, from its `first` on. One past the end stands
+ * for padding. */
+void pack_chosen(struct run *run, const struct searcher *searcher, const struct packed *packed,
+                 const struct buffer *chosen, uint64_t first, uint64_t count);

@@ -19,6 +19,7 @@ void request_plan(struct plan *plan, const struct gc_layout *queries, const stru
     plan->bytes = (double)(gc_layout_bytes(queries) + gc_layout_bytes(base));
     plan->streamable = 1U << IN_QUERIES | 1U << IN_BASE;
     plan->most_shared_rows = can_share(search_shape_of(plan)) ? MOST_SHARED_QUERIES : 0;
+    plan->writes_once = plan->most_shared_rows > 0; /* as it keeps no heap there */
 }
 
 struct search_shape request_shape(const struct plan *plan)

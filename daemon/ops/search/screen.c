@@ -6,6 +6,7 @@
 
 #define QUERY_TILE 6
 #define MOST_QUICK_HEAP_K 32
+#define LONG_CHUNK_NS 1e6
 #define TABLE_BYTES_A_ROW 16 /* that one block of queries may take, however many rows there are */
 #define MOST_SEGMENT_VALUES (1 << 23) /* which bounds a work-item's work, above the fewest rows */
 
@@ -21,17 +22,16 @@ struct program screen_program(const struct run *run, const struct searcher *s,
     return program;
 }
 
-/* A heap is quickest for small k, while there are queries enough to fill the device, each with few
- * candidates. */
+/* A heap is quickest for small k: in a small base, or on a CPU with a query for each core. */
 static bool settles_by_list(const struct run *run, const struct searcher *s)
 {
     const struct search *search = &s->search;
     const uint64_t rows = search->base.rows.count;
-    const bool is_few =
+    const bool suits_lists =
         view_full_size(search->resident, rows) > MOST_SEGMENT_ROWS &&
-        search->queries.rows.count < (run->device->is_gpu ? 4 : 1) * run->device->compute_units;
+        (run->device->is_gpu || search->queries.rows.count < run->device->compute_units);
     return rows <= MOST_LISTED_ROWS &&
-           (search->k == 0 || search->k > MOST_QUICK_HEAP_K || search->visible || is_few ||
+           (search->k == 0 || search->k > MOST_QUICK_HEAP_K || search->visible || suits_lists ||
             s->variant->screen == SCREEN_QUANTISED);
 }
 
@@ -303,13 +303,25 @@ static bool settle_by_list(struct run *run, struct searcher *s, struct screener 
     return !starts_again;
 }
 
+/* A GPU's chunks are long, so one block goes first to find out whether the groups are crowded. */
+static uint64_t first_chunk_queries(const struct run *run, const struct searcher *s,
+                                    const struct screener *c)
+{
+    const bool is_long =
+        searcher_screening_ns(run, s, c->packed.row_bytes, c->chunk_queries) > LONG_CHUNK_NS;
+    return run->device->is_gpu && c->lists && is_long && c->chunk_queries >= 4 * c->loop.query_block
+               ? c->loop.query_block
+               : c->chunk_queries;
+}
+
 void screener_search(struct run *run, struct searcher *s, struct buffer *index,
                      struct buffer *distance)
 {
     struct screener *c = s->state;
     const uint64_t queries = s->search.queries.rows.count;
     for (uint64_t first = 0; first < queries && run_ok(run);) {
-        const struct chunk chunk = {first, min_u64(c->chunk_queries, queries - first)};
+        const uint64_t most = first == 0 ? first_chunk_queries(run, s, c) : c->chunk_queries;
+        const struct chunk chunk = {first, min_u64(most, queries - first)};
         screen_chunk(run, s, c, chunk);
         if (!c->lists)
             settler_run(run, s, &c->settler, c->screened, chunk, index, distance);

@@ -38,9 +38,10 @@ void searcher_prepare(struct run *run, struct searcher *s, const struct variant 
         s->variant->prepare(run, s);
 }
 
-void searcher_move_base(struct searcher *s, struct buffer *base)
+void searcher_move_base(struct searcher *s, struct buffer *base, const bool *has_moved)
 {
     s->search.base.buffer = base;
+    s->has_moved = has_moved;
 }
 
 void searcher_search(struct run *run, struct searcher *s, struct buffer *index,

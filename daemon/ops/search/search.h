@@ -92,14 +92,30 @@ struct searcher {
     struct buffer *status;
     uint32_t last_status[STATUS_COUNT];
     bool knows_status; /* nothing has been launched since those were read */
+    const bool *has_moved;
+    bool follows_moves;
+    uint64_t skipped_pairs;
 };
 
 /* Takes all the workspace, and packs what will not change. */
 void searcher_prepare(struct run *run, struct searcher *searcher, const struct variant *variant,
                       const uint64_t *knobs, struct search search);
 
-/* With `base_moves`: the rows for the searches that follow. */
-void searcher_move_base(struct searcher *searcher, struct buffer *base);
+/* With `base_moves`: the rows for the next search. `has_moved` may be NULL. Otherwise it says which
+ * rows differ from those of the last search, whose answer must still be in `index`. */
+void searcher_move_base(struct searcher *searcher, struct buffer *base, const bool *has_moved);
+
+/* Whether it makes use of that, by screening only the rows that have moved. */
+static inline bool searcher_follows_moves(const struct searcher *searcher)
+{
+    return searcher->follows_moves;
+}
+
+/* What that has spared, counted in whole queries. */
+static inline uint64_t searcher_skipped(const struct searcher *searcher)
+{
+    return searcher->skipped_pairs / max_u64(searcher->search.base.rows.count, 1);
+}
 
 /* Fills `index` and `distance`, both [queries, k]; `distance` may be NULL, which is faster.
  * Places for which there are too few rows get -1 and infinity. By radius, both are NULL. */

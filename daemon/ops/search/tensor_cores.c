@@ -34,8 +34,9 @@ static void prepare_to_assign(struct run *run, struct searcher *s, struct tensor
     searcher_inspect_base(run, s, 0);
     c->packed = packed_new(run, s, c->loop.padded_columns, c->loop.tile_rows, rows);
     /* Short queries need no packing, but gain from it if they will be seen many times. */
-    c->holds_queries = (is_wide || (search->base_moves && search->repeats)) &&
-                       packed_can_hold(run, search, &c->packed, queries);
+    const bool moves_often = search->base_moves && search->repeats;
+    c->holds_queries =
+        (is_wide || moves_often) && packed_can_hold(run, search, &c->packed, queries);
     const bool packs_queries = is_wide || c->holds_queries;
     t->judge = judge_new(run, s, c->loop.query_block,
                          packs_queries && !c->holds_queries
@@ -50,7 +51,10 @@ static void prepare_to_assign(struct run *run, struct searcher *s, struct tensor
     program_define(&c->program, OPTION_WHOLE_SLICES, columns % TENSOR_SLICE == 0);
     program_define(&c->program, OPTION_MEASURES, measures);
     program_define(&c->program, OPTION_IS_PACKED, packs_queries);
+    program_define(&c->program, OPTION_FOLLOWS_MOVES, moves_often && !measures);
     pack_find_centring(run, s, &c->packed);
+    if (moves_often && !measures)
+        moves_prepare(run, s, &t->moves, &c->packed);
     if (packs_queries)
         packed_add_queries(run, &c->packed, c->holds_queries ? queries : t->judge.chunk_queries);
     if (c->holds_queries)
@@ -67,8 +71,7 @@ void tensor_cores_prepare(struct run *run, struct searcher *s)
 }
 
 #define ASSIGN_ARGS                                                                                \
-    SET_ARGS(&search->queries, c->packed.centre, s->status), .base = c->packed.base,               \
-        .row_biases = c->packed.row_biases, .s = screen, .ambiguous = t->judge.ambiguous,          \
+    SET_ARGS(&search->queries, c->packed.centre, s->status), .ambiguous = t->judge.ambiguous,      \
         .packed = c->packed.queries, .first_packed = c->holds_queries ? 0 : screen.first_query,    \
         STEP_ARGS(step)
 
@@ -84,13 +87,20 @@ static void assign_chunk(struct run *run, struct searcher *s, struct screen scre
                  bytes = (double)(search->queries.columns * gc_dtype_size(s->measure.real));
     if (c->packed.queries && !c->holds_queries)
         pack_queries(run, s, &c->packed, chunk.first, round_up(chunk.count, block));
+    const struct moves *moves = &t->moves;
+    const struct packed *met = moves->padded_rows ? &moves->packed : &c->packed;
+    struct screen first_screen = screen;
+    if (moves->padded_rows)
+        first_screen.segment_rows = moves->padded_rows;
     FOR_STEPS (step, run, .total = chunk.count, .granule = block * run->device->compute_units,
-               .bytes = bytes, .flops = flops) {
+               .bytes = bytes,
+               .flops = searcher_screening_flops(s, min_u64(first_screen.segment_rows, rows))) {
         RUN_LAUNCH(run, &c->program, &kernel_assign_tensor,
                    main_loop_groups(&c->loop, run->device, step.count, 1), c->loop.group_size,
-                   ASSIGN_ARGS, .index = index, .b = search->base.buffer,
-                   .base_rows = search->base.rows, .distance = distance,
-                   .packed_sizes = c->packed.query_sizes);
+                   ASSIGN_ARGS, .base = met->base, .row_biases = met->row_biases, .s = first_screen,
+                   .bounds = moves->bounds, .moves = moves->padded_rows ? moves->table : NULL,
+                   .index = index, .b = search->base.buffer, .base_rows = search->base.rows,
+                   .distance = distance, .packed_sizes = c->packed.query_sizes);
         search_report(run, search, chunk, (double)(step.first + step.count) / (double)chunk.count);
     }
     /* Asking how many are ambiguous is only worth the wait where it saves launches. */
@@ -104,7 +114,8 @@ static void assign_chunk(struct run *run, struct searcher *s, struct screen scre
                .bytes = bytes, .flops = flops, .worst_flops = searcher_judging_flops(s, rows)) {
         RUN_LAUNCH(run, &c->program, &kernel_list_candidates,
                    main_loop_groups(&c->loop, run->device, step.count, 1), c->loop.group_size,
-                   ASSIGN_ARGS, .candidates = t->judge.candidates);
+                   ASSIGN_ARGS, .base = c->packed.base, .row_biases = c->packed.row_biases,
+                   .s = screen, .candidates = t->judge.candidates);
         judge_ambiguous(run, s, &t->judge, screen, (struct chunk){step.first, step.count}, index,
                         distance);
     }
@@ -115,13 +126,14 @@ static void assign(struct run *run, struct searcher *s, struct buffer *index,
                    struct buffer *distance)
 {
     const struct search *search = &s->search;
-    const struct tensor_cores *t = s->state;
+    struct tensor_cores *t = s->state;
     const uint64_t queries = search->queries.rows.count;
     struct screen screen = {.segments = 1,
                             .segment_rows = (uint32_t)round_up(search->base.rows.count, TILE_ROWS),
                             .columns = (uint32_t)search->queries.columns,
                             .padded_columns = (uint32_t)t->screener.loop.padded_columns};
     pack_base(run, s, &t->screener.packed, 0, screen.segment_rows, 0);
+    moves_pack(run, s, &t->moves);
     for (; screen.first_query < queries && run_ok(run); screen.first_query += screen.queries) {
         screen.queries = min_u64(t->judge.chunk_queries, queries - screen.first_query);
         assign_chunk(run, s, screen, index, distance);

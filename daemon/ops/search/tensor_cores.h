@@ -4,12 +4,14 @@
 #pragma once
 
 #include "daemon/ops/search/judge.h"
+#include "daemon/ops/search/moves.h"
 #include "daemon/ops/search/screen.h"
 
 struct tensor_cores {
     struct screener screener; /* when it assigns, only its program, loop and packed rows are used */
     bool assigns;
     struct judge judge;
+    struct moves moves;
 };
 
 /* The first half of `prepare`. The variant then sets the screener's main loop. */
