@@ -31,10 +31,19 @@ def some_rows(count: int) -> Any:
 def check_nearest(
     queries: Rows, points: Rows, period: float | None, output: Callable[[str], Any]
 ) -> None:
-    found = {name: output(name) for name in ("index", "distance")}
-    for rows in some_rows(len(queries)).reshape(-1, 4):
-        some = {name: values[rows] for name, values in found.items()} | {"variant": "tree"}
-        oracle.check_neighbours(some, queries[rows], points, "euclidean", period)
+    """Against the points that are no farther along the first axis than the last neighbour is."""
+    index, distance = (output(name).reshape(len(queries), -1) for name in ("index", "distance"))
+    along = points[:, 0].astype(np.float64)
+    for row in some_rows(len(queries)):
+        apart = abs(along - queries[row, 0])
+        apart = np.minimum(apart, period - apart) if period else apart
+        near = np.union1d(np.flatnonzero(apart <= 1.001 * distance[row, -1]), index[row])
+        found = {
+            "index": near.searchsorted(index[row]),
+            "distance": distance[row],
+            "variant": "tree",
+        }
+        oracle.check_neighbours(found, queries[[row]], points[near], "euclidean", period)
 
 
 def knn(

@@ -70,20 +70,26 @@ def peers_of(kind: str, queries: Rows, base: Rows, k: int) -> Peers:
     return peers | ({"FlashLib in float16": in_flashlib} if k <= 32 else {})
 
 
-def knn(kind: str, count: int, k: int = 10, metric: str = "cosine", **data: Any) -> Job:
-    queries, base = vectors(kind, **data)
-    queries = queries[:count]
+def grader(queries: Rows, base: Rows, k: int, metric: str) -> Callable[[Any], int]:
+    """It counts the rows that have a neighbour farther than the true k-th. Order does not count."""
     truth = true_neighbours(queries, base, k, metric)
 
     def wrong_rows(index: Any) -> int:
-        """Those with a neighbour that is farther than the true k-th. Order does not count."""
-        index = np.asarray(index.cpu() if hasattr(index, "cpu") else index).reshape(count, k)
+        index = np.asarray(index.cpu() if hasattr(index, "cpu") else index).reshape(truth.shape)
         differ = np.flatnonzero((np.sort(index) != np.sort(truth)).any(1))
         farthest = [
             [oracle.distances(queries[[i]], base[rows[i]], metric).max() for rows in (index, truth)]
             for i in differ
         ]
         return sum(found > true for found, true in farthest)
+
+    return wrong_rows
+
+
+def knn(kind: str, count: int, k: int = 10, metric: str = "cosine", **data: Any) -> Job:
+    queries, base = vectors(kind, **data)
+    queries = queries[:count]
+    wrong_rows = grader(queries, base, k, metric)
 
     def check(output: Callable[[str], Any]) -> None:
         assert wrong_rows(output("index")) == 0
@@ -105,8 +111,10 @@ def duplicates(kind: str) -> Job:
 
     def check(output: Callable[[str], Any]) -> None:
         offsets, index = output("offsets"), output("index")
-        for row in range(0, len(base), len(base) // 16):
-            within = np.flatnonzero(oracle.distances(base[[row]], base, "cosine") <= 0.05)
+        rows = np.arange(0, len(base), len(base) // 64)
+        for row, products in zip(rows, base[rows] @ base.T, strict=True):
+            near = np.flatnonzero(products > 0.9)
+            within = near[oracle.distances(base[[row]], base[near], "cosine")[0] <= 0.05]
             assert sorted(index[offsets[row] : offsets[row + 1]]) == within.tolist()
 
     def in_faiss() -> Action:
@@ -126,7 +134,9 @@ def serving(bench: Bench) -> Iterator[list[str]]:
     name = bench.client.put("corpus", base, device=bench.device).name
     files = [bench.socket.parent / name for name in ("queries", "answers")]
     queries[:256].tofile(files[0])
-    true_neighbours(queries[:256], base, 10, "cosine").tofile(files[1])
+    answers = bench.client.knn(queries[:256], name, 10, metric="cosine").index
+    assert grader(queries[:256], base, 10, "cosine")(answers) == 0
+    answers.tofile(files[1])
     for in_flight in (1, 64):
         for _ in range(2):
             rate, median, _ = from_c(bench, 1, in_flight, "knn", name, *files, 256)
@@ -151,7 +161,7 @@ def growing(bench: Bench) -> Iterator[list[str]]:
 
     def checked_time(action: Action) -> str:
         took_us = median_us(partial(wall_us, action))
-        assert np.array_equal(search(), true_neighbours(queries[:1], base[:rows], 10, "cosine"))
+        assert grader(queries[:1], base[:rows], 10, "cosine")(search()) == 0
         return show(took_us)
 
     yield ["append 1000 rows, then one query", checked_time(grow_and_search)]

@@ -16,6 +16,7 @@ gpu radius tree: width=8 group=64
 gpu dbscan tree: width=8 group=64
 gpu reduce wide: groups=8 depth=4
 gpu stencil pencil: planes=8 across=32
+gpu eval blocks: group=128 planes=2 rounds=4
 
 # Intel's GPUs: the most that their compiler keeps in registers.
 intel nearest tiled: each=4

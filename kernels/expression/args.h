@@ -21,4 +21,5 @@
 struct pass_tiles {
     uint64_t count;          /* of cells */
     struct divisor along[3]; /* how many tiles lie along each of the last three axes */
+    uint64_t reversed_tiles; /* if not 0, a GPU goes through that many from last to first */
 };

@@ -49,7 +49,8 @@ kernel GROUP_OF(GROUP) void take_blocks(PASS_PARAMETERS)
     local long shared[GROUP];
     local uint bins[COUNTS_LOCALLY ? LOCAL_BINS : 1];
     const uint id = get_local_id(0);
-    const ulong tile = first_tile + get_group_id(0);
+    const ulong turn = first_tile + get_group_id(0),
+                tile = t.reversed_tiles ? t.reversed_tiles - 1 - turn : turn;
     const bool is_clear = false;
     place_t first[AXES], at[AXES];
     BEGIN_TILE

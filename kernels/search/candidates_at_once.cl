@@ -10,7 +10,7 @@
 #pragma options OUT
 
 #define RANKED (GROUP < RANKED_AT_ONCE ? GROUP : RANKED_AT_ONCE)
-#define TOGETHER (SUBGROUP > 1 ? SEVERAL : 1)
+#define TOGETHER (SUBGROUP > 1 ? 2 : 1)
 #define MOST_KEPT 768
 #define NO_EDGE ((struct pair){F64(INFINITY), 0, NO_ROW})
 
@@ -72,15 +72,14 @@ INLINE uint judge_rows(global const STORED(A) * a, global const STORED(B) * b,
     clear_words(kept_count, 1);
     for (uint first = get_local_id(0) / SUBGROUP * TOGETHER; first < count;
          first += GROUP / SUBGROUP * TOGETHER) {
-        ulong some[SEVERAL];
-        float64 exact[SEVERAL];
+        ulong some[2];
+        float64 exact[2];
         UNROLLED (n, TOGETHER)
             some[n] = min((ulong)rows[min(first + n, count - 1)], p.b.count - 1);
-        if (TOGETHER > 1) {
-            exact_several(a, b, p, i, some, exact);
-        } else {
+        if (TOGETHER > 1)
+            exact_two(a, b, p, i, some, exact);
+        else
             exact_one(a, b, p, i, some, exact);
-        }
         UNROLLED (n, TOGETHER) {
             const struct pair pair = {key_of(exact[n]), 0, some[n]};
             if (SUBGROUP_LANE > 0 || first + n >= count || pair_is_before(edge, pair))

@@ -150,6 +150,8 @@ static void launch(struct run *run, const struct stepper *s, const struct launch
     const struct kernel *kernel = &t->kernel->kernel;
     const uint64_t count = shape_count(&l->pass->domain), tiles = count_tiles(&l->pass->domain, t);
     __typeof__(*t->kernel->arguments) arguments = {.numbers = numbers, .t.count = count};
+    /* Each step begins where the last one ended, among cells that are still in the cache. */
+    arguments.t.reversed_tiles = s->steps_left % 2 ? tiles : 0;
     for (int axis = 0; axis < 3; axis++)
         arguments.t.along[axis] = divisor_of(ceil_div(t->grid[axis], t->tile[axis]));
     memcpy((char *)&arguments + kernel->parameters[0].offset, (const void *)l->sources,
