@@ -1,11 +1,12 @@
 """Times a job and its peers the same way."""
 
+import contextlib
 import statistics
 import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from socket import AF_UNIX
+from socket import AF_UNIX, MSG_DONTWAIT
 from socket import socket as Socket
 from typing import Any
 
@@ -100,7 +101,8 @@ class Bench:
     def _exchange(self, message: bytes) -> None:
         self._bare.sendall(message)
         while not (reply := next(self._replies, None)):
-            self._replies.feed(self._bare.recv(1 << 16))
+            with contextlib.suppress(BlockingIOError):  # it spins, as the C library does
+                self._replies.feed(self._bare.recv(1 << 16, MSG_DONTWAIT))
         assert not reply[2], reply[2]
 
     def check(self, job: Job, result: gcompute.Result) -> None:

@@ -10,21 +10,16 @@ cpu stencil turned: down=16 across=256 tile_kib=256
 cpu stencil rows: planes=32 cells=8192
 
 # Any GPU. These are not measured: they ask for plenty of small groups, which most like.
-gpu nearest tree: width=8 group=64
-gpu knn tree: width=8 group=64
+gpu nearest tree: width=8 group=64 packet=32
+gpu knn tree: width=8 group=64 packet=32
 gpu radius tree: width=8 group=64
 gpu dbscan tree: width=8 group=64
 gpu reduce wide: groups=8 depth=4
 gpu stencil pencil: planes=8 across=32
-gpu eval blocks: group=128 planes=2 rounds=4
+gpu eval blocks: planes=2 rounds=4
+gpu eval blocks order8: group=128 planes=4 rounds=1
 
 # Intel's GPUs: the most that their compiler keeps in registers.
-intel nearest tiled: each=4
-intel knn tiled: each=4
-intel radius tiled: each=4
-intel dbscan tiled: each=4
-intel kmeans tiled: each=4
-intel cluster_sums tiled: each=4
 intel reduce wide: depth=2
 
 # The H100 and H200.

@@ -13,7 +13,7 @@
 
 /* Sleeping and waking cost as much as a small job. So with cores to spare, a lone request is polled
  * for this long, if the one before it took no longer. */
-#define SPIN_NS 200000
+#define SPIN_NS 2000000 /* for a reply, if the last came as soon */
 #define FEWEST_CORES_TO_SPIN 8
 
 gc_client *gc_client_new(const char *socket_path)

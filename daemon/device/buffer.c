@@ -302,16 +302,11 @@ int buffer_import(struct device *device, int fd, uint64_t size_bytes, struct buf
                                    0,         0};
     cl_int status;
     cl_mem mem = create(driver->context, properties, CL_MEM_READ_WRITE, size_bytes, NULL, &status);
-    /* The driver takes the size on trust until the buffer is first used. */
-    char last;
-    if (mem && (status = clEnqueueReadBuffer(driver->housekeeping, mem, CL_TRUE, size_bytes - 1, 1,
-                                             &last, 0, NULL, NULL)) == CL_SUCCESS)
+    if (status ==
+        CL_SUCCESS) /* NVIDIA's returns a buffer even as it fails, whose use would crash */
         return adopt(device, mem, MOVE(buffer), out);
-    if (mem)
-        clReleaseMemObject(mem);
-    else
-        close(given);
-    driver_fail(mem ? "clEnqueueReadBuffer" : "clCreateBufferWithProperties", status, err);
+    close(given);
+    driver_fail("clCreateBufferWithProperties", status, err);
     gc_error_prefix(err, "the descriptor is not %s of the memory of %s",
                     gc_size_text(size_bytes).text, device->id);
     return err->code = GC_ERR_INVALID;

@@ -7,7 +7,7 @@
 #define MOST_ROW_BYTES (2 * MIB) /* which are copied under the lock */
 #define MOST_STEPS 4 /* that others may add to a short job; or to a long one, times its own */
 
-static bool can_share(const struct job *job)
+bool batch_can_take(const struct job *job)
 {
     bool can = job->plan.most_shared_rows && !job->runs_alone && job->weight != ALONE &&
                !job->method->is_benchmark && !job->named_variant && !job->options.progress &&
@@ -31,7 +31,7 @@ static bool admit(void *context, struct job *job)
 {
     struct batch *batch = context;
     const struct job *first = batch->members[0].job;
-    if (job->op != first->op || batch->count == MAX_MEMBERS || !can_share(job))
+    if (job->op != first->op || batch->count == MAX_MEMBERS || !batch_can_take(job))
         return false;
     struct gc_layout *all = &rows_of(batch)->layout;
     const struct gc_layout *own = &job->inputs[0].wire.layout;
@@ -80,7 +80,7 @@ static void make_job(const struct device_scheduler *ds, struct batch *batch)
 struct batch *batch_gather(struct device_scheduler *ds, struct job *first)
 {
     AUTO_FREE struct batch *batch =
-        ds->load > ds->running + 1 && can_share(first) ? malloc(sizeof *batch) : NULL;
+        ds->load > ds->running + 1 && batch_can_take(first) ? malloc(sizeof *batch) : NULL;
     if (!batch)
         return NULL;
     batch->args = *first->plan.args;

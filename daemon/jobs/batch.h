@@ -20,6 +20,9 @@ struct batch {
     } members[MAX_MEMBERS];
 };
 
+/* It needs no lock. */
+bool batch_can_take(const struct job *job);
+
 /* Takes the jobs that can join `first` out of the queue, and counts them as running. NULL if there
  * are none. */
 struct batch *batch_gather(struct device_scheduler *ds, struct job *first);

@@ -21,8 +21,10 @@ struct operand {
 bool operands_overlap(const struct operand *a, const struct operand *b);
 
 /* How long a job is expected to take: a few driver calls, a step, under a second, or more. One that
- * is ALONE found no room beside others. */
-enum weight { TINY = 1, SHORT = 2, MEDIUM = 4, LONG = 8, ALONE = 16 };
+ * is JOINABLE is short, and can share a pass with others. One that is ALONE found no room beside
+ * others. */
+enum weight { TINY = 1, SHORT = 2, JOINABLE = 4, MEDIUM = 8, LONG = 16, ALONE = 32 };
+#define SMALL (TINY | SHORT | JOINABLE)
 #define STEPPED (MEDIUM | LONG | ALONE)
 
 struct job {

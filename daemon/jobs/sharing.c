@@ -1,5 +1,6 @@
 #include "daemon/jobs/sharing.h"
 
+#include "daemon/jobs/batch.h"
 #include "daemon/jobs/placement.h"
 #include "daemon/jobs/stage.h"
 
@@ -9,6 +10,9 @@
 #define MEDIUM_NS 5e8
 #define SHORT_OVERRUN_NS 250000000
 #define MEDIUM_OVERRUN_NS 2000000000
+/* One has the device while another is begun or ended. More would only make each pass serve fewer.
+ */
+#define JOINABLE_PLACES 2
 #define BENCHMARK_SLOWNESS 30 /* all of a job's variants, beside its best */
 
 enum weight sharing_weigh(const struct device_scheduler *ds, const struct job *job)
@@ -23,6 +27,7 @@ enum weight sharing_weigh(const struct device_scheduler *ds, const struct job *j
     return cost_ns > MEDIUM_NS                         ? LONG
            : cost_ns > ds->step_ns                     ? MEDIUM
            : job->device->is_gpu && cost_ns <= TINY_NS ? TINY
+           : batch_can_take(job)                       ? JOINABLE
                                                        : SHORT;
 }
 
@@ -98,8 +103,9 @@ struct job *sharing_next(struct device_scheduler *ds)
 
     const uint64_t queues = ds->scheduler->queues, places = max_u64(queues - 1, 1);
     unsigned small = 0, weights[GC_HIGH + 1];
-    if (sharing_running(ds, TINY | SHORT, GC_LOW) < queues)
-        small = SHORT | (now_ns() - ds->tiny_since_ns > TINY_PATIENCE_NS ? TINY : 0);
+    if (sharing_running(ds, SMALL, GC_LOW) < queues)
+        small = SHORT | (now_ns() - ds->tiny_since_ns > TINY_PATIENCE_NS ? TINY : 0) |
+                (sharing_running(ds, JOINABLE, GC_LOW) < JOINABLE_PLACES ? JOINABLE : 0);
     for (enum gc_priority priority = GC_LOW; priority <= GC_HIGH; priority++) {
         weights[priority] = small;
         for (unsigned weight = MEDIUM; weight <= LONG && !has_lone_job(ds, priority); weight *= 2)
@@ -124,7 +130,7 @@ bool sharing_reweigh(struct job *job, uint64_t ran_ns)
 void sharing_give_way(struct device_scheduler *ds, const struct job *job)
 {
     const enum gc_priority priority = job->options.priority;
-    const unsigned lighter = job->weight == MEDIUM ? TINY | SHORT : TINY | SHORT | MEDIUM;
+    const unsigned lighter = job->weight == MEDIUM ? SMALL : SMALL | MEDIUM;
     const uint64_t peers = sharing_running(ds, job->weight, priority);
     const uint64_t until_ns = now_ns() + (2 * peers - 1) * (uint64_t)ds->step_ns;
     while (job->weight >= MEDIUM && !job->stop_code) {

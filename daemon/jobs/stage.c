@@ -99,7 +99,9 @@ static bool make_buffer(const struct job *job, struct run *run, const struct ope
         *out = run_buffer(run, size_of(operand));
         return false;
     }
-    if (device_memory(operand))
+    if (device_memory(operand) && operand->wire.place.offset == 0)
+        *out = buffer_ref(device_memory(operand));
+    else if (device_memory(operand))
         buffer_part(device_memory(operand), operand->wire.place.offset, size_of(operand), out,
                     run->err);
     else if (buffer_view(run->device, host_bytes(operand), size_of(operand), region_unref,

@@ -192,10 +192,12 @@ static int start_job(struct request *request, struct gc_pack *reply, struct gc_e
         placement_choose(job, server->devices, server->scheduler, err) < 0 ||
         disk_writer_check(request, err) < 0)
         return err->code;
-    if (!job->options.dry_run)
-        return scheduler_submit(server->scheduler, job, server->config.max_jobs, err) < 0
-                   ? err->code
-                   : REQUEST_PENDING;
+    if (!job->options.dry_run) {
+        if (scheduler_submit(server->scheduler, job, server->config.max_jobs, err) < 0)
+            return err->code;
+        server->submitted_jobs++;
+        return REQUEST_PENDING;
+    }
     result_pack(reply, job, &scheduler_profile(server->scheduler, job->device)->ceilings, NULL);
     return 0;
 }

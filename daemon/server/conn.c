@@ -242,6 +242,8 @@ void conn_open(struct server *server, int fd)
         close(fd);
         return;
     }
+    /* So that a large reply waits for its reader less often. The system caps it. */
+    setsockopt(fd, SOL_SOCKET, SO_SNDBUF, &(int){MIB}, sizeof(int));
     conn->server = server;
     conn->fd = fd;
     conn->poll.data = conn;

@@ -10,6 +10,7 @@
 
 #define TICK_MS 250
 #define DRAIN_MS 30000
+#define SPINS_FOR_A_JOB 10
 
 static void on_acceptable(uv_poll_t *handle, int status, int events)
 {
@@ -71,6 +72,7 @@ static void collect_jobs(struct server *server)
     for (struct job *job; (job = scheduler_progress(server->scheduler, &done, &total));)
         request_report_progress(job->owner, done, total);
     for (struct job *job; (job = scheduler_collect(server->scheduler));) {
+        server->submitted_jobs--;
         if (device_is_lost(job->device) && !server->device_failed) {
             log_error("%s is lost: %s", job->device->id, job->err.message);
             server->device_failed = true;
@@ -86,10 +88,14 @@ static void on_jobs_done(uv_async_t *handle)
     collect_jobs(handle->loop->data);
 }
 
+/* Waking takes as long as a tenth of a short job, so it stays up longer for one that is under way.
+ */
 static void on_awake(uv_idle_t *handle)
 {
     struct server *server = handle->loop->data;
-    if (now_ns() > server->awake_until_ns) {
+    const uint64_t patience_ns =
+        scheduler_spin_ns(server->scheduler) * (server->submitted_jobs ? SPINS_FOR_A_JOB : 1);
+    if (now_ns() - server->stirred_ns > patience_ns) {
         uv_idle_stop(handle);
         server->is_awake = false; /* before the last look, so that no news falls between */
     }
@@ -100,7 +106,7 @@ static void on_awake(uv_idle_t *handle)
 void server_stay_awake(struct server *server)
 {
     const uint64_t spin_ns = scheduler_spin_ns(server->scheduler);
-    server->awake_until_ns = now_ns() + spin_ns;
+    server->stirred_ns = now_ns();
     server->is_awake = spin_ns > 0;
     if (spin_ns)
         uv_idle_start(&server->awake, on_awake);

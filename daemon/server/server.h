@@ -28,9 +28,9 @@ struct server {
     TAILQ_HEAD(, request) appends; /* unanswered, in order of arrival */
     struct stats stats;
     LIST_HEAD(, conn) conns;
-    uint64_t conn_count;
+    uint64_t conn_count, submitted_jobs;  /* the second are with the scheduler */
     uint64_t region_bytes, message_bytes; /* over all connections */
-    uint64_t quiet_since_ms, awake_until_ns;
+    uint64_t quiet_since_ms, stirred_ns;
     bool draining, device_failed;
     atomic_bool is_awake, has_news; /* the second is the scheduler's */
 

@@ -108,6 +108,11 @@ static void run_case(struct tester *t, struct test_case *test, const struct job 
     for (int i = 0; i < GC_MAX_OUTPUTS; i++)
         job.outputs[i].wire = (struct gc_array){{GC_INLINE}, job.plan.outputs[i].layout};
     stage_begin(&job, &run);
+    if (test->has_twins && test->in[0].seed == test->in[1].seed &&
+        gc_layout_bytes(&test->in[0].layout) == gc_layout_bytes(&test->in[1].layout)) {
+        buffer_unref(job.call.in[1].buffer);
+        job.call.in[1].buffer = buffer_ref(job.call.in[0].buffer);
+    }
     stage_run(&job, &run);
     stage_end(&job, &run);
     take_error(t, &job.err);
@@ -124,7 +129,8 @@ static void run_case(struct tester *t, struct test_case *test, const struct job 
 /* Returns why the variant cannot take the request, or NULL once it has. */
 static const char *try_request(struct tester *t, const union gc_args *args, const struct job *real)
 {
-    struct test_case test = {*args};
+    struct test_case test = {*args, real && real->call.in[0].buffer &&
+                                        real->call.in[0].buffer == real->call.in[1].buffer};
     t->op->test->shrink(&test);
     const char *obstacle = find_obstacle(t, &test);
     if (!obstacle)

@@ -25,6 +25,8 @@ struct test_output {
 
 struct test_case {
     union gc_args args;
+    bool has_twins; /* the first two inputs are one array; a `shrink` that needs that keeps them
+                       alike */
     struct test_input in[GC_MAX_INPUTS];
     struct test_output out[GC_MAX_OUTPUTS];
 };

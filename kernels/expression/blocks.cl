@@ -46,8 +46,7 @@ INLINE bool move_to(global const ulong *numbers, const place_t *first, int plane
 
 kernel GROUP_OF(GROUP) void take_blocks(PASS_PARAMETERS)
 {
-    local long shared[GROUP];
-    local uint bins[COUNTS_LOCALLY ? LOCAL_BINS : 1];
+    DECLARE_LOCALS
     const uint id = get_local_id(0);
     const ulong turn = first_tile + get_group_id(0),
                 tile = t.reversed_tiles ? t.reversed_tiles - 1 - turn : turn;

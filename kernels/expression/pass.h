@@ -32,6 +32,13 @@
         }                                                                                          \
     }
 
+/* The store is for PoCL 5, which if it does not optimise aborts on an array that is not used. */
+#define DECLARE_LOCALS                                                                             \
+    local long shared[GROUP];                                                                      \
+    local uint bins[COUNTS_LOCALLY ? LOCAL_BINS : 1];                                              \
+    if (!GPU && get_local_id(0) == 0)                                                              \
+        shared[0] = bins[0] = 0;
+
 #define COUNT_IN(target, bin)                                                                      \
     if ((bin) >= 0 && COUNTS_LOCALLY)                                                              \
         GROUP > 1 ? atomic_inc(bins + (bin)) : bins[bin]++;                                        \

@@ -6,8 +6,7 @@
 
 kernel GROUP_OF(1) void take_rows(PASS_PARAMETERS)
 {
-    local long shared[1];
-    local uint bins[COUNTS_LOCALLY ? LOCAL_BINS : 1];
+    DECLARE_LOCALS
     const uint id = 0;
     const int plane = 0, lane = 0;
     const bool is_counted = true, in_block = false;

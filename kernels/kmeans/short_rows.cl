@@ -5,9 +5,10 @@
 #include "kernels/kmeans/args.h"
 #include "kernels/primitives/metric.h"
 
-#pragma options COLUMNS WEIGHTED
+#pragma options COLUMNS VECTOR WEIGHTED
 
 #define GROUP SHORT_ROWS_GROUP
+DEFINE_LOAD(load_vector, A, double, VECTOR, FETCH_ALIGNED)
 #define WORDS 16 /* in a tile */
 #define LOWEST_BIT(bits) (31 - clz((bits) & -(bits)))
 
@@ -47,11 +48,13 @@ kernel GROUP_OF(GROUP) void sum_short_rows(global const STORED(A) *restrict a, s
             const uint i = start + LOWEST_BIT(bits);
             const double w = WEIGHTED ? weights[i] : 1;
             weight += w;
-            UNROLLED (c, COLUMNS)
-                totals[c] +=
-                    w * SCALED(load_a(a + i * rows.row_stride +
-                                      min((uint)c, (uint)columns - 1) * rows.column_stride),
-                               scales[i]);
+            UNROLLED (v, COLUMNS / VECTOR) {
+                const uint column = min((uint)v * VECTOR, (uint)columns - VECTOR);
+                const WIDE(double, VECTOR) x = SCALED(
+                    load_vector(a + i * rows.row_stride + column * rows.column_stride), scales[i]);
+                UNROLLED (c, VECTOR)
+                    totals[v * VECTOR + c] += w * LANE(double, x, c);
+            }
         }
     }
     if (id >= k)

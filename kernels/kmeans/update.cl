@@ -4,7 +4,7 @@
  * taken as unit vectors, by their `scales`. With `live`, other clusters stay as they are. */
 #include "kernels/primitives/metric.h"
 
-#pragma options ACROSS DEPTH GROUP PIECE RUN_TOTALS VECTOR WEIGHTED
+#pragma options ACROSS DEPTH GROUP MEAN_GROUP PIECE RUN_TOTALS VECTOR WEIGHTED
 
 #if !FP64
 typedef float64 vector;
@@ -210,21 +210,21 @@ kernel GROUP_OF(1) void sum_runs(global const STORED(A) *restrict a, struct rows
 /* A group takes `span` columns of one cluster. changes[group] = how far they moved, squared, and
  * the cluster's weight; with none it stays where it is. When the points come in several lots,
  * `carried` takes the totals and weights from each to the next. */
-kernel GROUP_OF(GROUP) void move_centroids(
+kernel GROUP_OF(MEAN_GROUP) void move_centroids(
     global const float64 *restrict sums, global const uint2 *restrict starts, uint k, ulong columns,
     uint span, global const REAL *restrict old, global REAL *restrict moved,
     global struct two *restrict changes, global struct two *restrict carried,
     global const uchar *restrict live, uint is_first, uint first_group)
 {
-    local struct two parts[GROUP];
-    local float64 shares[GROUP];
+    local struct two parts[MEAN_GROUP];
+    local float64 shares[MEAN_GROUP];
     const uint id = get_local_id(0), group = first_group + get_group_id(0), label = group % k;
     const uint left = group / k * span, right = min(left + span, (uint)columns);
     const bool stays = live && !live[label];
     const uint from = starts[label].y, to = stays ? from : starts[label + 1].y,
-               width = min(span, (uint)GROUP);
+               width = min(span, (uint)MEAN_GROUP);
     /* Work-items that the columns leave over share the pieces, if there are many. */
-    const uint depth = clamp((to - from) / 4, 1U, GROUP / width);
+    const uint depth = clamp((to - from) / 4, 1U, MEAN_GROUP / width);
     float64 share = F64(0), weight = F64(0);
     for (uint first = left; first < right; first += width) {
         const ulong column = first + id % width, cell = label * columns + column;
@@ -350,7 +350,7 @@ kernel void mark_changes(global const long *restrict labels, global uint *restri
     for (ulong i = first + get_global_id(0) * each, stop = min(i + each, end); i < stop; i++) {
         if (!is_first && summed[i] == labels[i])
             continue;
-        if (!is_first)
+        if (!is_first && !(live[summed[i]] && live[labels[i]])) /* writes to one place queue up */
             live[summed[i]] = live[labels[i]] = 1;
         summed[i] = labels[i];
     }

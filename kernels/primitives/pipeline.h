@@ -20,6 +20,9 @@ struct stages {
     struct stage stage[STAGES];
     ulong landed[STAGES]; /* barriers, which count bytes */
     uint leavers[STAGES];
+    /* The slab to order next. Orders come one after another, and working it out from the position
+     * would take divisions that hold up a warpgroup. */
+    volatile uint work_tiles_begun, tile, end_tile, slab;
 };
 
 struct pipeline {
@@ -51,20 +54,30 @@ INLINE void copy_in(local void *to, global const void *from, uint size, uint bar
 
 INLINE void pipeline_order(const struct pipeline *r, uint position)
 {
-    const uint each = r->tiles * r->slabs;
-    if (position >= r->work_tiles * each)
-        return;
-    local struct stage *stage = r->memory->stage + position % STAGES;
-    const uint landed = LOCAL_ADDRESS(r->memory->landed + position % STAGES);
-    const uint slab = pipeline_work_tile(r, position / each).y * each + position % each;
+    local struct stages *memory = r->memory;
+    const uint slab = memory->slab;
+    uint tile = memory->tile;
+    if (tile == memory->end_tile) {
+        const uint begun = memory->work_tiles_begun;
+        if (begun == r->work_tiles)
+            return;
+        tile = pipeline_work_tile(r, begun).y * r->tiles;
+        memory->work_tiles_begun = begun + 1;
+        memory->end_tile = tile + r->tiles;
+    }
+    memory->slab = slab + 1 == r->slabs ? 0 : slab + 1;
+    memory->tile = tile + (slab + 1 == r->slabs);
+
+    local struct stage *stage = memory->stage + position % STAGES;
+    const uint landed = LOCAL_ADDRESS(memory->landed + position % STAGES);
     asm volatile("mbarrier.arrive.expect_tx.shared.b64 _, [%0], %1;"
                  :
                  : "r"(landed), "r"((uint)(r->row_biases ? sizeof *stage : sizeof stage->slices))
                  : "memory");
-    copy_in(stage->slices, r->base + (ulong)slab * SLICES * SLICE_VECTORS, sizeof stage->slices,
-            landed);
+    copy_in(stage->slices, r->base + ((ulong)tile * r->slabs + slab) * SLICES * SLICE_VECTORS,
+            sizeof stage->slices, landed);
     if (r->row_biases)
-        copy_in(stage->row_biases, r->row_biases + (ulong)(slab / r->slabs) * TILE_ROWS,
+        copy_in(stage->row_biases, r->row_biases + (ulong)tile * TILE_ROWS,
                 sizeof stage->row_biases, landed);
 }
 
@@ -72,6 +85,12 @@ INLINE void pipeline_start(struct pipeline *r)
 {
     const uint id = get_local_id(0), groups = get_num_groups(0);
     r->work_tiles = (r->blocks * r->segments + groups - 1 - (uint)get_group_id(0)) / groups;
+    if (id == 0) {
+        r->memory->work_tiles_begun = 0;
+        r->memory->tile = 0;
+        r->memory->end_tile = 0;
+        r->memory->slab = 0;
+    }
     if (id < STAGES) {
         r->memory->leavers[id] = 0;
         asm volatile("mbarrier.init.shared.b64 [%0], 1; fence.proxy.async;"

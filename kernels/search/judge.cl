@@ -24,41 +24,27 @@ INLINE void judge_all(global const STORED(A) * a, global const STORED(B) * b, st
     }
 }
 
-/* Each lane works through its own words, and the subgroup takes a row from one lane at a time.
- * Gives NOBODY after the last. */
-INLINE ulong next_listed(global const uint *candidates, uint words, ulong rows, uint *word,
-                         uint *bits)
-{
-    for (;;) {
-        while (!*bits && *word + SUBGROUP < words)
-            *bits = candidates[*word += SUBGROUP];
-        const uint waiting = subgroup_vote(*bits != 0);
-        if (!waiting)
-            return NOBODY;
-        const uint lane = 31 - clz(waiting), bit = 31 - clz(*bits);
-        const ulong row =
-            subgroup_get(*word / 4 * 128 + bit / 2 * 8 + *word % 4 * 2 + bit % 2, lane);
-        if (lane == SUBGROUP_LANE)
-            *bits ^= 1U << bit;
-        if (row < rows)
-            return row;
-    }
-}
-
-/* Two at a time, since an ambiguous query has at least two, and seldom more. */
+/* Each lane works through its own words, and the subgroup judges for one lane at a time. */
 INLINE void judge_listed(global const STORED(A) * a, global const STORED(B) * b,
                          struct pair_of_sets p, ulong i, global const uint *candidates, uint words,
                          struct ranked *best)
 {
     uint word = SUBGROUP_LANE, bits = word < words ? candidates[word] : 0;
-    for (ulong rows[2];
-         (rows[0] = next_listed(candidates, words, p.b.count, &word, &bits)) != NOBODY;) {
-        const ulong next = next_listed(candidates, words, p.b.count, &word, &bits);
-        float64 exact[2];
-        rows[1] = next == NOBODY ? rows[0] : next;
-        exact_two(a, b, p, i, rows, exact);
-        UNROLLED (n, 2)
-            keep_best(best, exact[n], rows[n]);
+    for (;;) {
+        while (!bits && word + SUBGROUP < words)
+            bits = candidates[word += SUBGROUP];
+        const uint waiting = subgroup_vote(bits != 0);
+        if (!waiting)
+            return;
+        const uint lane = 31 - clz(waiting), bit = 31 - clz(bits);
+        const ulong row = subgroup_get(word / 4 * 128 + bit / 2 * 8 + word % 4 * 2 + bit % 2, lane);
+        if (lane == SUBGROUP_LANE)
+            bits ^= 1U << bit;
+        if (row >= p.b.count)
+            continue;
+        float64 exact;
+        exact_one(a, b, p, i, &row, &exact);
+        keep_best(best, exact, row);
     }
 }
 

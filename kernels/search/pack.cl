@@ -14,13 +14,15 @@ INLINE float sum_of(float8 x)
     return ((x.s0 + x.s1) + (x.s2 + x.s3)) + ((x.s4 + x.s5) + (x.s6 + x.s7));
 }
 
+#define MEETS_LOCALLY (SUBGROUP > 1 && !TENSOR)
+
 /* Gives each work-item the sums, or the largest, of its subgroup's. The whole group must call it.
  */
 INLINE float4 join_lanes(float4 own, bool adds, local float4 *shares)
 {
 #if TENSOR
     own.xy = (float2)(sum_of_quad(own.x), sum_of_quad(own.y));
-#elif SUBGROUP > 1
+#elif MEETS_LOCALLY
     shares[get_local_id(0)] = own;
     barrier(CLK_LOCAL_MEM_FENCE);
     own = 0;
@@ -88,7 +90,11 @@ kernel GROUP_OF(GROUP) void pack_rows(SET_PARAMETERS, ulong first, ulong count, 
                                       global packed_t *restrict packed,
                                       global float *restrict sizes)
 {
-    local float4 shares[SUBGROUP > 1 && !TENSOR ? GROUP : 1];
+#if MEETS_LOCALLY
+    local float4 shares[GROUP];
+#else
+    local float4 *const shares = 0; /* unoptimised, PoCL 5 aborts on an array that is not used */
+#endif
     const uint lane = get_global_id(0) % SUBGROUP;
     /* Subgroups past the end do the last row again, and so come to each barrier. */
     const ulong start = SUBGROUP > 1 ? min(get_global_id(0) / SUBGROUP, (size_t)count - 1)

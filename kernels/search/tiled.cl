@@ -9,7 +9,7 @@
 #define PLACES (TILE / LANES) /* that a work-item has in a tile */
 #define BLOCK (GROUP / LANES * EACH)
 /* For a slice, each work-item loads four values of the base, and some load four of a query. */
-#define LOADS_QUERY (BLOCK * SLICE / 4 == GROUP || id < BLOCK * SLICE / 4)
+#define LOADS_QUERY (id < BLOCK * SLICE / 4)
 
 struct slice {
     float queries[SLICE][BLOCK + 4]; /* the 4 spreads a query's columns over the banks */

@@ -62,6 +62,17 @@ INLINE void take_up(const struct scene *s, struct finder *f, const struct found 
     f->floor = found->written ? edge_at(found->last_distance).within : 0;
 }
 
+/* A box that can only tie with the worst is passed over if its rows are all higher. That is what
+ * keeps thousands of copies of one point cheap. */
+INLINE bool may_win_tie(const struct scene *s, const struct found *found, SIZE bound,
+                        struct node node, uint lane)
+{
+    const SIZE least = LEAST_DISTANCE(bound);
+    const struct pair best = {FROM_SIZE(least), 0, s->lowest[(ulong)node.number * WIDTH + lane]};
+    return pair_is_before(best,
+                          (struct pair){FROM_SIZE(WORST_DISTANCE(found)), 0, WORST_ROW(found)});
+}
+
 INLINE uint open_node(const struct scene *s, struct finder *f, struct found *found,
                       struct node node, bool reopens)
 {
@@ -71,16 +82,19 @@ INLINE uint open_node(const struct scene *s, struct finder *f, struct found *fou
     f->turns[node.level] = (high & ~(WIDTH - 1)) | LANE_NUMBERS;
     if (found->last_row == NO_ROW) /* the last walk ran out of points */
         return 0;
-    const uint near = WORD_BITS(NARROWED(bounds <= f->edge.beyond) &
-                                (load_lowest(s->lowest, node.number) != NO_ROW));
+    uint near = WORD_BITS(NARROWED(bounds <= f->edge.beyond) &
+                          (load_lowest(s->lowest, node.number) != NO_ROW));
+    /* A packet chooses no lanes. */
+    for (uint tied = IN_PACKETS ? near & WORD_BITS(NARROWED(bounds >= f->edge.within)) : 0; tied;
+         tied &= tied - 1)
+        if (!may_win_tie(s, found, PICK_LANE(SIZE, bounds, first_bit(tied)), node, first_bit(tied)))
+            near &= ~(tied & -tied);
     return found->written
                ? near &
                      WORD_BITS(NARROWED(box_totals(node.boxes, s->period, s->q, true) >= f->floor))
                : near;
 }
 
-/* A box that can only tie with the worst is passed over if its rows are all higher. That is what
- * keeps thousands of copies of one point cheap. */
 INLINE uint choose_lane(const struct scene *s, struct finder *f, const struct found *found,
                         struct node node, uint *pending)
 {
@@ -91,13 +105,8 @@ INLINE uint choose_lane(const struct scene *s, struct finder *f, const struct fo
     }
     *pending &= ~(1 << lane);
     const SIZE bound = LANE(SIZE, f->bounds[node.level], lane);
-    if (bound < f->edge.within)
-        return lane;
-    const SIZE least = LEAST_DISTANCE(bound);
-    const struct pair best = {FROM_SIZE(least), 0, s->lowest[(ulong)node.number * WIDTH + lane]};
-    return bound <= f->edge.beyond &&
-                   pair_is_before(
-                       best, (struct pair){FROM_SIZE(WORST_DISTANCE(found)), 0, WORST_ROW(found)})
+    return bound < f->edge.within ||
+                   (bound <= f->edge.beyond && may_win_tie(s, found, bound, node, lane))
                ? lane
                : WIDTH;
 }
@@ -137,7 +146,7 @@ INLINE bool visit_leaf(const struct scene *s, struct finder *f, struct found *fo
     for (; near; near &= near - 1) {
         const uint lane = first_bit(near);
         const SIZE distance =
-            lane_distance(LANE(SIZE, totals, lane), points + lane, s->period, s->q);
+            lane_distance(PICK_LANE(SIZE, totals, lane), points + lane, s->period, s->q);
         const uint row = s->lowest[(ulong)leaf * WIDTH + lane];
         if ((found->last_distance < distance) |
             ((found->last_distance == distance) & (found->last_row < row)))

@@ -50,6 +50,16 @@ typedef WIDE(uint, WIDTH) words;
         combine(two.x, two.y);                                                                     \
     })
 
+/* A GPU would put the vector in memory to index it. */
+#define PICK_LANE(type, vector, lane)                                                              \
+    ({                                                                                             \
+        const uint wanted = (lane);                                                                \
+        type picked = LANE(type, vector, GPU ? 0 : wanted);                                        \
+        UNROLLED (other, GPU ? WIDTH : 0)                                                          \
+            picked = wanted == other ? LANE(type, vector, other) : picked;                         \
+        picked;                                                                                    \
+    })
+
 /* A bit for each lane in which a comparison of words, or one of doubles, is true. */
 #define WORD_BITS(truths) bits_of(WIDE(as_uint, WIDTH)(truths))
 #define NARROWED(truths) CONVERT(int, WIDTH)(truths)

@@ -41,15 +41,6 @@ INLINE floats add_column(floats total, floats apart)
                                  : fma(apart, apart, total);
 }
 
-/* A GPU would put the vector in memory to index it. */
-INLINE float pick_lane(floats all, uint lane)
-{
-    float picked = LANE(float, all, GPU ? 0 : lane);
-    UNROLLED (n, GPU ? WIDTH : 0)
-        picked = lane == n ? LANE(float, all, n) : picked;
-    return picked;
-}
-
 INLINE void begin_work(const struct scene *s, struct finder *f)
 {
 }
@@ -127,7 +118,7 @@ INLINE bool visit_leaf(const struct scene *s, struct finder *f, struct found *fo
     for (uint near = WORD_BITS((totals < f->edge) & (rows != NO_ROW) & (rows != s->self)); near;
          near &= near - 1) {
         const uint lane = first_bit(near);
-        insert(found, pick_lane(totals, lane), leaf * WIDTH + lane);
+        insert(found, PICK_LANE(float, totals, lane), leaf * WIDTH + lane);
     }
     f->edge = LEAST(limit_of(found), found->runner_up);
     return true;

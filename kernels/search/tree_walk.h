@@ -1,12 +1,12 @@
-/* Takes queries down a tree, depth first, EACH to a work-item. One that runs out of budget is put
- * aside with a bookmark, and a later launch goes on with it. The file that includes this says what
- * is done on the way, by defining the functions that are declared below; and before that `struct
- * found`, which a bookmark keeps, and `struct finder`, which it does not. */
+/* Takes queries down a tree, depth first: IN_PACKETS, or else EACH to a work-item. The file that
+ * includes this says what is done on the way, by defining the functions that are declared below;
+ * and before that `struct found`, which a bookmark keeps, and `struct finder`, which it does not.
+ */
 #include "kernels/primitives/elementwise.h"
 #include "kernels/primitives/pair.h"
 #include "kernels/search/tree.h"
 
-#pragma options GROUP HELD OUT
+#pragma options GROUP HELD IN_PACKETS OUT
 
 /* The launch's arguments, and the query in hand. */
 struct scene {
@@ -30,22 +30,11 @@ struct scene {
     uint self; /* the row that it may not find, or NO_ROW */
 };
 
-struct path {
-    uint level, block;           /* the block counts from its level's first */
-    ushort pending[TREE_LEVELS]; /* for that and each block above it: the lanes still to visit */
-};
-
 /* A block of boxes. */
 struct node {
     uint level, block, number; /* the last counts from the first leaf */
     global const STORED(B) * boxes;
 };
-
-struct bookmark {
-    struct path path;
-    struct found found;
-};
-typedef char bookmark_fits[sizeof(struct bookmark) <= WALK_BOOKMARK_BYTES(HELD) ? 1 : -1];
 
 INLINE void begin_work(const struct scene *s, struct finder *f);
 INLINE void begin_query(const struct scene *s, struct found *found);
@@ -83,80 +72,32 @@ INLINE uint first_turn(words turns, uint pending)
     ((struct node){level, block, tree->starts[level] + (block),                                    \
                    BOXES_AT(s->boxes, *tree, tree->starts[level] + (block))})
 
-/* False if it stopped short. The inner loop keeps a GPU's work-items together at the leaves. */
-INLINE bool walk(const struct scene *s, const struct tree *tree, struct finder *f,
-                 struct found *found, struct path *path, int *budget, uint *leaves)
-{
-    uint level = path->level, block = path->block, pending = path->pending[level];
-    for (;;) {
-        uint lane = WIDTH;
-        while (lane == WIDTH && *budget > 0) {
-            for (; !pending && level < tree->top; block /= WIDTH)
-                pending = path->pending[++level];
-            if (!pending)
-                return true;
-            lane = choose_lane(s, f, found, NODE(level, block), &pending);
-            if (lane < WIDTH && level > 1) {
-                path->pending[level--] = pending;
-                block = block * WIDTH + lane;
-                pending = open_node(s, f, found, NODE(level, block), false);
-                lane = WIDTH;
-                --*budget;
-            }
-        }
-        if (lane == WIDTH)
-            break;
-        if (!visit_leaf(s, f, found, block * WIDTH + lane)) {
-            pending |= 1 << lane;
-            break;
-        }
-        --*budget;
-        ++*leaves;
-    }
-    path->level = level, path->block = block, path->pending[level] = pending;
-    return false;
-}
+#if IN_PACKETS
+#include "kernels/search/tree_packet.h"
+#else
+#include "kernels/search/tree_lone.h"
+#endif
 
-INLINE bool answer(const struct scene *s, const struct tree *tree, struct finder *f, bool resumes,
-                   global struct bookmark *bookmark, uint *leaves)
+INLINE void take_query(POINT_PARAMETERS, struct scene *s)
 {
-    struct path path;
-    struct found found;
-    if (resumes)
-        path = bookmark->path, found = bookmark->found;
-    else
-        begin_query(s, &found);
-    for (int budget = s->w.budget;; resumes = false, budget -= HELD) {
-        take_up(s, f, &found);
-        if (resumes) {
-            for (uint level = path.level, block = path.block; level <= tree->top;
-                 level++, block /= WIDTH)
-                open_node(s, f, &found, NODE(level, block), true);
-        } else {
-            path.level = tree->top, path.block = 0;
-            path.pending[tree->top] = open_node(s, f, &found, NODE(tree->top, 0), false);
-        }
-        if (!walk(s, tree, f, &found, &path, &budget, leaves))
-            break;
-        if (end_walk(s, f, &found))
-            return true;
-    }
-    bookmark->path = path, bookmark->found = found;
-    return false;
+    const ulong self = s->query + s->w.filter.self_offset;
+    s->self = s->w.filter.exclude_self && self < s->rows ? self : NO_ROW;
+    s->q = load_point(POINT_ARGUMENTS, s->query);
 }
 
 /* From `first` to `end` are places in the chunk, or in `resumed` if there is such a list. Without
  * an `order` the queries go as they are. With `askers`, only those that are true in it are
- * answered. */
+ * answered. A packet marks those that it leaves unanswered as `ambiguous`, and the others as not.
+ */
 kernel GROUP_OF(GROUP) void walk_tree(
     POINT_PARAMETERS, global const STORED(B) *restrict points,
     global const STORED(B) *restrict boxes, global const uint *restrict lowest, struct tree tree,
-    global const uint *restrict order, global const uchar *restrict askers, struct walking w,
-    ulong first, ulong end, global const uint *restrict resumed, global uint *restrict unfinished,
-    global struct bookmark *restrict bookmarks, global struct walk_tally *tally, float64 radius,
+    global const uint *restrict order, global const uchar *askers, struct walking w, ulong first,
+    ulong end, global const uint *restrict resumed, global uint *restrict unfinished,
+    global uchar *restrict bookmarks, global struct walk_tally *tally, float64 radius,
     global uint *counts_or_parents, global const uchar *restrict compact,
     global struct pair *restrict pairs, global long *restrict index,
-    global STORED(OUT) *restrict distance, global uchar *restrict ambiguous)
+    global STORED(OUT) *restrict distance, global uchar *ambiguous)
 {
     struct scene s = {points, boxes, lowest,          tree.rows,         period,
                       w,      tally, TO_SIZE(radius), counts_or_parents, compact,
@@ -164,6 +105,23 @@ kernel GROUP_OF(GROUP) void walk_tree(
     struct finder f;
     begin_work(&s, &f);
     uint leaves = 0;
+#if IN_PACKETS
+    local uint votes[3];
+    const ulong start = first + get_group_id(0) * GROUP, at = start + get_local_id(0);
+    s.place = min(at, end - 1);
+    s.query = order[s.place];
+    struct packet packet = {votes, 0, at < end && (!askers || askers[s.query])};
+    if (get_local_id(0) == 0)
+        votes[0] = 0;
+    barrier(CLK_LOCAL_MEM_FENCE);
+    take_query(POINT_ARGUMENTS, &s);
+    if (packet.asks)
+        ambiguous[s.query] = false;
+    if (!packet_answer(&packet, &s, &tree, &f, start, &leaves) && packet.asks) {
+        ambiguous[s.query] = true;
+        atomic_inc(&tally->ambiguous);
+    }
+#else
     FOR_MINE (at) {
         const uint in_chunk = resumed ? resumed[at] : at;
         s.place = w.first_place + in_chunk;
@@ -172,22 +130,23 @@ kernel GROUP_OF(GROUP) void walk_tree(
             PREFETCH(a + order[s.place + 1] * rows.row_stride);
         if (askers && !askers[s.query])
             continue;
-        const ulong self = s.query + w.filter.self_offset;
-        s.self = w.filter.exclude_self && self < tree.rows ? self : NO_ROW;
-        s.q = load_point(POINT_ARGUMENTS, s.query);
-        if (!answer(&s, &tree, &f, resumed != 0, bookmarks + in_chunk, &leaves))
+        take_query(POINT_ARGUMENTS, &s);
+        if (!answer(&s, &tree, &f, resumed != 0, (global struct bookmark *)bookmarks + in_chunk,
+                    &leaves))
             unfinished[atomic_inc(&tally->unfinished)] = in_chunk;
     }
+#endif
     end_work(&s, &f);
 
+#if GROUP > 1
     local uint group_leaves;
-    if (GROUP > 1) {
-        if (get_local_id(0) == 0)
-            group_leaves = 0;
-        barrier(CLK_LOCAL_MEM_FENCE);
-        atomic_add(&group_leaves, leaves);
-        barrier(CLK_LOCAL_MEM_FENCE);
-    }
     if (get_local_id(0) == 0)
-        atomic_add(&tally->leaves, GROUP > 1 ? group_leaves : leaves);
+        group_leaves = 0;
+    barrier(CLK_LOCAL_MEM_FENCE);
+    atomic_add(&group_leaves, leaves);
+    barrier(CLK_LOCAL_MEM_FENCE);
+    leaves = group_leaves;
+#endif
+    if (get_local_id(0) == 0 && leaves)
+        atomic_add(&tally->leaves, leaves);
 }

@@ -107,7 +107,8 @@ INLINE bool visit_leaf(const struct scene *s, struct finder *f, struct found *fo
     for (uint doubtful = near & WORD_BITS(NARROWED(totals > f->edge.within)); doubtful;
          doubtful &= doubtful - 1) {
         const uint lane = first_bit(doubtful);
-        if (lane_distance(LANE(SIZE, totals, lane), points + lane, s->period, s->q) > s->radius)
+        if (lane_distance(PICK_LANE(SIZE, totals, lane), points + lane, s->period, s->q) >
+            s->radius)
             near &= ~(1U << lane);
     }
     if (FINDS == FINDS_COUNTS) {
@@ -121,9 +122,10 @@ INLINE bool visit_leaf(const struct scene *s, struct finder *f, struct found *fo
         if (FINDS == FINDS_SETS)
             f->root = unite(s->counts_or_parents, f->root, row);
         else
-            s->pairs[f->listed++] = (struct pair){
-                FROM_SIZE(lane_distance(LANE(SIZE, totals, lane), points + lane, s->period, s->q)),
-                s->query, row};
+            s->pairs[f->listed++] =
+                (struct pair){FROM_SIZE(lane_distance(PICK_LANE(SIZE, totals, lane), points + lane,
+                                                      s->period, s->q)),
+                              s->query, row};
     }
     return true;
 }

@@ -57,10 +57,10 @@ def test_a_long_search_ends_on_time_and_lets_a_small_job_by(daemon, client, rng,
 @pytest.mark.parametrize("variant", ["auto", "plain"])
 def test_settling_that_stops_and_goes_on_gives_the_same_answers(client, rng, variant):
     """A query here has more candidates than one launch may judge."""
-    base = np.ones((9000, 2048), "f4")
-    base[:, :3] = rng.integers(0, 3, (9000, 3))
+    base = np.ones((8000, 2048), "f4")
+    base[:, :3] = rng.integers(0, 3, (8000, 3))
     base[-1] = 1e6  # which makes the screen too coarse for the rest
-    queries = base[rng.integers(0, 9000, 5)] + np.float32(0.25)
+    queries = base[rng.integers(0, 8000, 5)] + np.float32(0.25)
     for k in (1, 5):
         result = client.knn(queries, base, k, variant=variant)
         assert [event["name"] for event in result.timing["events"]].count("settle") > 1

@@ -121,14 +121,14 @@ def test_fewer_distinct_rows_than_k(client):
     assert "only 2 of the 4 clusters" in result.warnings[0]
 
 
-def test_progress_and_cancel(stepping_client, rng):
+def test_progress_and_cancel(client, rng):
     reports = []
 
     def on_progress(done, total):
         reports.append(total)
         job.cancel()
 
-    job = stepping_client.submit(
+    job = client.submit(
         "kmeans", points=random_array(rng, (20000, 36)), k=50, n_init=1000, progress=on_progress
     )
     with pytest.raises(gcompute.CancelledError):
@@ -191,7 +191,7 @@ def test_column_major_points_give_the_same_answer(client, rng):
 
 
 @pytest.mark.parametrize("variant", ["warpgroups", "tensor"])
-def test_tensor_cores_change_no_bit(stepping_client, rng, variant):
+def test_tensor_cores_change_no_bit(stepping_client, client, rng, variant):
     for d, dtype in [(100, "f4"), (40, "f8"), (300, "f2")]:
         points = random_array(rng, (40_001, d), dtype)
         args = {"init": points[:200], "max_iter": 4, "tol": 0}
@@ -199,7 +199,7 @@ def test_tensor_cores_change_no_bit(stepping_client, rng, variant):
             got = stepping_client.kmeans(points, variant=variant, **args)
         except gcompute.UnsupportedError as error:
             pytest.skip(str(error))
-        want = stepping_client.kmeans(points, variant="product", **args)
+        want = client.kmeans(points, variant="product", **args)
         assert got.variant == variant and got.inertia == pytest.approx(want.inertia, 1e-12)
         assert np.array_equal(got.labels, want.labels)
         assert np.array_equal(got.centroids, want.centroids)
@@ -292,16 +292,16 @@ def test_skipping_points_changes_nothing(client, rng, data):
 
 
 @pytest.mark.parametrize("variant", ["warpgroups", "tensor"])
-def test_screening_only_the_centroids_that_moved_changes_no_bit(stepping_client, rng, variant):
+def test_screening_only_the_centroids_that_moved_changes_no_bit(client, rng, variant):
     for columns, metric in [(100, "sqeuclidean"), (300, "cosine")]:
         points = (rng.standard_normal((20_001, 5)) @ rng.standard_normal((5, columns))).astype("f4")
         args = {"init": points[:700].copy(), "tol": 0, "metric": metric}
         args["init"][5] = args["init"][4]  # so that one is empty
         try:
-            got = stepping_client.kmeans(points, variant=variant, **args)
+            got = client.kmeans(points, variant=variant, **args)
         except gcompute.UnsupportedError as error:
             pytest.skip(str(error))
-        want = stepping_client.kmeans(points, variant="tiled", **args)
+        want = client.kmeans(points, variant="tiled", **args)
         assert got.iterations == want.iterations and got.counters["skipped"] > 3 * len(points)
         assert_array_equal(got.labels, want.labels)
         assert_array_equal(got.centroids, want.centroids)

@@ -7,7 +7,7 @@ from support.daemon import Daemon
 from support.oracle import check_neighbours, check_within, distances, random_array
 
 METRICS = ["sqeuclidean", "euclidean", "manhattan", "chebyshev"]
-GPU_KNOBS = {"width": 8, "group": 64}
+GPU_KNOBS = {"width": 8, "group": 64, "packet": 32}
 
 
 def nearest_agree(client, queries, base, k, given=(), knobs=None, **options):
@@ -43,6 +43,20 @@ def test_a_cloud_in_itself(stepping_client, rng, knobs):
     for exclude_self in (False, True):
         nearest_agree(stepping_client, points, points, 9, both, knobs, exclude_self=exclude_self)
         within_agree(stepping_client, points, points, 1 / 8, both, knobs, exclude_self=exclude_self)
+
+
+@pytest.mark.parametrize("cloud", CLOUDS)
+def test_a_cloud_in_itself_goes_in_packets(client, rng, cloud):
+    points = CLOUDS[cloud](rng, 20_011 if cloud == "outlier" else 3001)
+    both, some = (client.put("points", points),) * 2, slice(7, None, len(points) // 200)
+    box = {"period": 0.9} if cloud == "uniform" else {}
+    for k, options in [(16, {}), (40, {"mask": rng.random(len(points)) < 0.5} | box)]:
+        result = client.knn(*both, k, variant="tree", knobs=GPU_KNOBS, **options)
+        assert not result.warnings and result.counters["judged"] < 150 * k * len(points)
+        alone = client.knn(*both, k, variant="tree", knobs={"packet": 1}, **options)
+        assert all(np.array_equal(result[name], alone[name]) for name in ("index", "distance"))
+        found = {name: result[name][some] for name in ("index", "distance")}
+        check_neighbours(found | {"variant": "tree"}, points[some], points, **options)
 
 
 @pytest.mark.parametrize("metric", METRICS)

@@ -2,6 +2,8 @@
  * docs/expressions.md is the language. */
 #include "daemon/ops/expression/steps.h"
 
+#include <stdio.h>
+
 static int eval_check(struct plan *plan, struct gc_error *err)
 {
     const struct gc_eval_args *args = &plan->args->eval;
@@ -29,6 +31,7 @@ static int eval_check(struct plan *plan, struct gc_error *err)
         plan->adds_in_fp64 |= reduced || code->has_totals;
     }
     plan->needs_fp64 |= script->meaning->graph.needs_fp64;
+    snprintf(plan->flavour, sizeof plan->flavour, "order%d", (int)args->order);
     plan->repeats = args->steps > 1;
     plan->likely_passes = (double)args->steps;
     return 0;

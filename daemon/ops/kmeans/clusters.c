@@ -62,6 +62,8 @@ void clusters_begin(struct run *run, struct clusters *c)
     c->program = rows_program(&source_kmeans_update, (struct measure){c->metric, c->real},
                               &c->points, &c->points);
     program_define(&c->program, OPTION_GROUP, c->sort_group);
+    c->mean_group = on_gpu && c->problem_count > 1 && columns <= 32 ? 32 : c->sort_group;
+    program_define(&c->program, OPTION_MEAN_GROUP, c->mean_group);
     program_define(&c->program, OPTION_PIECE, PIECE);
     program_define(&c->program, OPTION_VECTOR, vector);
     program_define(&c->program, OPTION_ACROSS, across);
@@ -172,6 +174,8 @@ static void sum_short_rows(struct run *run, const struct clusters *c)
     struct program program = rows_program(
         &source_kmeans_short_rows, (struct measure){c->metric, GC_FLOAT64}, &c->points, &c->points);
     program_define(&program, OPTION_COLUMNS, round_up(c->points.columns, 4));
+    program_define(&program, OPTION_VECTOR,
+                   c->points.layout->column_major ? 1 : pow2_dividing(c->points.columns, 4));
     program_define(&program, OPTION_WEIGHTED, c->weights != NULL);
     FOR_STEPS (step, run, .total = groups, .granule = 4 * run->device->compute_units,
                .bytes = (double)(rows_bytes(&c->points) + 8 * c->n) / (double)groups + 4096)
@@ -216,7 +220,7 @@ void clusters_move(struct run *run, const struct clusters *c, const struct buffe
     const double cells = (double)(c->k * columns) + (double)(c->n * columns) / PIECE;
     FOR_STEPS (step, run, .total = c->change_count, .granule = run->device->compute_units,
                .bytes = 16 * cells / (double)c->change_count)
-        RUN_LAUNCH(run, &c->program, &kernel_move_centroids, step.count, c->sort_group,
+        RUN_LAUNCH(run, &c->program, &kernel_move_centroids, step.count, c->mean_group,
                    .sums = c->sums, .starts = c->starts, .k = c->k, .columns = columns,
                    .span = c->span, .old = old, .moved = moved, .changes = c->changes,
                    .carried = c->carried, .live = c->live, .is_first = c->points.first_row == 0,

@@ -97,7 +97,7 @@ void fit_begin(struct run *run, struct fit *fit, const struct call *call, uint64
                                   gathered_set(c, NULL, c->k, &fit->centroid_layout),
                                   c->metric,
                                   .k = 1,
-                                  .has_many_queries = view_full_size(points, c->n) >= MANY_QUERIES,
+                                  .full_queries = view_full_size(points, c->n),
                                   .base_moves = !points.stream,
                                   .repeats = call->plan->repeats,
                                   .queries_are_scratch = transposes,

@@ -22,12 +22,13 @@ static uint64_t group_size(const struct run *run, const struct searcher *s)
     return in_groups(run, s) ? min_u64(256, floor_pow2(run->device->max_group_size)) : 1;
 }
 
-/* With few queries, each has a compute unit to itself. */
-static uint64_t at_once_group_size(const struct run *run, const struct searcher *s)
+/* Few queries have a compute unit each. Many are quickest in small groups, of which more fit. */
+static uint64_t at_once_group_size(const struct run *run, const struct searcher *s,
+                                   const struct lister *l)
 {
-    const bool is_alone =
-        run->device->ptx_level && s->search.queries.rows.count <= run->device->compute_units;
-    return group_size(run, s) * (is_alone ? 2 : 1);
+    if (l->queries_at_once <= 2 * run->device->compute_units)
+        return l->group_size * (run->device->ptx_level ? 2 : 1);
+    return s->search.k <= 16 ? min_u64(l->group_size, 128) : l->group_size;
 }
 
 static uint64_t vector_width(const struct run *run, const struct searcher *s,
@@ -94,7 +95,6 @@ static void make_programs(const struct run *run, const struct searcher *s, struc
                   &search->base, subgroup, &l->at_once);
     program_define(&l->at_once, OPTION_SCREEN, s->variant->screen);
     program_define(&l->at_once, OPTION_LANES, lanes);
-    program_define(&l->at_once, OPTION_GROUP, at_once_group_size(run, s));
     define_dtype(&l->at_once, OPTION_OUT, search->distance_dtype);
 }
 
@@ -103,6 +103,7 @@ void lister_prepare(struct run *run, const struct searcher *s, struct lister *l,
 {
     const uint64_t parts = queries * slice_count(run, s), rows = s->search.base.rows.count;
     make_programs(run, s, l, screened->lanes);
+    l->queries_at_once = s->search.full_queries;
     l->limits = run_scratch(run, queries * 2 * sizeof(float));
     l->folded = run_scratch(run, queries * most_buckets(run, s, screened) * sizeof(float));
     l->tallies = run_scratch(run, parts * sizeof *l->host_tallies);
@@ -191,10 +192,13 @@ bool lister_settle_at_once(struct run *run, struct searcher *s, const struct lis
     if (search->k == 0 || 2 * wanted > min_u64(min_u64(l->group_size, groups / 4), room / 2) ||
         groups > MOST_GROUPS_AT_ONCE)
         return false;
+    const uint64_t size = at_once_group_size(run, s, l);
+    struct program program = l->at_once;
+    program_define(&program, OPTION_GROUP, size);
     FOR_STEPS (step, run, .total = chunk.count, .granule = run->device->compute_units,
                .bytes = 8.0 * (double)groups, .flops = searcher_judging_flops(s, 2 * wanted),
                .worst_flops = searcher_judging_flops(s, room))
-        RUN_LAUNCH(run, &l->at_once, &kernel_settle_at_once, step.count, at_once_group_size(run, s),
+        RUN_LAUNCH(run, &program, &kernel_settle_at_once, step.count, size,
                    .a = search->queries.buffer, .b = search->base.buffer, .p = search_pair(search),
                    .best_two = screened->best_two, .sizes = screened->query_sizes,
                    .status = s->status, .s = screened->screen, .first_query = chunk.first,

@@ -10,7 +10,8 @@
 struct lister {
     struct program program, judge, at_once;
     uint64_t group_size, judge_subgroup;
-    struct slicing slicing; /* of the chunk that was last counted */
+    uint64_t queries_at_once; /* about how many a chunk has */
+    struct slicing slicing;   /* of the chunk that was last counted */
     struct tally *host_tallies;
     uint64_t *host_offsets;
     struct buffer *limits, *folded, *tallies, *offsets;

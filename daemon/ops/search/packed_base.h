@@ -4,7 +4,14 @@
 #include "daemon/ops/search/pack.h"
 #include "daemon/store/prepared.h"
 
-enum { NOTE_CAPACITY, NOTE_CENTRED_ROWS, NOTE_CENTRED_LENGTH, NOTE_DEBT_NS, NOTE_DECLINES_LEFT };
+enum {
+    NOTE_CAPACITY,
+    NOTE_CENTRED_ROWS,
+    NOTE_CENTRED_LENGTH,
+    NOTE_DEBT_NS,
+    NOTE_DECLINES_LEFT,
+    NOTE_WAS_ROOMY
+};
 
 /* Given the shape in `packed`, it fills in the centre and at least `padded_rows` of the base, and
  * sets the status words for them. Rows past the searcher's may be those of a longer array: *record

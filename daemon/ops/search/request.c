@@ -61,9 +61,8 @@ struct search request_sets(struct run *run, const struct call *call, const char 
                            shape.k,
                            .distance_dtype = rows_real_type(&shape.queries, base.layout),
                            .resident = call->in[IN_BASE],
-                           .has_many_queries =
-                               view_full_size(call->in[IN_QUERIES], shape.queries.shape[0]) >=
-                               MANY_QUERIES,
+                           .full_queries =
+                               view_full_size(call->in[IN_QUERIES], shape.queries.shape[0]),
                            .may_decline = call->may_decline,
                            .adds_alike = is_shared};
 }

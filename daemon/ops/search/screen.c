@@ -274,6 +274,7 @@ static void thin_out(struct run *run, const struct searcher *s, struct screener 
     const uint64_t block = c->loop.query_block, bytes = score_bytes(s, c);
     c->chunk_queries =
         clamp_u64(search_chunk_bytes(run->device) / bytes / block * block, block, c->chunk_queries);
+    c->lister.queries_at_once = min_u64(c->lister.queries_at_once, c->chunk_queries);
     const uint64_t table_bytes = min_u64(c->chunk_queries, s->search.queries.rows.count) * bytes;
     if (table_bytes > c->table_bytes)
         run_resize(run, &c->best_two, c->table_bytes = table_bytes, 0);
@@ -303,13 +304,15 @@ static bool settle_by_list(struct run *run, struct searcher *s, struct screener 
     return !starts_again;
 }
 
-/* A GPU's chunks are long, so one block goes first to find out whether the groups are crowded. */
+/* A GPU's chunks are long, so one block goes first to find out whether the groups are crowded;
+ * unless they were not in the last search. */
 static uint64_t first_chunk_queries(const struct run *run, const struct searcher *s,
                                     const struct screener *c)
 {
     const bool is_long =
         searcher_screening_ns(run, s, c->packed.row_bytes, c->chunk_queries) > LONG_CHUNK_NS;
-    return run->device->is_gpu && c->lists && is_long && c->chunk_queries >= 4 * c->loop.query_block
+    return run->device->is_gpu && c->lists && is_long && !c->record.notes[NOTE_WAS_ROOMY] &&
+                   c->chunk_queries >= 4 * c->loop.query_block
                ? c->loop.query_block
                : c->chunk_queries;
 }
@@ -318,7 +321,8 @@ void screener_search(struct run *run, struct searcher *s, struct buffer *index,
                      struct buffer *distance)
 {
     struct screener *c = s->state;
-    const uint64_t queries = s->search.queries.rows.count;
+    const uint64_t queries = s->search.queries.rows.count,
+                   segment_rows = c->screened.screen.segment_rows;
     for (uint64_t first = 0; first < queries && run_ok(run);) {
         const uint64_t most = first == 0 ? first_chunk_queries(run, s, c) : c->chunk_queries;
         const struct chunk chunk = {first, min_u64(most, queries - first)};
@@ -327,5 +331,10 @@ void screener_search(struct run *run, struct searcher *s, struct buffer *index,
             settler_run(run, s, &c->settler, c->screened, chunk, index, distance);
         if (!c->lists || settle_by_list(run, s, c, chunk, index, distance))
             first += chunk.count;
+    }
+    const bool was_roomy = c->screened.screen.segment_rows == segment_rows;
+    if (c->lists && c->record.buffers[0] && c->record.notes[NOTE_WAS_ROOMY] != was_roomy) {
+        c->record.notes[NOTE_WAS_ROOMY] = was_roomy;
+        packed_base_leave(run, s, &c->packed, c->record);
     }
 }

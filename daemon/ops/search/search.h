@@ -73,7 +73,7 @@ struct search {
     bool is_symmetric;            /* by radius, in itself: a query finds no row before its own */
 
     struct view resident;  /* the base as the job has it, if what is prepared may stay with it */
-    bool has_many_queries; /* MANY_QUERIES or more, by view_full_size */
+    uint64_t full_queries; /* by view_full_size */
     bool may_decline;      /* as for a call */
     bool base_moves;       /* between searches, so the queries give the centre and the scale */
     bool repeats;          /* many times, in a job that reports its own progress */

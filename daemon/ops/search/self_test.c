@@ -32,8 +32,12 @@ static bool radius_example(int index, union gc_args *args)
 
 static void shrink_sets(struct test_case *test, struct gc_layout *queries, struct gc_layout *base)
 {
+    test->has_twins &= queries->shape[0] == base->shape[0] && queries->dtype == base->dtype &&
+                       queries->column_major == base->column_major;
     test_shrink_rows(queries, base);
-    test->in[IN_BASE].seed = 1;
+    if (test->has_twins)
+        *base = *queries;
+    test->in[IN_BASE].seed = !test->has_twins;
 }
 
 static void nearest_shrink(struct test_case *test)
@@ -79,7 +83,7 @@ static void radius_complete(struct test_case *test)
 {
     struct gc_knn_args *args = &test->args.knn;
     double key = INFINITY;
-    for (uint64_t row = 0;
+    for (uint64_t row = test->has_twins;
          row < min_u64(args->points.layout.shape[0], 50) && args->queries.layout.shape[0]; row++)
         key = fmin(key, key_of(args, distance_of(test, args, 0, row).value));
     args->radius = isfinite(key) ? key_of(args, key + 1e-6 * fabs(key)) : 0;

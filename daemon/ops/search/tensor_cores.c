@@ -10,7 +10,7 @@ struct tensor_cores *tensor_cores_begin(const struct run *run, struct searcher *
     t->assigns = !search->visible && !search->exclude_self &&
                  search_can_assign(search->k, search->queries.columns,
                                    view_full_size(search->resident, search->base.rows.count),
-                                   search->has_many_queries);
+                                   search->full_queries >= MANY_QUERIES);
     t->screener.kernel = &kernel_screen_tensor;
     t->screener.program = t->assigns
                               ? rows_program(source, s->measure, &search->queries, &search->base)

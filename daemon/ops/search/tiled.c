@@ -4,19 +4,17 @@
 #define GROUP 256
 #define LANES 16
 #define SLICE 8
-
-enum { KNOB_EACH = KNOB_SEGMENT + 1 };
+#define EACH 4
 
 static void tiled_prepare(struct run *run, struct searcher *s)
 {
     struct screener *c = s->state;
-    const uint64_t each = s->knobs[KNOB_EACH];
     c->kernel = &kernel_screen_tiled;
-    c->loop = (struct main_loop){round_up(s->search.queries.columns, SLICE), GROUP / LANES * each,
+    c->loop = (struct main_loop){round_up(s->search.queries.columns, SLICE), GROUP / LANES * EACH,
                                  TILE_ROWS, GROUP, 1};
     c->program = screen_program(run, s, &source_search_tiled);
     program_define(&c->program, OPTION_GROUP, GROUP);
-    program_define(&c->program, OPTION_EACH, each);
+    program_define(&c->program, OPTION_EACH, EACH);
     program_define(&c->program, OPTION_SLICE, SLICE);
     program_define(&c->program, OPTION_TILE, TILE_ROWS);
     screener_prepare(run, s, c);
@@ -27,8 +25,7 @@ const struct search_variant search_tiled = {
         {
             .name = "tiled",
             .help = "for GPUs: screens with a float32 product, from local memory",
-            .knobs = {[KNOB_SEGMENT] = {"segment", {1024, 256, 512, 2048}},
-                      [KNOB_EACH] = {"each", {8, 4}}},
+            .knobs = {[KNOB_SEGMENT] = {"segment", {1024, 256, 512, 2048}}},
             .arithmetic = IN_FLOAT32,
             .group_size = GROUP,
             .local_bytes = 17 * KIB,

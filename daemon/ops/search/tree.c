@@ -4,20 +4,25 @@
 #include "daemon/ops/primitives/curve.h"
 #include "daemon/ops/search/tree_build.h"
 
+#include <math.h>
+
 #define BUDGET 2048         /* blocks that a query visits in one launch */
 #define USUAL_VISITS 24     /* in three columns */
 #define FEWEST_ORDERED 4096 /* queries that it pays to put in order */
 #define MOST_CHUNK_QUERIES (1 << 20)
+#define MOST_PACKET_COLUMNS 4
+#define MOST_PACKET_K 128
 #define CORE_PAIRS (1 << 16) /* that are listed before they are collected */
 
-enum { KNOB_WIDTH, KNOB_GROUP, KNOB_SCREEN_BITS };
+enum { KNOB_WIDTH, KNOB_GROUP, KNOB_SCREEN_BITS, KNOB_PACKET };
 
 struct walker {
     struct built_tree tree;
     uint64_t budget, held, each, chunk_queries;
     struct buffer *order, *bookmarks, *unfinished[2], *tally;
     struct buffer *shown, *compact, *pairs;
-    struct buffer *ambiguous; /* if it screens: a byte for each query */
+    bool screens, has_packets;
+    struct buffer *ambiguous; /* with either: a byte for each query */
     uint64_t capacity;        /* of `pairs` */
 };
 
@@ -67,8 +72,11 @@ static void tree_prepare(struct run *run, struct searcher *s)
     w->tally = run_scratch(run, sizeof(struct walk_tally));
     if (search->visible || (collector && collector->members))
         w->shown = run_scratch(run, tree_lanes(&w->tree) * sizeof(uint32_t));
-    if (!collector && search->k <= w->held && w->tree.dtype == GC_FLOAT32 &&
-        s->measure.real == GC_FLOAT32 && s->knobs[KNOB_SCREEN_BITS] == 32)
+    w->screens = !collector && search->k <= w->held && w->tree.dtype == GC_FLOAT32 &&
+                 s->measure.real == GC_FLOAT32 && s->knobs[KNOB_SCREEN_BITS] == 32;
+    w->has_packets = !collector && search->is_in_itself && s->knobs[KNOB_PACKET] > 1 &&
+                     search->k <= MOST_PACKET_K && search->base.columns <= MOST_PACKET_COLUMNS;
+    if (w->screens || w->has_packets)
         w->ambiguous = run_scratch(run, queries);
     if (!collector)
         return;
@@ -81,7 +89,7 @@ static void tree_prepare(struct run *run, struct searcher *s)
 }
 
 static struct walk walk_new(const struct searcher *s, const struct kernel_source *source,
-                            struct buffer *index, struct buffer *distance)
+                            bool in_packets, struct buffer *index, struct buffer *distance)
 {
     const struct walker *w = s->state;
     const struct search *search = &s->search;
@@ -105,7 +113,8 @@ static struct walk walk_new(const struct searcher *s, const struct kernel_source
         walk.walking.sees_all = walk.walking.discounts_self = true;
     }
     program_define(&walk.program, OPTION_EACH, w->each);
-    program_define(&walk.program, OPTION_GROUP, s->knobs[KNOB_GROUP]);
+    program_define(&walk.program, OPTION_GROUP, s->knobs[in_packets ? KNOB_PACKET : KNOB_GROUP]);
+    program_define(&walk.program, OPTION_IN_PACKETS, in_packets);
     program_define(&walk.program, OPTION_HELD, w->held);
     define_dtype(&walk.program, OPTION_OUT, search->distance_dtype);
     if (c) {
@@ -150,6 +159,30 @@ static uint64_t read_tally(struct run *run, const struct searcher *s, struct wal
     return tally.unfinished;
 }
 
+static double visit_flops(const struct searcher *s)
+{
+    const struct walker *w = s->state;
+    return (double)(w->tree.width * (8 * s->search.base.columns + 40));
+}
+
+static void launch_walk(struct run *run, const struct searcher *s, const struct walk *walk,
+                        const struct step *step, uint64_t group_size, uint64_t in_group,
+                        uint64_t round)
+{
+    const struct walker *w = s->state;
+    const struct search *search = &s->search;
+    RUN_LAUNCH(run, &walk->program, &kernel_walk_tree, ceil_div(step->count, in_group), group_size,
+               POINT_ARGS(&search->queries, &search->space), .points = w->tree.points,
+               .boxes = w->tree.boxes, .lowest = walk->lowest, .tree = w->tree.shape,
+               .order = w->order, .askers = walk->askers, .w = walk->walking, STEP_ARGS(*step),
+               .resumed = round ? w->unfinished[(round - 1) % 2] : NULL,
+               .unfinished = w->unfinished[round % 2], .bookmarks = w->bookmarks, .tally = w->tally,
+               .radius = search->radius,
+               .counts_or_parents = search->collector ? search->collector->words : NULL,
+               .compact = w->compact, .pairs = w->pairs, .index = walk->index,
+               .distance = walk->distance, .ambiguous = walk->ambiguous);
+}
+
 /* Each round takes the queries that were put aside in the one before. */
 static void walk_chunk(struct run *run, const struct searcher *s, struct walk *walk,
                        struct chunk chunk)
@@ -157,28 +190,41 @@ static void walk_chunk(struct run *run, const struct searcher *s, struct walk *w
     const struct walker *w = s->state;
     const struct search *search = &s->search;
     const uint64_t group_size = s->knobs[KNOB_GROUP], in_group = group_size * w->each;
-    const double visit_flops = (double)(w->tree.width * (8 * search->base.columns + 40));
     walk->walking.first_place = chunk.first;
     for (uint64_t round = 0, left = chunk.count; left > 0 && goes_on(run, search, walk); round++) {
         run_fill(run, w->tally, 0, 0, sizeof(struct walk_tally));
         FOR_STEPS (step, run, .total = left, .granule = in_group * run->device->compute_units,
-                   .flops = (round ? (double)w->budget : USUAL_VISITS) * visit_flops,
-                   .worst_flops = (double)w->budget * visit_flops,
+                   .flops = (round ? (double)w->budget : USUAL_VISITS) * visit_flops(s),
+                   .worst_flops = (double)w->budget * visit_flops(s),
                    .kind = 4 * walk->finds + 2 * (walk->ambiguous != NULL) + (round > 0))
-            RUN_LAUNCH(run, &walk->program, &kernel_walk_tree, ceil_div(step.count, in_group),
-                       group_size, POINT_ARGS(&search->queries, &search->space),
-                       .points = w->tree.points, .boxes = w->tree.boxes, .lowest = walk->lowest,
-                       .tree = w->tree.shape, .order = w->order, .askers = walk->askers,
-                       .w = walk->walking, STEP_ARGS(step),
-                       .resumed = round ? w->unfinished[(round - 1) % 2] : NULL,
-                       .unfinished = w->unfinished[round % 2], .bookmarks = w->bookmarks,
-                       .tally = w->tally, .radius = search->radius,
-                       .counts_or_parents = search->collector ? search->collector->words : NULL,
-                       .compact = w->compact, .pairs = w->pairs, .index = walk->index,
-                       .distance = walk->distance, .ambiguous = walk->ambiguous);
+            launch_walk(run, s, walk, &step, group_size, in_group, round);
         left = read_tally(run, s, walk);
         search_report(run, search, chunk, 1 - (double)left / (double)chunk.count);
     }
+}
+
+/* Takes the `asking` queries that are exact->askers, or all, and leaves there those that it has not
+ * answered. Returns how many that is. */
+static uint64_t walk_in_packets(struct run *run, const struct searcher *s,
+                                const struct kernel_source *source, struct walk *exact,
+                                uint64_t asking)
+{
+    const struct walker *w = s->state;
+    const uint64_t size = s->knobs[KNOB_PACKET], queries = s->search.queries.rows.count;
+    const double share = fmin((double)(asking * size) / (double)queries, 1);
+    struct walk walk = walk_new(s, source, true, exact->index, exact->distance);
+    walk.lowest = exact->lowest;
+    walk.askers = exact->askers;
+    exact->askers = walk.ambiguous = w->ambiguous;
+    run_fill(run, w->tally, 0, 0, sizeof(struct walk_tally));
+    FOR_STEPS (step, run, .total = queries, .granule = size * run->device->compute_units,
+               .bytes = 16, .flops = share * USUAL_VISITS * visit_flops(s),
+               .worst_flops = share * (double)w->budget * visit_flops(s),
+               .kind = source == &source_search_tree, .is_progress = !walk.askers)
+        launch_walk(run, s, &walk, &step, size, size, 0);
+    read_tally(run, s, &walk);
+    exact->leaves += walk.leaves;
+    return walk.ambiguous_count;
 }
 
 /* Returns whether the screen saved more than it cost, which it does not among many ties. */
@@ -200,8 +246,9 @@ static void tree_search(struct run *run, struct searcher *s, struct buffer *inde
 {
     const struct walker *w = s->state;
     const struct search *search = &s->search;
-    struct walk walk = walk_new(
-        s, search->collector ? &source_search_tree_within : &source_search_tree, index, distance);
+    struct walk walk =
+        walk_new(s, search->collector ? &source_search_tree_within : &source_search_tree, false,
+                 index, distance);
     const struct buffer *visible = walk.askers ? search->collector->members : search->visible;
     if (visible) {
         tree_hide(run, search, &w->tree, visible, w->shown);
@@ -209,11 +256,17 @@ static void tree_search(struct run *run, struct searcher *s, struct buffer *inde
     }
     if (walk.finds == FINDS_SETS)
         unite_compact(run, s, &walk);
-    struct walk screen = walk_new(s, &source_search_tree_screen, index, distance);
+    struct walk screen = walk_new(s, &source_search_tree_screen, false, index, distance);
     screen.lowest = walk.lowest;
-    screen.ambiguous = w->ambiguous;
+    screen.ambiguous = w->screens && !w->has_packets ? w->ambiguous : NULL;
     const uint64_t queries = search->queries.rows.count;
-    for (uint64_t first = 0; first < queries && goes_on(run, search, &walk);
+    uint64_t left = queries;
+    if (w->has_packets && w->screens)
+        run_count(run, "settled",
+                  left = walk_in_packets(run, s, &source_search_tree_screen, &walk, left));
+    if (w->has_packets && left > 0)
+        left = walk_in_packets(run, s, &source_search_tree, &walk, left);
+    for (uint64_t first = 0; left > 0 && first < queries && goes_on(run, search, &walk);
          first += w->chunk_queries) {
         const struct chunk chunk = {first, min_u64(w->chunk_queries, queries - first)};
         if (!screen.ambiguous)
@@ -232,7 +285,10 @@ const struct search_variant search_tree = {
         {
             .name = "tree",
             .help = "walks a tree of boxes, in float64",
-            .knobs = {{"width", {16, 8}}, {"group", {1, 32, 64, 128}}, {"bits", {32, 64}}},
+            .knobs = {{"width", {16, 8}},
+                      {"group", {1, 32, 64, 128}},
+                      {"bits", {32, 64}},
+                      {"packet", {1, 32, 64}}},
             .unsupported = tree_unsupported,
         },
     .screen = SCREEN_NONE,

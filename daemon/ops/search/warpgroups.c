@@ -1,15 +1,20 @@
 /* The screen on an H100's tensor cores, by warpgroups. */
 #include "daemon/ops/search/tensor_cores.h"
 
-enum { KNOB_WARPGROUPS = KNOB_SETTLE_GROUP + 1, KNOB_SLAB, KNOB_STAGES };
+enum { KNOB_WARPGROUPS = KNOB_SETTLE_GROUP + 1, KNOB_SLAB, KNOB_STAGES, KNOB_WIDE_STAGES };
+
+/* Queries too long for registers, but of which much can stay in what fewer stages leave of local
+ * memory. */
+#define MOST_CACHED_COLUMNS 1024
 
 static void warpgroups_prepare(struct run *run, struct searcher *s)
 {
     struct tensor_cores *t = tensor_cores_begin(run, s, &source_search_warpgroups);
+    const uint64_t columns = s->search.queries.columns;
+    const bool is_wide = columns > MOST_HELD_COLUMNS && columns <= MOST_CACHED_COLUMNS;
     const struct warpgroup_shape shape = {1, 1, s->knobs[KNOB_WARPGROUPS], s->knobs[KNOB_SLAB],
-                                          s->knobs[KNOB_STAGES]};
-    t->screener.loop =
-        main_loop_by_warpgroups(&t->screener.program, s->search.queries.columns, shape);
+                                          s->knobs[is_wide ? KNOB_WIDE_STAGES : KNOB_STAGES]};
+    t->screener.loop = main_loop_by_warpgroups(&t->screener.program, columns, shape);
     tensor_cores_prepare(run, s);
 }
 
@@ -26,7 +31,8 @@ const struct search_variant search_warpgroups = {
             .name = "warpgroups",
             .help = "screens on an H100's tensor cores, from local memory",
             .knobs = {TENSOR_CORE_KNOBS, [KNOB_WARPGROUPS] = {"warpgroups", {4, 3}},
-                      [KNOB_SLAB] = {"slab", {4, 3, 2}}, [KNOB_STAGES] = {"stages", {4, 2, 3, 6}}},
+                      [KNOB_SLAB] = {"slab", {4, 3, 2}}, [KNOB_STAGES] = {"stages", {4, 2, 3, 6}},
+                      [KNOB_WIDE_STAGES] = {"wide_stages", {2, 3, 4}}},
             .arithmetic = ON_TENSOR_CORES,
             .unsupported = search_warpgroups_unsupported,
             .extension = WARPGROUP_EXTENSION,
