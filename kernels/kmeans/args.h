@@ -17,6 +17,13 @@ struct choosing {
     float least_total; /* under which the sample no longer stands for the points */
 };
 
+/* What one iteration has done to one problem. */
+struct movement {
+    uint64_t moved_bits; /* of a float64: the sum of the squares, or infinity if a sum has left the
+                            range */
+    uint64_t empty_clusters;
+};
+
 #define SHORTLIST_OTHERS 4
 #define SHORTLIST_BYTES 64
 

@@ -2,6 +2,7 @@
  * points are first sorted by label, stably; a cluster is then summed in pieces of PIECE points, in
  * float64, so that one large cluster is as parallel as many small ones. Under cosine the points are
  * taken as unit vectors, by their `scales`. With `live`, other clusters stay as they are. */
+#include "kernels/kmeans/args.h"
 #include "kernels/primitives/metric.h"
 
 #pragma options ACROSS DEPTH GROUP MEAN_GROUP PIECE RUN_TOTALS VECTOR WEIGHTED
@@ -291,6 +292,36 @@ kernel void normalise_centroids(global const REAL *old, global REAL *moved, uint
     }
     if (changes)
         changes[label].x = share;
+}
+
+#define LEAST_WEIGHT                                                                               \
+    f64_ldexp(F64(1), -870) /* under which a cluster's weighted points would underflow */
+
+/* A group adds up the changes of one problem, which has k of all the clusters. */
+kernel GROUP_OF(MEAN_GROUP) void total_changes(global const struct two *restrict changes, uint k,
+                                               uint all, uint spans, uint first_problem,
+                                               global struct movement *restrict movements)
+{
+    local struct two shares[MEAN_GROUP];
+    const uint id = get_local_id(0), problem = first_problem + get_group_id(0);
+    struct two own = {0}; /* the movement, and the empty clusters */
+    for (uint span = 0; span < spans; span++)
+#pragma unroll 8
+        for (uint label = id; label < k; label += MEAN_GROUP) {
+            const struct two change = changes[(ulong)span * all + problem * k + label];
+            const bool is_empty = f64_equal(change.y, F64(0));
+            own = add_two(own,
+                          !is_empty && f64_less(change.y, LEAST_WEIGHT) ? F64(INFINITY) : change.x,
+                          F64(span == 0 && is_empty ? 1.0f : 0.0f));
+        }
+    shares[id] = own;
+    for (uint half_way = MEAN_GROUP / 2; half_way > 0; half_way /= 2) {
+        barrier(CLK_LOCAL_MEM_FENCE);
+        if (id < half_way)
+            shares[id] = own = add_two(own, shares[id + half_way].x, shares[id + half_way].y);
+    }
+    if (id == 0)
+        movements[problem] = (struct movement){f64_bits(own.x), f64_to_long(own.y)};
 }
 
 /* The rows of a block, if each problem has n of them, in `blocks` blocks. */

@@ -43,6 +43,7 @@ static void cluster_sums_run(struct run *run, const struct call *call)
     if (!values)
         return;
     const double inertia = fit.clusters.problems->cost + fit.clusters.problems->blank_weight;
+    clusters_fetch_changes(run, &fit.clusters);
     run_read(run, values, fit.clusters.carried, 0, 2 * cells * sizeof *values);
     FOR_ON_HOST (cell, run, cells) {
         if (!isfinite(values[2 * cell]) || !isfinite(values[2 * cell + 1]))

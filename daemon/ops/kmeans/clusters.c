@@ -85,6 +85,8 @@ void clusters_begin(struct run *run, struct clusters *c)
     c->change_count = c->k * ceil_div(columns, c->span);
     c->changes = run_scratch(run, c->change_count * sizeof *c->host_changes);
     c->host_changes = run_host(run, c->change_count * sizeof *c->host_changes);
+    c->movements = run_scratch(run, c->problem_count * sizeof *c->host_movements);
+    c->host_movements = run_host(run, c->problem_count * sizeof *c->host_movements);
     if (c->points.stream && !c->carried)
         c->carried = run_scratch(run, c->k * columns * 2 * sizeof(double));
 }
@@ -225,6 +227,22 @@ void clusters_move(struct run *run, const struct clusters *c, const struct buffe
                    .span = c->span, .old = old, .moved = moved, .changes = c->changes,
                    .carried = c->carried, .live = c->live, .is_first = c->points.first_row == 0,
                    .first_group = step.first);
+}
+
+void clusters_fetch_changes(struct run *run, const struct clusters *c)
+{
+    run_read_later(run, c->host_changes, c->changes, 0, c->change_count * sizeof *c->host_changes);
+}
+
+void clusters_total_changes(struct run *run, const struct clusters *c)
+{
+    FOR_STEPS (step, run, .total = c->problem_count, .granule = run->device->compute_units,
+               .bytes = 16 * (double)c->change_count / (double)c->problem_count + 256)
+        RUN_LAUNCH(run, &c->program, &kernel_total_changes, step.count, c->mean_group,
+                   .changes = c->changes, .k = clusters_k(c), .all = c->k,
+                   .spans = c->change_count / c->k, .first_problem = step.first,
+                   .movements = c->movements);
+    run_read(run, c->host_movements, c->movements, 0, c->problem_count * sizeof *c->host_movements);
 }
 
 void clusters_normalise(struct run *run, const struct clusters *c, const struct buffer *old,

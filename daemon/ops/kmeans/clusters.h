@@ -1,5 +1,5 @@
 /* The parts of k-means: the points' weights, the first centres, and moving centroids to their
- * means. The host sees only sums, labels of empty clusters, and the distances that it draws by.
+ * means. The host sees only sums, how far centroids move, and the distances that it draws by.
  *
  * A batch is held as one problem with the points and the clusters of all, in which a point only
  * ever takes a label from among its own problem's. */
@@ -43,6 +43,8 @@ struct clusters {
     struct change {
         double moved, weight;
     } *host_changes;
+    struct buffer *movements; /* one for each problem */
+    struct movement *host_movements;
 };
 
 /* Of one problem. */
@@ -89,6 +91,12 @@ void clusters_mark_changes(struct run *run, const struct clusters *c, bool is_fi
  * sets `changes`. */
 void clusters_move(struct run *run, const struct clusters *piece, const struct buffer *old,
                    struct buffer *moved);
+
+/* Brings `host_changes` up to date, by the next wait. */
+void clusters_fetch_changes(struct run *run, const struct clusters *c);
+
+/* Sets `host_movements` from `changes`. It waits. */
+void clusters_total_changes(struct run *run, const struct clusters *c);
 
 /* Makes unit vectors of the centroids that have moved, or with no `old` of all. */
 void clusters_normalise(struct run *run, const struct clusters *c, const struct buffer *old,

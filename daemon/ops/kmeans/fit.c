@@ -223,5 +223,7 @@ void fit_pass(struct run *run, struct fit *fit, unsigned tasks)
         return;
     if (c->metric == GC_COSINE)
         clusters_normalise(run, c, fit->centroids, fit->moved);
-    run_read(run, c->host_changes, c->changes, 0, c->change_count * sizeof *c->host_changes);
+    if (fit->has_moved || fit->shortlists.lists)
+        clusters_fetch_changes(run, c);
+    clusters_total_changes(run, c);
 }

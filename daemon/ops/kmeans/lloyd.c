@@ -2,8 +2,6 @@
 
 #include <math.h>
 
-#define LEAST_CLUSTER_WEIGHT 0x1p-870 /* under which its weighted points would underflow */
-
 void lloyd_begin(struct run *run, struct lloyd *l)
 {
     const struct clusters *c = &l->fit.clusters;
@@ -21,27 +19,16 @@ static bool mark_live(struct run *run, struct lloyd *l)
     struct clusters *c = &l->fit.clusters;
     const uint64_t k = clusters_k(c);
     uint64_t count = 0;
-    FOR_ON_HOST (p, run, c->problem_count) {
+    FOR_ON_HOST (p, run, c->problem_count)
         count += !l->outcomes[p].converged;
-        if (l->is_live)
-            memset(l->is_live + p * k, !l->outcomes[p].converged, k);
-    }
     if (count > 0 && count < c->problem_count) {
+        FOR_ON_HOST (p, run, c->problem_count)
+            memset(l->is_live + p * k, !l->outcomes[p].converged, k);
         run_write_later(run, l->live, 0, l->is_live, c->k);
         c->live = l->live;
         l->fit.is_live = l->is_live;
     }
     return count > 0;
-}
-
-static uint64_t count_empty(struct run *run, const struct lloyd *l, uint64_t p)
-{
-    const struct clusters *c = &l->fit.clusters;
-    const uint64_t k = clusters_k(c);
-    uint64_t empty = 0;
-    FOR_ON_HOST (label, run, l->outcomes[p].converged ? 0 : k)
-        empty += c->host_changes[p * k + label].weight == 0;
-    return empty;
 }
 
 /* Gives points to empty clusters, and moves the centroids again. Returns whether any problem goes
@@ -51,10 +38,11 @@ static bool repair(struct run *run, struct lloyd *l)
     const struct clusters *c = &l->fit.clusters;
     bool has_costs = false;
     FOR_ON_HOST (p, run, c->problem_count) {
-        const uint64_t empty = count_empty(run, l, p);
+        const uint64_t empty = l->outcomes[p].converged ? 0 : c->host_movements[p].empty_clusters;
         if (empty == 0)
             continue;
         if (!has_costs) {
+            clusters_fetch_changes(run, c);
             fit_distrust_labels(&l->fit);
             fit_pass(run, &l->fit, ASSIGN | WITH_COSTS);
             fit_distrust_labels(&l->fit);
@@ -75,21 +63,6 @@ static bool repair(struct run *run, struct lloyd *l)
     return true;
 }
 
-/* How far a problem's centroids have moved: the sum of the squares. */
-static double moved_by(struct run *run, const struct clusters *c, uint64_t p)
-{
-    const uint64_t k = clusters_k(c);
-    double moved = 0;
-    for (uint64_t span = 0; span < c->change_count; span += c->k)
-        FOR_ON_HOST (label, run, k) {
-            const struct change *change = &c->host_changes[span + p * k + label];
-            moved += change->moved;
-            if (!isfinite(moved) || (change->weight > 0 && change->weight < LEAST_CLUSTER_WEIGHT))
-                clusters_refuse_range(run);
-        }
-    return moved;
-}
-
 /* Labels that have not changed give the same means to the bit, so tol 0 ends there too. */
 static bool iterate(struct run *run, struct lloyd *l)
 {
@@ -100,10 +73,13 @@ static bool iterate(struct run *run, struct lloyd *l)
         l->outcomes[p].iterations += !l->outcomes[p].converged;
     if (!repair(run, l))
         return false;
-    FOR_ON_HOST (p, run, c->problem_count)
-        if (!l->outcomes[p].converged)
-            l->outcomes[p].converged =
-                moved_by(run, c, p) <= l->args->tol * c->problems[p].variance;
+    FOR_ON_HOST (p, run, c->problem_count) {
+        double moved;
+        memcpy(&moved, &c->host_movements[p].moved_bits, sizeof moved);
+        if (!l->outcomes[p].converged && !isfinite(moved))
+            clusters_refuse_range(run);
+        l->outcomes[p].converged |= moved <= l->args->tol * c->problems[p].variance;
+    }
     fit_accept_move(run, fit);
     return mark_live(run, l);
 }
