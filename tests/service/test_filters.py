@@ -72,6 +72,15 @@ def test_lists_as_people_have_them(client, rng):
     search(client, queries, base, 3, mask=mask[:, None].astype("f8"))
     search(client, queries, base, 3, exclude=np.array([7, 7, 255], "u1"))
     search(client, queries, base, 3, exclude=np.arange(299.0))
+    assert client.knn(base[:1], base, 1, exclude=set(range(299))).index == [[299]]
+
+
+def test_a_row_that_is_not_finite_can_be_mended_where_it_lies(client, rng):
+    base = client.put("base", random_array(rng, (300, 4)), keep=True)
+    client.append(base, np.full((1, 4), np.nan, "f4"))
+    client.eval("where(isfinite(x), x, 0)", {"x": "base"}, into={"output": "mended"})
+    client.put("base", "mended", keep=True)
+    assert client.knn(np.zeros((1, 4)), "base", 1).index == [[300]]
 
 
 def test_refusals(client):

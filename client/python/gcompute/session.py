@@ -226,6 +226,8 @@ class Session:
     def _encode(self, call: Call, name: str, value: Any) -> Any:
         if isinstance(value, str | Resident):
             return as_plain(value)
+        if name == "exclude" and isinstance(value, set | frozenset):
+            value = list(value)
         if isinstance(value, Bricks):
             return self._encode(call, name, value.data) | {"grid": value.grid}
         if not isinstance(value, np.ndarray) and (

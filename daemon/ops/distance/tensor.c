@@ -52,10 +52,11 @@ static const char *tensor_unsupported(const struct plan *plan, const struct devi
 {
     const enum gc_metric metric = plan->args->distance.metric;
     const char *reason = warpgroups_unsupported(device);
-    return reason                                             ? reason
-           : plan->needs_fp64                                 ? "the distances are in float64"
-           : metric == GC_MANHATTAN || metric == GC_CHEBYSHEV ? "the metric is not a product"
-                                                              : NULL;
+    return reason             ? reason
+           : plan->needs_fp64 ? "the distances are in float64"
+           : metric == GC_MANHATTAN || metric == GC_CHEBYSHEV
+               ? "it does not take manhattan or chebyshev"
+               : NULL;
 }
 
 const struct distance_variant distance_tensor = {

@@ -68,14 +68,14 @@ const char *search_product_unsupported(const struct plan *plan, const struct dev
 {
     const struct search_shape shape = search_shape_of(plan);
     return shape.metric == GC_MANHATTAN || shape.metric == GC_CHEBYSHEV
-               ? "the metric is not a product"
+               ? "it does not take manhattan or chebyshev"
                : screen_unsupported(shape);
 }
 
 const char *search_direct_unsupported(const struct plan *plan, const struct device *device)
 {
     const struct search_shape shape = search_shape_of(plan);
-    return shape.metric == GC_COSINE || shape.metric == GC_DOT ? "the metric is a product"
+    return shape.metric == GC_COSINE || shape.metric == GC_DOT ? "it does not take cosine or dot"
                                                                : screen_unsupported(shape);
 }
 
