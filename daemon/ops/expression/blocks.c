@@ -53,8 +53,8 @@ static struct tiled_pass blocks_cut(const struct device *device, const uint64_t 
     struct blocks b = {group_size(device, knobs[KNOB_GROUP]),
                        row % BLOCK_LANES == 0 && most_cells >= BLOCK_LANES ? BLOCK_LANES : 1, 1};
     if (!code->has_derivative || code->has_histogram || domain->ndim == 1) {
-        b.rounds = (code->has_histogram ? COUNTED_ROUNDS : 1) * (code->has_totals ? 8 : 1) *
-                   BLOCK_LANES / b.lanes;
+        b.rounds = (uint64_t)(code->has_histogram ? COUNTED_ROUNDS : 1) *
+                   (code->has_totals ? 8 : 1) * BLOCK_LANES / b.lanes;
         return cut(domain, code, b);
     }
     const uint64_t across =

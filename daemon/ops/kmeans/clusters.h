@@ -102,10 +102,9 @@ void clusters_total_changes(struct run *run, const struct clusters *c);
 void clusters_normalise(struct run *run, const struct clusters *c, const struct buffer *old,
                         struct buffer *moved);
 
-/* Gives a problem's points with the largest `costs` to its `empty` clusters that have no weight in
+/* Gives a problem's points with the largest `costs` to its clusters that have no weight in
  * `host_changes`, by changing their labels. Returns the weighted sum of its costs. */
-double clusters_fill_empty(struct run *run, const struct clusters *c, uint64_t problem,
-                           uint64_t empty);
+double clusters_fill_empty(struct run *run, const struct clusters *c, uint64_t problem);
 
 /* Weights. */
 

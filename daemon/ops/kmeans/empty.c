@@ -55,13 +55,17 @@ static double find_farthest(struct run *run, const struct clusters *c, uint64_t 
     return cost;
 }
 
-double clusters_fill_empty(struct run *run, const struct clusters *c, uint64_t problem,
-                           uint64_t empty)
+double clusters_fill_empty(struct run *run, const struct clusters *c, uint64_t problem)
 {
+    const uint64_t k = clusters_k(c), first = problem * k;
+    uint64_t empty = 0;
+    FOR_ON_HOST (label, run, k)
+        empty += c->host_changes[first + label].weight == 0;
+    if (empty == 0)
+        run_fail(run, GC_ERR_DEVICE, "the device has miscounted the empty clusters");
     const int mark = run->scratch_count;
     struct far_point *farthest = run_host(run, empty * sizeof *farthest);
     const double cost = find_farthest(run, c, problem, farthest, empty);
-    const uint64_t k = clusters_k(c), first = problem * k;
     uint64_t given = 0;
     FOR_ON_HOST (label, run, k) /* a point on its centroid is no use */
         if (c->host_changes[first + label].weight == 0 && farthest[given].distance > 0)

@@ -38,8 +38,7 @@ static bool repair(struct run *run, struct lloyd *l)
     const struct clusters *c = &l->fit.clusters;
     bool has_costs = false;
     FOR_ON_HOST (p, run, c->problem_count) {
-        const uint64_t empty = l->outcomes[p].converged ? 0 : c->host_movements[p].empty_clusters;
-        if (empty == 0)
+        if (l->outcomes[p].converged || c->host_movements[p].empty_clusters == 0)
             continue;
         if (!has_costs) {
             clusters_fetch_changes(run, c);
@@ -48,7 +47,7 @@ static bool repair(struct run *run, struct lloyd *l)
             fit_distrust_labels(&l->fit);
             has_costs = true;
         }
-        const double cost = clusters_fill_empty(run, c, p, empty);
+        const double cost = clusters_fill_empty(run, c, p);
         if (!isfinite(cost))
             clusters_refuse_range(run);
         /* Every iteration lowers the cost, unless all that moves is the rounding of the means. That

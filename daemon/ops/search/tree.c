@@ -249,12 +249,13 @@ static void tree_search(struct run *run, struct searcher *s, struct buffer *inde
     struct walk walk =
         walk_new(s, search->collector ? &source_search_tree_within : &source_search_tree, false,
                  index, distance);
-    const struct buffer *visible = walk.askers ? search->collector->members : search->visible;
+    const struct buffer *visible =
+        search->collector && walk.askers ? search->collector->members : search->visible;
     if (visible) {
         tree_hide(run, search, &w->tree, visible, w->shown);
         walk.lowest = w->shown;
     }
-    if (walk.finds == FINDS_SETS)
+    if (search->collector && walk.finds == FINDS_SETS)
         unite_compact(run, s, &walk);
     struct walk screen = walk_new(s, &source_search_tree_screen, false, index, distance);
     screen.lowest = walk.lowest;

@@ -30,7 +30,7 @@ class Metric:
             raise ValueError(
                 f"metric_params are for {len(self.factor)} features, but X has {rows.shape[1]}"
             )
-        return np.asarray(rows @ self.factor if self.factor.ndim == 2 else rows * self.factor)
+        return rows @ self.factor if self.factor.ndim == 2 else rows * self.factor
 
 
 def _factor(parameter: str, given: Any) -> NDArray[np.float64]:
@@ -40,7 +40,7 @@ def _factor(parameter: str, given: Any) -> NDArray[np.float64]:
             raise ValueError("V must have a positive variance for each feature")
         return np.asarray(values**-0.5)
     try:
-        return np.linalg.cholesky((values + values.T) / 2)
+        return np.asarray(np.linalg.cholesky((values + values.T) / 2))
     except ValueError as error:
         raise ValueError("VI must be a positive definite matrix") from error
 
