@@ -29,6 +29,7 @@ def jobs(client):
 @contextlib.contextmanager
 def all_waiting(daemon, client, count):
     """The requests that are sent inside wait behind another."""
+    wait_until(lambda: jobs(client) == 0)
     daemon.gate.touch()
     try:
         first = client.submit("knn", queries=daemon.rows[:1], points="x", k=1, metric="manhattan")
