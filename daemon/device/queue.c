@@ -8,7 +8,7 @@
 
 #define MAX_PENDING 64
 #define MAX_KERNELS 64
-#define LANDING_BYTES (256 * KIB)
+#define LANDING_BYTES MIB
 #define HOST_BUFFERS 16
 #define HOST_BUFFER_BYTES KIB
 

@@ -223,3 +223,21 @@ def test_an_output_past_the_quota_still_comes_back(rng):
         assert client.knn(points, points, 16).index[:, 0].tolist() == list(range(20_000))
         with pytest.raises(gcompute.TooLargeError, match="the answer is held as arrays"):
             client.radius(points, points, 0.08)
+
+
+def test_large_outputs_follow_an_array_that_grows_between_calls(daemon, client, monkeypatch):
+    """It grows just after the client has asked how large the output will be."""
+    client.put("x", np.ones(2**18))
+    assert client.eval("x + 1", {"x": "x"}).output.sum() == 2**19
+    ask = client._shapes
+
+    def ask_then_grow(method, args):
+        shapes = ask(method, args)
+        monkeypatch.undo()
+        with daemon.connect() as other:
+            other.append("x", np.ones(2**22))
+        return shapes
+
+    monkeypatch.setattr(client, "_shapes", ask_then_grow)
+    for _ in range(2):
+        assert client.eval("x + 1", {"x": "x"}).output.sum() == 2**19 + 2**23

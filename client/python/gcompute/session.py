@@ -1,5 +1,6 @@
 """Calls by method name: arrays go inline or by shared memory, and replies come back as futures."""
 
+import contextlib
 import functools
 import math
 import operator
@@ -25,6 +26,7 @@ from .shared import AnyRegion, SharedMemory
 from .wire import Call, Wire
 
 SHARED_FROM_BYTES = 1 << 18
+SPILLED_BYTES = 1 << 20
 MOST_INLINE_BYTES = 60 << 20  # a little under what the daemon puts in a reply
 UNKNOWN: dict[str, Any] = {"arguments": [], "outputs": []}
 
@@ -38,6 +40,7 @@ class Session:
         self._lock = threading.RLock()  # held to put a request together, never to wait for a job
         self._handed_out: list[weakref.ref[AnyRegion]] = []  # by empty(); they outlast a connection
         self._abandoned: list[Call] = []
+        self._had_large_outputs: set[str] = set()  # methods, in their last call on resident arrays
         self._wire = Wire(socket)
         self._shared = SharedMemory(self._wire)
         self._private = PrivateMemory()
@@ -88,13 +91,26 @@ class Session:
         # Only the daemon knows how large the outputs of a job on resident arrays are.
         spills = method != "get" and self._has_resident(method, args)
         try:
-            return self._call(
-                method, args | {"spill": True} if spills else args, size_outputs=False
-            )
+            if spills:
+                return self._call_on_resident(method, args | {"spill": True})
+            return self._call(method, args, size_outputs=False)
         except TooLargeError:
             if not self._is_too_large_for_a_message(method, args):
                 raise
         return self._call(method, args, size_outputs=True)
+
+    def _call_on_resident(self, method: str, args: dict[str, Any]) -> Result:
+        """After a call with large outputs, asking for the next one's shapes is quicker than a spill."""
+        result = None
+        if method in self._had_large_outputs:
+            with contextlib.suppress(InvalidError):  # an input may have grown since it was asked
+                result = self._call(method, args, size_outputs=True)
+        result = result or self._call(method, args, size_outputs=False)
+        if any(isinstance(v, np.ndarray) and v.nbytes > SPILLED_BYTES for v in result.values()):
+            self._had_large_outputs.add(method)
+        else:
+            self._had_large_outputs.discard(method)
+        return result
 
     def _is_too_large_for_a_message(self, method: str, args: dict[str, Any]) -> bool:
         """Such a job was refused before it ran, and shared memory mends it."""

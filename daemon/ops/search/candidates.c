@@ -22,13 +22,11 @@ static uint64_t group_size(const struct run *run, const struct searcher *s)
     return in_groups(run, s) ? min_u64(256, floor_pow2(run->device->max_group_size)) : 1;
 }
 
-/* Few queries have a compute unit each. Many are quickest in small groups, of which more fit. */
-static uint64_t at_once_group_size(const struct run *run, const struct searcher *s,
-                                   const struct lister *l)
+/* Few queries have a compute unit each. */
+static uint64_t at_once_group_size(const struct run *run, const struct lister *l)
 {
-    if (l->queries_at_once <= 2 * run->device->compute_units)
-        return l->group_size * (run->device->ptx_level ? 2 : 1);
-    return s->search.k <= 16 ? min_u64(l->group_size, 128) : l->group_size;
+    const bool are_few = l->queries_at_once <= 2 * run->device->compute_units;
+    return l->group_size * (are_few && run->device->ptx_level ? 2 : 1);
 }
 
 static uint64_t vector_width(const struct run *run, const struct searcher *s,
@@ -192,7 +190,7 @@ bool lister_settle_at_once(struct run *run, struct searcher *s, const struct lis
     if (search->k == 0 || 2 * wanted > min_u64(min_u64(l->group_size, groups / 4), room / 2) ||
         groups > MOST_GROUPS_AT_ONCE)
         return false;
-    const uint64_t size = at_once_group_size(run, s, l);
+    const uint64_t size = at_once_group_size(run, l);
     struct program program = l->at_once;
     program_define(&program, OPTION_GROUP, size);
     FOR_STEPS (step, run, .total = chunk.count, .granule = run->device->compute_units,
