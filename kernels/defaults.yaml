@@ -9,7 +9,8 @@ cpu reblock rows: item_kib=128
 cpu stencil turned: down=16 across=256 tile_kib=256
 cpu stencil rows: planes=32 cells=8192
 
-# Any GPU. These are not measured: they ask for plenty of small groups, which most like.
+# Any GPU. The tree's and eval's are the best on an H200. The rest are not measured: they ask for
+# plenty of small groups, which most like.
 gpu nearest tree: width=8 group=64 packet=32
 gpu knn tree: width=8 group=64 packet=32
 gpu radius tree: width=8 group=64
