@@ -83,6 +83,8 @@ static void fail_expecting(struct parser *p, const char *wanted)
                  (int)min_u64(t.length, 32), t.start,
                  is_logic              ? "; use &, | and ~"
                  : gc_span_is(t, "if") ? "; use where"
+                 : gc_span_is(t, ".")  ? "; call a function by its name alone, as in mean(x)"
+                 : gc_span_is(t, "=")  ? "; assign as in x = x + 1, and compare with =="
                                        : "");
     fail(p, why);
 }

@@ -364,6 +364,8 @@ def test_text_as_people_type_it(client):
             "a = w[:, None] * w; " + "a = a[1:] + a[:-1]; a = a[:, 1:] + a[:, :-1]; " * 22,
             "too large once it is written out",
         ),
+        ("np.mean(x)", r"by its name alone, as in mean\(x\)"),
+        ("x += 1", r"assign as in x = x \+ 1"),
     ],
     ids=lambda value: value[:20],
 )
