@@ -80,3 +80,12 @@ INLINE void keep_best(struct ranked *best, float64 distance, long row)
     if (ranks_before(entry, *best))
         *best = entry;
 }
+
+#define ROWS_AHEAD 2
+
+/* For a CPU, which asks for a row of B that many before its turn. */
+INLINE void prefetch_row(global const STORED(B) * b, struct pair_of_sets p, ulong row)
+{
+    for (uint byte = 0; VECTOR > 1 && byte < min(p.columns * sizeof *b, 4096UL); byte += 64)
+        PREFETCH((global const char *)(b + row * p.b.row_stride) + byte);
+}

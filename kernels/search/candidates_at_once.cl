@@ -19,6 +19,38 @@ struct scored {
     uint row;
 };
 
+INLINE struct scored scored_at(struct screen s, uint vector, uint lane, float score)
+{
+    const uint place = as_uint(score) & (s.segment_rows / LANES - 1);
+    return (struct scored){score, vector / SEGMENT_VECTORS * s.segment_rows + place * LANES +
+                                      vector % SEGMENT_VECTORS * WIDTH + lane};
+}
+
+#if GROUP == 1
+/* Puts in `rows` the best of the best `wanted` groups, and returns the last one's score. */
+INLINE float choose_rows(global const floats *restrict best_two, struct screen s, uint wanted,
+                         local float *scores, local uint *rows, float *least)
+{
+    for (uint n = 0; n < wanted; n++)
+        scores[n] = INFINITY, rows[n] = NO_ROW;
+    for (uint vector = 0; vector < s.segments * SEGMENT_VECTORS; vector++) {
+        const floats best = best_two[best_at(vector)];
+        if (!any(best < scores[wanted - 1]))
+            continue;
+        for (uint lane = 0; lane < WIDTH; lane++) {
+            const struct scored next = scored_at(s, vector, lane, LANE(float, best, lane));
+            if (!(next.score < scores[wanted - 1]))
+                continue;
+            uint at = wanted - 1;
+            for (; at > 0 && next.score < scores[at - 1]; at--)
+                scores[at] = scores[at - 1], rows[at] = rows[at - 1];
+            scores[at] = next.score, rows[at] = next.row;
+        }
+    }
+    *least = scores[0];
+    return scores[wanted - 1];
+}
+#else
 /* Among the groups that this work-item also goes through in list_candidates. */
 INLINE struct scored own_best(global const floats *restrict best_two, struct screen s)
 {
@@ -31,21 +63,20 @@ INLINE struct scored own_best(global const floats *restrict best_two, struct scr
         least = best < least ? best : least;
     }
     struct scored own = {INFINITY, NO_ROW};
-    UNROLLED (lane, WIDTH) {
-        const float score = LANE(float, least, lane);
-        const uint vector = LANE(uint, vectors, lane),
-                   place = as_uint(score) & (s.segment_rows / LANES - 1);
-        if (score < own.score)
-            own = (struct scored){score, vector / SEGMENT_VECTORS * s.segment_rows + place * LANES +
-                                             vector % SEGMENT_VECTORS * WIDTH + lane};
-    }
+    UNROLLED (lane, WIDTH)
+        if (LANE(float, least, lane) < own.score)
+            own = scored_at(s, LANE(uint, vectors, lane), lane, LANE(float, least, lane));
     return own;
 }
 
-/* Puts in `rows` those of the best `wanted` work-items, and returns the last one's score. */
-INLINE float choose_best(struct scored own, uint wanted, local float *scores, local uint *rows)
+/* Puts in `rows` those of the best `wanted` work-items, and returns the last one's score. This
+ * work-item's own goes to *least. */
+INLINE float choose_rows(global const floats *restrict best_two, struct screen s, uint wanted,
+                         local float *scores, local uint *rows, float *least)
 {
     const uint id = get_local_id(0);
+    struct scored own = own_best(best_two, s);
+    *least = own.score;
     scores[id] = own.score, rows[id] = own.row;
     barrier(CLK_LOCAL_MEM_FENCE);
     for (uint other = id + RANKED; id < RANKED && other < GROUP; other += RANKED)
@@ -63,15 +94,20 @@ INLINE float choose_best(struct scored own, uint wanted, local float *scores, lo
     barrier(CLK_LOCAL_MEM_FENCE);
     return scores[GROUP];
 }
+#endif
 
 /* Keeps, in any order, those of the rows that are not past the edge. Returns how many there are. */
 INLINE uint judge_rows(global const STORED(A) * a, global const STORED(B) * b,
                        struct pair_of_sets p, ulong i, local const uint *rows, uint count,
                        struct pair edge, local struct pair *kept, local uint *kept_count)
 {
-    clear_words(kept_count, 1);
+    if (get_local_id(0) == 0)
+        *kept_count = 0;
+    barrier(CLK_LOCAL_MEM_FENCE);
     for (uint first = get_local_id(0) / SUBGROUP * TOGETHER; first < count;
          first += GROUP / SUBGROUP * TOGETHER) {
+        if (!GPU && first + ROWS_AHEAD < count && rows[first + ROWS_AHEAD] < p.b.count)
+            prefetch_row(b, p, rows[first + ROWS_AHEAD]);
         ulong some[2];
         float64 exact[2];
         UNROLLED (n, TOGETHER)
@@ -125,7 +161,7 @@ kernel GROUP_OF(GROUP) void settle_at_once(
     global struct tally *restrict tallies, global long *restrict index,
     global STORED(OUT) *restrict distance)
 {
-    local float scores[GROUP + 1];
+    local float scores[GROUP == 1 ? RANKED_AT_ONCE : GROUP + 1];
     local uint words[LISTING_WORDS], kept_counts[2], rows[LISTED_AT_ONCE];
     local struct pair kept[MOST_KEPT];
     const uint id = get_local_id(0), query = first + get_group_id(0),
@@ -133,15 +169,16 @@ kernel GROUP_OF(GROUP) void settle_at_once(
     const uint places = s.segment_rows / LANES;
     const ulong i = first_query + query;
     const float2 size = vload2(s.first_query + query, sizes);
-    const struct scored own = own_best(best_two + query * s.segments * 2 * SEGMENT_VECTORS, s);
-    const float kth = choose_best(own, wanted, scores, rows);
+    float least;
+    const float kth = choose_rows(best_two + query * s.segments * 2 * SEGMENT_VECTORS, s, wanted,
+                                  scores, rows, &least);
     judge_rows(a, b, p, i, rows, wanted, NO_EDGE, kept, kept_counts);
     const struct pair edge = edge_of(rows, kept, wanted, p.b.count, filter, visible);
     const float loose = score_limit(kth, size, 0, status, s.columns, places),
                 tight = edge_limit(total_of(edge.key), size, status, s.columns, places).y;
     const float limit = tight < loose ? tight : loose;
 
-    const ulong end = status[STATUS_NOT_FINITE] || own.score > limit ? 0 : s.segments;
+    const ulong end = status[STATUS_NOT_FINITE] || least > limit ? 0 : s.segments;
     const struct listing listing = {query, i, p.b.count, 0, end, (float2)(kth, limit),
                                     room,  0, rows};
     struct tally tally = list_candidates(best_two, s, listing, filter, visible, words);

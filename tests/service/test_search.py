@@ -131,17 +131,18 @@ def test_metrics_from_bytes(client, rng, variant, metric):
             agree(client, *hard_data(rng)[name], variant, ks=[5], metric=metric)
 
 
-@pytest.mark.parametrize("variant", ["tiled", *ON_TENSOR_CORES])
+@pytest.mark.parametrize("variant", ["tiled", "product", "direct", *ON_TENSOR_CORES])
 def test_hard_data_by_way_of_lists(client, rng, variant):
     for queries, base in hard_data(rng).values():
         base = np.tile(base, (-(-3000 // len(base)), 1))
         agree(client, queries[:20], base, variant, ks=[3], mask=rng.random(len(base)) < 0.9)
 
 
-def test_the_limit_comes_from_exact_distances(client, rng):
+@pytest.mark.parametrize("variant", ["quantised", "quantised_lanes"])
+def test_the_limit_comes_from_exact_distances(client, rng, variant):
     """One from scores would allow for their error twice, and let several times as many through."""
     queries, base = (rng.standard_normal((n, 768), "f4") for n in (4, 20_000))
-    result = agree(client, queries, base, "quantised", ks=[10], metric="cosine")
+    result = agree(client, queries, base, variant, ks=[10], metric="cosine")
     assert result.counters["judged"] < 110 * len(queries)
 
 

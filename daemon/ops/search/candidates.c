@@ -10,7 +10,7 @@
 #define CPU_PAIRS_EACH 64
 /* These keep a group short that settles a query by itself. */
 #define MOST_GROUPS_AT_ONCE (1 << 18)
-#define MOST_VALUES_AT_ONCE (1 << 20)
+#define MOST_VALUES_AT_ONCE (1 << 22)
 
 static bool in_groups(const struct run *run, const struct searcher *s)
 {
@@ -187,7 +187,8 @@ bool lister_settle_at_once(struct run *run, struct searcher *s, const struct lis
     const uint64_t groups = screened->screen.segments * screened->lanes,
                    wanted = search->k + search->exclude_self;
     const uint64_t room = min_u64(LISTED_AT_ONCE, MOST_VALUES_AT_ONCE / search->queries.columns);
-    if (search->k == 0 || 2 * wanted > min_u64(min_u64(l->group_size, groups / 4), room / 2) ||
+    const uint64_t ranked = l->group_size > 1 ? l->group_size : RANKED_AT_ONCE;
+    if (search->k == 0 || 2 * wanted > min_u64(min_u64(ranked, groups / 4), room / 2) ||
         groups > MOST_GROUPS_AT_ONCE)
         return false;
     const uint64_t size = at_once_group_size(run, l);
