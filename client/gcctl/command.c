@@ -177,13 +177,9 @@ static int find_outputs(struct command *command, struct gc_error *err)
 {
     const struct argument *expression = command_argument(command, "expression");
     if (expression && gc_eval_outputs((struct gc_span){expression->text, strlen(expression->text)},
-                                      command->assigned, err) < 0)
+                                      command->assigned.eval.outputs, err) < 0)
         return err->code;
-    for (int i = 0; i < GC_MAX_OUTPUTS &&
-                    (expression ? *command->assigned[i] : command->method->outputs[i] != NULL);
-         i++)
-        command->output_names.list[i] =
-            expression ? command->assigned[i] : command->method->outputs[i];
+    command->output_names = gc_method_outputs(command->method, &command->assigned);
     for (int i = 0; i < command->choice_count; i++)
         if (choose_output(command, command->choices[i], err) < 0)
             return gc_error_prefix(err, "--output");

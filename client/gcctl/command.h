@@ -42,7 +42,7 @@ struct command {
     const char *choices[GC_MAX_OUTPUTS];
     struct gc_output_names output_names;
     /* For eval. Each NAME=VALUE is an argument with a field of its own. */
-    char assigned[GC_MAX_OUTPUTS][GC_WORD_SIZE];
+    union gc_args assigned; /* only its outputs */
     int input_count;
     struct input_field {
         struct gc_field field;

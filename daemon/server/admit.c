@@ -86,7 +86,7 @@ static int find_inputs(struct request *request, struct job *job, struct gc_error
         struct array *array;
         if (place->form == GC_NAMED) {
             if (names_find(&conn->server->names, conn->user, place, &array, err) < 0)
-                return err->code;
+                return gc_error_prefix(err, "%s", inputs[i].name);
             input->array = array_ref(array);
             input->wire.layout = inputs[i].array->layout = array->layout;
         } else if (place->form == GC_IN_REGION &&

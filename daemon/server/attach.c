@@ -114,8 +114,10 @@ static int make_region(struct request *request, struct region **out, struct gc_e
 {
     const struct gc_attach_args *args = &request->args.attach;
     struct device *device = NULL;
-    if (args->device[0] && find_importer(request->conn->server->devices, args, &device, err) < 0)
-        return err->code;
+    const int rc =
+        args->device[0] ? find_importer(request->conn->server->devices, args, &device, err) : 0;
+    if (rc < 0)
+        return rc;
     const int fd = request->fd;
     request->fd = -1;
     return device   ? region_on_device(fd, device, args->size, out, err)
@@ -177,7 +179,7 @@ static int find_bytes(const struct conn *conn, const struct gc_place *place, uin
 {
     const struct attachment *attachment = find(conn, place->region, err);
     if (!attachment)
-        return err->code;
+        return GC_ERR_NOT_FOUND;
     const uint64_t region_bytes = attachment->region->size_bytes;
     if (place->offset > region_bytes || size_bytes > region_bytes - place->offset)
         return gc_fail(err, GC_ERR_INVALID,

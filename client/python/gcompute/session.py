@@ -100,7 +100,7 @@ class Session:
         return self._call(method, args, size_outputs=True)
 
     def _call_on_resident(self, method: str, args: dict[str, Any]) -> Result:
-        """After a call with large outputs, asking for the next one's shapes is quicker than a spill."""
+        """After large outputs, asking for the next call's shapes is quicker than a spill."""
         result = None
         if method in self._had_large_outputs:
             with contextlib.suppress(InvalidError):  # an input may have grown since it was asked

@@ -18,7 +18,8 @@ bool batch_is_of_small_problems(const struct device *device, enum gc_metric metr
 
 static bool screens(const struct clusters *c)
 {
-    return clusters_k(c) >= 3 * SCREENED_RUN && c->points.columns >= 3 && c->points.columns <= 16;
+    return clusters_k(c) >= 3ULL * SCREENED_RUN && c->points.columns >= 3 &&
+           c->points.columns <= 16;
 }
 
 struct buffer *batch_take_tables(struct run *run, const struct clusters *c)

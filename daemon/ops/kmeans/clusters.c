@@ -234,6 +234,14 @@ void clusters_fetch_changes(struct run *run, const struct clusters *c)
     run_read_later(run, c->host_changes, c->changes, 0, c->change_count * sizeof *c->host_changes);
 }
 
+double clusters_squared_move(const struct clusters *c, uint64_t label)
+{
+    double moved = 0;
+    for (uint64_t change = label; change < c->change_count; change += c->k)
+        moved += c->host_changes[change].moved;
+    return moved;
+}
+
 void clusters_total_changes(struct run *run, const struct clusters *c)
 {
     FOR_STEPS (step, run, .total = c->problem_count, .granule = run->device->compute_units,

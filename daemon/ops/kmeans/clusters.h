@@ -95,6 +95,9 @@ void clusters_move(struct run *run, const struct clusters *piece, const struct b
 /* Brings `host_changes` up to date, by the next wait. */
 void clusters_fetch_changes(struct run *run, const struct clusters *c);
 
+/* Of one centroid, from the changes that were fetched. */
+double clusters_squared_move(const struct clusters *c, uint64_t label);
+
 /* Sets `host_movements` from `changes`. It waits. */
 void clusters_total_changes(struct run *run, const struct clusters *c);
 

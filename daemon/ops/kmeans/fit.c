@@ -140,9 +140,8 @@ void fit_accept_move(struct run *run, struct fit *fit)
 {
     const struct clusters *c = &fit->clusters;
     shortlists_note_move(run, &fit->shortlists, c);
-    FOR_ON_HOST (change, run, fit->has_moved ? c->change_count : 0)
-        fit->has_moved[change % c->k] =
-            c->host_changes[change].moved != 0 || (change >= c->k && fit->has_moved[change % c->k]);
+    FOR_ON_HOST (label, run, fit->has_moved ? c->k : 0)
+        fit->has_moved[label] = clusters_squared_move(c, label) != 0;
     if (fit->changed)
         run_fill(run, fit->changed, 0, 0, c->k);
     struct buffer *old = fit->centroids;

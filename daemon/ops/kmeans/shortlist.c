@@ -50,9 +50,7 @@ void shortlists_note_move(struct run *run, struct shortlists *s, const struct cl
 {
     s->most_drift = 0;
     FOR_ON_HOST (label, run, s->lists ? c->k : 0) {
-        double moved = 0;
-        for (uint64_t change = label; change < c->change_count; change += c->k)
-            moved += c->host_changes[change].moved;
+        const double moved = clusters_squared_move(c, label);
         s->host_drifts[label] = sqrt(moved) * (1 + 0x1p-20) +
                                 (c->metric == GC_COSINE && moved > 0 ? 0x1p-20 : 0x1p-500);
         s->most_drift = fmax(s->most_drift, s->host_drifts[label]);

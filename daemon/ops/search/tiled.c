@@ -10,8 +10,8 @@ static void tiled_prepare(struct run *run, struct searcher *s)
 {
     struct screener *c = s->state;
     c->kernel = &kernel_screen_tiled;
-    c->loop = (struct main_loop){round_up(s->search.queries.columns, SLICE), GROUP / LANES * EACH,
-                                 TILE_ROWS, GROUP, 1};
+    c->loop = (struct main_loop){round_up(s->search.queries.columns, SLICE),
+                                 (uint64_t)GROUP / LANES * EACH, TILE_ROWS, GROUP, 1};
     c->program = screen_program(run, s, &source_search_tiled);
     program_define(&c->program, OPTION_GROUP, GROUP);
     program_define(&c->program, OPTION_EACH, EACH);
