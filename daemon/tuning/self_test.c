@@ -84,6 +84,12 @@ static const char *find_obstacle(const struct tester *t, struct test_case *test)
     return is_small ? variant_obstacle(t->variant, &plan, queue_device(t->host->queue)) : TOO_LARGE;
 }
 
+static bool are_alike(const struct test_input *a, const struct test_input *b)
+{
+    const uint64_t size_bytes = gc_layout_bytes(&a->layout);
+    return size_bytes == gc_layout_bytes(&b->layout) && memcmp(a->bytes, b->bytes, size_bytes) == 0;
+}
+
 /* `real` is the job that the case stands for, if there is one. */
 static void run_case(struct tester *t, struct test_case *test, const struct job *real)
 {
@@ -108,8 +114,7 @@ static void run_case(struct tester *t, struct test_case *test, const struct job 
     for (int i = 0; i < GC_MAX_OUTPUTS; i++)
         job.outputs[i].wire = (struct gc_array){{GC_INLINE}, job.plan.outputs[i].layout};
     stage_begin(&job, &run);
-    if (test->has_twins && test->in[0].seed == test->in[1].seed &&
-        gc_layout_bytes(&test->in[0].layout) == gc_layout_bytes(&test->in[1].layout)) {
+    if (test->has_twins && are_alike(&test->in[0], &test->in[1])) {
         buffer_unref(job.call.in[1].buffer);
         job.call.in[1].buffer = buffer_ref(job.call.in[0].buffer);
     }

@@ -25,8 +25,9 @@ struct test_output {
 
 struct test_case {
     union gc_args args;
-    bool has_twins; /* the first two inputs are one array; a `shrink` that needs that keeps them
-                       alike */
+    /* The job's first two inputs are one array. So are the case's, if `shrink` leaves them alike.
+     */
+    bool has_twins;
     struct test_input in[GC_MAX_INPUTS];
     struct test_output out[GC_MAX_OUTPUTS];
 };

@@ -152,3 +152,22 @@ def test_compare_catches_a_variant_that_is_wrong_only_past_its_self_test():
         "ok",
         False,
     )
+
+
+@pytest.mark.parametrize("resident", [False, True])
+def test_one_array_given_twice_passes_its_self_test(rng, resident):
+    x = random_array(rng, (40, 5))
+    with Daemon() as daemon, daemon.connect() as client:
+        both = client.put("x", x) if resident else x
+        for method, names, args in [
+            ("distance", ["points", "centroids"], {}),
+            ("nearest", ["points", "centroids"], {}),
+            ("knn", ["queries", "points"], {"k": 2}),
+            ("radius", ["queries", "points"], {"radius": 0.5}),
+            ("kmeans", ["points", "init"], {}),
+            ("cluster_sums", ["points", "centroids"], {}),
+        ]:
+            result = client.call(method, **dict.fromkeys(names, both), **args)
+            assert [text for text in result.warnings if "check" in text] == []
+        assert client.eval("a * a - b", {"a": both, "b": both}).warnings == []
+        assert [c for c in client.devices()[0]["checks"] if c["status"] == "failed"] == []

@@ -27,11 +27,12 @@ static void try_many(struct report *report, const char *method, const float *poi
     gc_request *request = report_request(report, method);
     set_rows(request, "points", POINTS, points);
     set_rows(request, "centroids", count, points);
-    study_set_into(request, strcmp(method, "nearest") == 0 ? "index" : "distance");
+    study_set_into(request, "distance");
     report_call(report, request);
     const gc_value *result = report_call(report, request);
     study_drop_array(report);
-    report_result(report, result, NULL);
+    report_result(report, gc_get(result, "timing"), NULL);
+    report_result(report, gc_get(result, "roofline"), NULL);
     if (!result)
         return;
     const double gflops = gc_real(gc_get(result, "roofline.flops")) /
