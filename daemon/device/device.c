@@ -27,11 +27,13 @@ static void query_text(cl_device_id id, cl_device_info property, char *text, siz
     gc_make_printable(text);
 }
 
-/* No driver tells this of a CPU, and PoCL 3.1 compiles for one without it. */
+/* No driver tells this of a CPU, and PoCL 3.1 compiles for one without VNNI. AVX2's products of
+ * bytes are twice as fast as its floats, but no faster than AVX-512's. */
 static bool host_has_byte_dot(void)
 {
 #ifdef __x86_64__
-    return __builtin_cpu_supports("avx512vnni");
+    return __builtin_cpu_supports("avx512f") ? __builtin_cpu_supports("avx512vnni")
+                                             : __builtin_cpu_supports("avx2");
 #else
     return false;
 #endif

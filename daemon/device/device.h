@@ -21,7 +21,7 @@ struct device {
     bool has_sub_groups;
     bool has_few_registers; /* 128 words for a work-item at most, as on Intel's GPUs */
     char uuid[33]; /* in hexadecimal, if it can import memory from a descriptor; otherwise empty */
-    bool has_byte_dot;  /* one instruction adds four products of bytes */
+    bool has_byte_dot;  /* it multiplies bytes faster than floats */
     unsigned ptx_level; /* NVIDIA's compute capability, as 90; 0 where inline PTX does not run */
     uint64_t compute_units, max_group_size, local_bytes;
     uint64_t memory_bytes, max_buffer_bytes, alignment_bytes;

@@ -102,11 +102,12 @@ kernel GROUP_OF(1) void distance_across(TABLE_PARAMETERS, global const REAL *res
 }
 
 #define PANEL (2 * LANES)
+#define PANEL_TOGETHER (VECTOR_REGISTERS == 32 ? 4 : 2)
 #define PANEL_COLUMNS 256 /* a panel fills a first-level cache */
 
 /* Many against many. A work-item takes PANEL rows of B and lays them out by column, so that the
- * lanes run across them; then it passes its block of A over that panel, TOGETHER rows at a time.
- * Rows longer than a panel leave their running totals in `out`. */
+ * lanes run across them; then it passes its block of A over that panel, PANEL_TOGETHER rows at a
+ * time. Rows longer than a panel leave their running totals in `out`. */
 kernel GROUP_OF(1) void distance_panels(TABLE_PARAMETERS)
 {
     const ulong item = t.first + get_group_id(0), panels = (t.b.count + PANEL - 1) / PANEL;
@@ -121,18 +122,18 @@ kernel GROUP_OF(1) void distance_panels(TABLE_PARAMETERS)
             for (int k = 0; k < columns; k++)
                 LANE(REAL, panel[k], j) = j < wide ? B_AT(j0 + j, k0 + k) : 0;
 
-        for (ulong i0 = first; i0 < end; i0 += TOGETHER) {
-            vector totals[TOGETHER][2] = {{0}}, cells[TOGETHER][2];
+        for (ulong i0 = first; i0 < end; i0 += PANEL_TOGETHER) {
+            vector totals[PANEL_TOGETHER][2] = {{0}}, cells[PANEL_TOGETHER][2];
             for (int k = 0; k < columns; k++)
-                UNROLLED (m, TOGETHER) {
+                UNROLLED (m, PANEL_TOGETHER) {
                     const vector x = A_AT(min(i0 + m, end - 1), k0 + k);
                     UNROLLED (n, 2)
                         totals[m][n] = TAKE(totals[m][n], x, panel[k][n]);
                 }
-            UNROLLED (m, TOGETHER)
+            UNROLLED (m, PANEL_TOGETHER)
                 UNROLLED (n, 2)
                     cells[m][n] = totals[m][n];
-            for (int m = 0; m < TOGETHER && i0 + m < end; m++) {
+            for (int m = 0; m < PANEL_TOGETHER && i0 + m < end; m++) {
                 global REAL *to = out + (i0 + m) * t.b.count + j0;
                 for (int j = 0; j < wide; j++) {
                     const REAL before = k0 ? to[j] : 0;

@@ -22,9 +22,11 @@ kernel GROUP_OF(1) void take_rows(PASS_PARAMETERS)
                                 ? clamp(AXIS_NUMBER(NUMBERS_CLEAR_FROM, LAST), from, to)
                                 : to;
         const place_t high = clamp(AXIS_NUMBER(NUMBERS_CLEAR_TO, LAST), low, to);
-#if VECTORISES > 1
+#if VECTORISES > 1 && VECTOR_REGISTERS == 32
 #pragma clang loop vectorize(assume_safety) vectorize_width(VECTORISES)                            \
     vectorize_predicate(enable) interleave_count(1)
+#elif VECTORISES > 1 /* before AVX-512, AMD's masked stores are several times as slow as others */
+#pragma clang loop vectorize(assume_safety) vectorize_width(VECTORISES / 2) interleave_count(1)
 #endif
         for (place_t z = low; z < high; z++) {
             const bool is_clear = true;

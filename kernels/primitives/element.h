@@ -124,6 +124,13 @@
 #define STREAM(value, to) (*(to) = (value))
 #endif
 
+/* How many vectors of 64 bytes a CPU's registers hold. */
+#if defined(__AVX512F__) && !GPU
+#define VECTOR_REGISTERS 32
+#else
+#define VECTOR_REGISTERS 8
+#endif
+
 /* For a kernel that reads straight through memory, and is now at `address`. */
 #define AHEAD_BYTES 4096
 #define LOOK_AHEAD(address) PREFETCH((global const char *)(address) + AHEAD_BYTES)

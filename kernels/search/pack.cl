@@ -56,6 +56,7 @@ kernel GROUP_OF(GROUP) void find_extent(SET_PARAMETERS, ulong first, ulong end)
 #if TENSOR
 typedef uint4 packed_t;
 #elif QUANTISED
+#include "kernels/primitives/byte_dot.h"
 #include "kernels/search/bytes.h"
 typedef uint packed_t;
 #elif SCREEN == SCREEN_PRODUCT
@@ -108,8 +109,9 @@ kernel GROUP_OF(GROUP) void pack_rows(SET_PARAMETERS, ulong first, ulong count, 
         float8 squares = 0, errors = 0, sums = 0; /* of bytes, the last is exact */
 #if QUANTISED
         const uint words = padded_columns / 4;
-        const float largest = present ? largest_value(SET_ARGUMENTS, i, scale) : 127;
-        const float step = join_lanes(largest, false, shares).x / 127, inverse = 1 / step;
+        const float most = is_base ? 127 : MOST_QUERY_BYTE;
+        const float largest = present ? largest_value(SET_ARGUMENTS, i, scale) : most;
+        const float step = join_lanes(largest, false, shares).x / most, inverse = 1 / step;
         global uint *tile = packed + (is_base ? row / tile_rows * TILE_WORDS(words, tile_rows)
                                               : row * QUERY_WORDS(words));
 #endif
@@ -123,8 +125,8 @@ kernel GROUP_OF(GROUP) void pack_rows(SET_PARAMETERS, ulong first, ulong count, 
             x = (x - CENTRE(k)) * (is_base ? -scale : scale);
             const float8 exact = convert_float8(x);
 #if QUANTISED
-            const float8 units = exact * inverse, low = units > -127 ? units : -127;
-            const float8 whole = ((low < 127 ? low : 127) + 0x1.8p23f) - 0x1.8p23f,
+            const float8 units = exact * inverse, low = units > -most ? units : -most;
+            const float8 whole = ((low < most ? low : most) + 0x1.8p23f) - 0x1.8p23f,
                          kept = whole * step;
             const uint2 two = as_uint2(convert_char8(convert_int8(whole)));
             sums += whole;

@@ -10,7 +10,7 @@ typedef WIDE(SCORE, LANES) vector;
 typedef WIDE(float, LANES) floats;
 
 /* As many sums as there are registers for. */
-#if defined(__AVX512F__) && !GPU
+#if VECTOR_REGISTERS == 32
 #define WIDTH (sizeof(SCORE) == 4 ? 4 : 2)
 #else
 #define WIDTH 1

@@ -44,17 +44,21 @@ kernel GROUP_OF(GROUP) void copy_blocks(global unit *memory, uint blocks)
     }
 }
 
+/* Where the chains would not fit in registers, half of them go twice as far. */
+#define FOLDS (GPU || VECTOR_REGISTERS > CHAINS ? 1 : 2)
+#define HELD (CHAINS / FOLDS)
+
 kernel GROUP_OF(GROUP) void multiply_add(global lanes *memory, uint blocks)
 {
     const lanes x = memory[0];
-    lanes chains[CHAINS], total = 0;
-    UNROLLED (i, CHAINS)
+    lanes chains[HELD], total = 0;
+    UNROLLED (i, HELD)
         chains[i] = x + i;
 #pragma unroll 16
-    for (int round = 0; round < ROUNDS; round++)
-        UNROLLED (i, CHAINS)
+    for (int round = 0; round < FOLDS * ROUNDS; round++)
+        UNROLLED (i, HELD)
             chains[i] = fma(chains[i], x, x);
-    UNROLLED (i, CHAINS)
+    UNROLLED (i, HELD)
         total += chains[i];
     if (blocks == 0)
         memory[1] = total;
@@ -70,14 +74,14 @@ typedef int16 words;
 
 kernel GROUP_OF(GROUP) void multiply_bytes(global words *memory, uint blocks)
 {
-    words chains[CHAINS], total = 0;
-    UNROLLED (i, CHAINS)
+    words chains[HELD], total = 0;
+    UNROLLED (i, HELD)
         chains[i] = memory[0] + i;
 #pragma unroll 4
-    for (int round = 0; round < ROUNDS; round++)
-        UNROLLED (i, CHAINS)
-            chains[i] = ADD_DOTS(chains[i], chains[(i + 1) % CHAINS]);
-    UNROLLED (i, CHAINS)
+    for (int round = 0; round < FOLDS * ROUNDS; round++)
+        UNROLLED (i, HELD)
+            chains[i] = ADD_DOTS(chains[i], chains[(i + 1) % HELD]);
+    UNROLLED (i, HELD)
         total += chains[i];
     if (blocks == 0)
         memory[1] = total;

@@ -90,8 +90,10 @@ static struct packer packer_for(const struct run *run, const struct searcher *s,
     program_define(&packer.program, OPTION_SCREEN, s->variant->screen);
     program_define(&packer.program, OPTION_GROUP, packer.group_size);
     program_define(&packer.program, OPTION_ROWS_EACH, rows_each);
-    if (s->variant->screen == SCREEN_QUANTISED)
+    if (s->variant->screen == SCREEN_QUANTISED) {
         program_define(&packer.program, OPTION_RUN_WORDS, s->variant->is_for_gpus ? 4 : 1);
+        program_define(&packer.program, OPTION_HAS_BYTE_DOT, run->device->has_byte_dot);
+    }
     return packer;
 }
 

@@ -23,8 +23,9 @@ static void run_rows(struct run *run, const struct call *call)
     }
     program_define(&s.program, OPTION_WHOLE_BRICKS, whole_bricks);
     how.group_tiles = ceil_div(CPU_ITEM_CELLS, how.tile[0] * how.tile[1] * how.tile[2]);
+    /* On AMD's cores, streams that lie a multiple of 2 KiB apart take six times as long. */
     stencil_define_vector(&s, vector,
-                          vector == aligned && vector * s.real_bytes >= 32 &&
+                          s.outputs == 1 && vector == aligned && vector * s.real_bytes >= 32 &&
                               stencil_is_past_cache(call));
     stencil_launch_tiles(run, &s, how);
 }
