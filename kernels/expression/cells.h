@@ -12,12 +12,6 @@ typedef int place_t;
 typedef long place_t;
 #endif
 
-/* A float16 is held as a float. */
-INLINE float half_from_bits(ushort bits)
-{
-    return vload_half(0, (const half *)&bits);
-}
-
 #define DEFINE_TO_HALF(type)                                                                       \
     INLINE ushort half_bits_of_##type(type x)                                                      \
     {                                                                                              \
@@ -25,7 +19,37 @@ INLINE float half_from_bits(ushort bits)
         vstore_half(x, 0, (half *)&bits);                                                          \
         return bits;                                                                               \
     }
+
+/* A float16 is held as a float. A CPU converts by the bits, since its compiler cannot make vectors
+ * of vload_half and vstore_half. */
+#if GPU
+INLINE float half_from_bits(ushort bits)
+{
+    return vload_half(0, (const half *)&bits);
+}
+
 DEFINE_TO_HALF(float)
+#else
+#define BIAS_GAP ((127 - 15) << 23)
+
+INLINE float half_from_bits(ushort bits)
+{
+    const int size = bits & 0x7fff;
+    const int subnormal = as_int(size * 0x1p-24f),
+              other = (size << 13) + (size < 0x7c00 ? BIAS_GAP : 2 * BIAS_GAP);
+    return as_float((size < 0x400 ? subnormal : other) | (uint)(bits & 0x8000) << 16);
+}
+
+/* To nearest, and ties to even. A subnormal's last place is that of 0.5. */
+INLINE ushort half_bits_of_float(float x)
+{
+    const uint size = as_uint(x) & 0x7fffffff;
+    const uint subnormal = as_uint(as_float(size) + 0.5f) - as_uint(0.5f),
+               normal = (size - BIAS_GAP + 0xfff + (size >> 13 & 1)) >> 13;
+    const uint rounded = size < as_uint(0x1p-14f) ? subnormal : normal < 0x7c00 ? normal : 0x7c00;
+    return (x != x ? 0x7e00 : rounded) | (as_uint(x) >> 16 & 0x8000);
+}
+#endif
 #if FP64
 DEFINE_TO_HALF(float64)
 #else

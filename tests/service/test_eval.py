@@ -465,3 +465,17 @@ def test_elementary_functions_over_all_of_float32(client, rng):
             got = result[f"r{i}"]
             np.testing.assert_allclose(got, wanted, 2**-23, 2**-149, err_msg=text)
             assert np.all((np.signbit(got) == np.signbit(wanted)) | np.isnan(wanted)), text
+
+
+def test_every_float16_and_every_tie_between_two_converts_as_in_numpy(client):
+    halves = np.arange(2**16, dtype="u2").view("f2")
+    ordered = np.append(halves[:0x7C00].astype("f4"), np.float32(2**16))
+    ties = (ordered[:-1] + ordered[1:]) / 2
+    near = [ties, np.nextafter(ties, np.float32(0)), np.nextafter(ties, np.float32(np.inf))]
+    floats = np.concatenate([*near, np.array([1e-45, 1e-30, 1e30, np.inf, np.nan], "f4")])
+    floats = np.concatenate([floats, -floats])
+    result = client.eval("wide = float32(h); narrow = float16(f)", {"h": halves, "f": floats})
+    with np.errstate(over="ignore", invalid="ignore"):
+        for got, want in [(result.wide, halves.astype("f4")), (result.narrow, floats.astype("f2"))]:
+            np.testing.assert_array_equal(got, want)
+            assert (np.signbit(got) == np.signbit(want))[~np.isnan(want)].all()
