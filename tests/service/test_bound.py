@@ -68,10 +68,10 @@ def roundings_that_add_up(rng, columns, roles_swapped):
     base = np.zeros((600, columns))
     if roles_swapped:  # the query is what is rounded, and the rows are whole steps
         query = np.full(columns, 0.5 - hair)
-        query[:2] = 127, 0
+        query[:2] = rng.choice([127, 64]), 0  # the steps that a query may be given
         base[0], base[[17, 34]] = 127, -127
         base[[0, 17, 34], :2] = 0
-        base[[17, 34], 0] = min(np.floor((1 - 2 * hair) * (columns - 2)) - 1, 127)
+        base[[17, 34], 0] = min(np.floor((1 - 2 * hair) * (columns - 2) * 127 / query[0]) - 1, 127)
     else:
         query = np.ones(columns)
         base[0], base[[17, 34]] = 0.5 - hair, 0.5 + hair

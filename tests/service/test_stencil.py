@@ -213,10 +213,13 @@ def test_refusals(client):
         (scalar, "gradient", {"spacing": np.nan}, "spacing: must be finite"),
         (scalar, "laplacian", {"spacing": 1e-30}, "out of range for float32"),
         (np.full((3, 3, 3, 3), -(2**53) - 1), "curl", {}, r"past 2\^53"),
+        (np.full((3, 3, 3, 3), -(2**63)), "curl", {}, r"past 2\^53"),
+        (np.full((3, 3, 3, 3), 2**64 - 1, "u8"), "curl", {}, r"past 2\^53"),
     ]:
         with pytest.raises(gcompute.InvalidError, match=message):
             client.stencil(field, op, **options)
     assert client.stencil(vector[:, :0], "divergence").output.shape == (0, 5, 9)
+    assert not client.stencil(np.full((3, 3, 3, 3), -(2**53)), "curl").output.any()
 
 
 @pytest.mark.parametrize("order", "CF")

@@ -1,5 +1,7 @@
 #include "daemon/ops/primitives/range.h"
 
+#include "daemon/ops/primitives/addressing.h"
+
 #include <float.h>
 #include <math.h>
 
@@ -14,6 +16,7 @@ static struct program range_program(const struct device *device, enum gc_dtype d
 {
     struct program program = {.source = &source_primitives_range};
     program_define_text(&program, OPTION_BITS, dtype == GC_FLOAT32 ? "uint" : "ulong");
+    define_dtype(&program, OPTION_IN, dtype);
     program_define(&program, OPTION_EACH, values_each(device));
     return program;
 }
@@ -47,9 +50,12 @@ bool range_is_exceeded(struct run *run, struct range range, enum gc_dtype dtype,
                        const struct buffer *values, uint64_t count)
 {
     const size_t size = gc_dtype_size(dtype);
-    if (dtype != GC_FLOAT32 && dtype != GC_FLOAT64)
-        return range.low > (dtype == GC_FLOAT16 ? 0x1p-24 : 1) ||
-               range.high < ldexp(1, 8 * (int)size);
+    if (dtype != GC_FLOAT32 && dtype != GC_FLOAT64) {
+        const bool has_smaller = range.low > (dtype == GC_FLOAT16 ? 0x1p-24 : 1),
+                   has_larger = range.high < ldexp(1, 8 * (int)size);
+        if (has_smaller || !has_larger || size < sizeof(int64_t))
+            return has_smaller || has_larger;
+    }
     if (dtype == GC_FLOAT32 && range.low > 0 && run->device->flushes_denormals)
         range.low = fmax(range.low, FLT_MIN); /* even converting it to float64 would lose it */
 

@@ -14,7 +14,7 @@ struct range {
 };
 
 /* Whether any of the first `count` values, other than 0 and NaN, may be outside the range. Only
- * float32 and float64 are read, and that waits for the device. */
+ * float32 and types of 64 bits are read, and that waits for the device. */
 bool range_is_exceeded(struct run *run, struct range range, enum gc_dtype dtype,
                        const struct buffer *values, uint64_t count);
 

@@ -6,8 +6,11 @@
 void stencil_refuse_inexact(struct run *run, const struct call *call)
 {
     const enum gc_dtype dtype = call->in[0].layout->dtype;
-    if (dtype != GC_INT64 && dtype != GC_UINT64)
+    if ((dtype != GC_INT64 && dtype != GC_UINT64) ||
+        !range_is_exceeded(run, (struct range){0, 0x1p53}, dtype, call->in[0].buffer,
+                           gc_layout_count(call->in[0].layout)))
         return;
+    /* What was found may be in the padding of bricks. */
     struct stencil_work s = stencil_describe(run, call, &source_stencil_plain, true);
     s.fields *= s.inputs;
     stencil_define_vector(&s, 1, false);
