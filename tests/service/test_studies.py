@@ -23,7 +23,7 @@ def longest_list(value):
             [
                 "At 0.75 FLOP a byte the job is bound by memory",
                 "centroids a pass",
-                "With 1024 centroids, nearest",
+                "With 1024 centroids and row-major points, nearest",
                 "local",
                 "constant",
             ],

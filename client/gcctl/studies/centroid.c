@@ -6,11 +6,11 @@
 #define POINTS 131072
 #define COLUMNS 256
 #define MOST_CENTROIDS 1024
+#define TILE_CENTROIDS 32 /* a multiple of which leaves no lane idle */
 
 static void set_rows(gc_request *request, const char *name, int64_t count, const float *values)
 {
     gc_set_array(request, name, "float32", 2, (int64_t[]){count, COLUMNS}, values);
-    gc_set_column_major(request, name);
 }
 
 /* With k centroids a point takes 3 k d FLOPs, and 4 (d + k) bytes. */
@@ -38,7 +38,8 @@ static void try_many(struct report *report, const char *method, const float *poi
     const double gflops = gc_real(gc_get(result, "roofline.flops")) /
                           gc_real(gc_get(result, "timing.kernel_us")) / 1e3;
     report_finding(report,
-                   "With %d centroids, %s (variant %s) did %.0f GFLOP/s. That is %.0f%% of "
+                   "With %d centroids and row-major points, %s (variant %s) did %.0f GFLOP/s. That "
+                   "is %.0f%% of "
                    "float32's peak, so it %s half.",
                    (int)count, method, gc_text(gc_get(result, "variant")), gflops,
                    100 * gflops / peak_gflops,
@@ -51,6 +52,7 @@ void study_centroid(struct report *report)
     gc_request *request = study_comparison(report, "distance", 7);
     gc_set_text(request, "variants", "plain,local,constant");
     set_rows(request, "args.points", POINTS, points);
+    gc_set_column_major(request, "args.points");
     set_rows(request, "args.centroids", 1, points);
     const gc_value *result = study_show(
         report, request, "131072 column-major points of 256 dimensions, to one centroid");
@@ -84,6 +86,7 @@ void study_centroid(struct report *report)
                    "three FLOPs, where a product, as in nearest, spends one on two.",
                    (int)centroids_for(ridge / 2));
     /* Well past the ridge, since writing the distances lowers memory's ceiling a little. */
-    try_many(report, "distance", points, centroids_for(1.5 * ridge), peak_gflops);
+    try_many(report, "distance", points,
+             (int64_t)round_up(centroids_for(1.5 * ridge), TILE_CENTROIDS), peak_gflops);
     try_many(report, "nearest", points, MOST_CENTROIDS, peak_gflops);
 }
