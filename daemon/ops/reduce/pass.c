@@ -223,8 +223,7 @@ void reduction_run(struct run *run, const struct call *call)
     r.in =
         shape.copies_input ? reblock_to_rows(run, call->in[0], &input).buffer : call->in[0].buffer;
     if ((call->out[GC_VAR].buffer || call->out[GC_STD].buffer) && r.pass.ddof >= count)
-        run_warn(run,
-                 "ddof is %" PRIu64 " and there are %" PRIu64 " values, so the variance is NaN",
+        run_warn(run, "ddof is %" PRIu64 " and the count is %" PRIu64 ", so the variance is NaN",
                  r.pass.ddof, count);
     int32_t raised[FLAG_COUNT] = {0};
     r.flags = new_flags(run, &r, count);

@@ -63,8 +63,10 @@ int derivative_check(const struct derivative *d, uint64_t size, enum gc_dtype re
     if (d->spacing == 0)
         return gc_fail(err, GC_ERR_INVALID, "spacing must not be 0, but it is on axis %d", axis);
     if (scale > (single ? FLT_MAX : DBL_MAX) || scale < (single ? FLT_MIN : DBL_MIN))
-        return gc_fail(err, GC_ERR_INVALID, "spacing %g on axis %d is out of range for float%d",
-                       d->spacing, axis, single ? 32 : 64);
+        return gc_fail(
+            err, GC_ERR_INVALID,
+            "spacing %g on axis %d scales the derivative by %g, which is out of range for float%d",
+            d->spacing, axis, scale, single ? 32 : 64);
     if (d->boundary == GC_ONE_SIDED && size > 1 && size < window)
         return gc_fail(err, GC_ERR_INVALID,
                        "axis %d has %" PRIu64 " points, but a one_sided %s of order %" PRId64
