@@ -137,6 +137,13 @@ static int check_limit(struct conn *conn, uint64_t size_bytes, uint64_t more_byt
                    gc_size_text(server->config.message_limit).text);
 }
 
+/* What is still to come of a message counts too, since one read may bring all of it. */
+static int check_announced(struct conn *conn, struct gc_error *err)
+{
+    const uint64_t size_bytes = conn->inbox.frame.size, here = conn->inbox.end - conn->inbox.start;
+    return check_limit(conn, size_bytes, size_bytes - min_u64(here, size_bytes), err);
+}
+
 bool conn_owes_too_much(const struct conn *conn)
 {
     return conn->reserved_bytes + conn->outbox_bytes >= MAX_REQUEST_BYTES;
@@ -186,7 +193,7 @@ static void take_messages(struct conn *conn)
         char *message;
         size_t size;
         const int rc = inbox_take(&conn->inbox, &message, &size, &err);
-        if (rc == 0 && check_limit(conn, conn->inbox.frame.size, 0, &err) == 0)
+        if (rc == 0 && check_announced(conn, &err) == 0)
             break;
         if (rc <= 0)
             refuse_stream(conn, inbox_broken_id(&conn->inbox), &err);

@@ -1,7 +1,5 @@
 """Budgets, quotas, and arrays that move to make room."""
 
-import contextlib
-
 import msgpack
 import numpy as np
 import pytest
@@ -128,10 +126,11 @@ def test_large_messages_past_the_limit_are_busy_and_small_ones_go_on():
         peer = Peer(daemon)
         array = {"dtype": "uint8", "shape": [9 * MIB], "data": bytes(9 * MIB)}
         with peer.socket:
-            with contextlib.suppress(ConnectionError):  # unless the socket's buffers take it all
-                peer.send(1, "put", name="y", array=array)
-            while peer.read():
-                pass
+            peer.socket.sendall(
+                msgpack.packb([0, 1, "put", [{"name": "y", "array": array}]])[:1000]
+            )
+            assert "message_limit of 1 MiB" in str(peer.read())
+            assert peer.read() is None
         assert [entry["name"] for entry in client.call("list").arrays] == ["x"]
         assert client.reduce("x", ["sum"]).sum == 2 * MIB
 

@@ -107,9 +107,10 @@ def test_a_child_leaves_its_parents_connection_alone(client):
 
     def in_child():
         endless.cancel()
-        for future in (endless, unread):
-            with pytest.raises(gcompute.UnreachableError, match="forked"):
-                future.result()
+        with pytest.raises(gcompute.UnreachableError, match="forked"):
+            endless.result()
+        with contextlib.suppress(gcompute.UnreachableError):  # unless it was done before the fork
+            assert (unread.result().distance == 9).all()
         assert (client.distance(column(4), ORIGIN).distance == 16).all()
         assert client.reduce(shared, ["sum"]).sum == 6
         client.close()
