@@ -117,6 +117,7 @@ daemon_sources = files(
   'ops/search/quantised.c',
   'ops/search/quantised_lanes.c',
   'ops/search/quantised_screen.c',
+  'ops/search/quantised_warpgroups.c',
   'ops/search/radius.c',
   'ops/search/request.c',
   'ops/search/screen.c',

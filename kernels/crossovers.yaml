@@ -62,6 +62,8 @@ gpu search quantised: >-
 cpu search quantised_lanes: >-
   not repeats and columns >= 32 and rows >= 8192
   and (resident and queries <= 4 or byte_dot and queries >= 4)
+# With fewer columns, ranking the scores takes longer than the product. With a larger k, judging does.
+gpu search quantised_warpgroups: not repeats and columns >= 192 and rows >= 65536 and k <= 32 and queries > 8
 # In few dimensions neighbours are so near that a half's rounding would hide them.
 gpu search warpgroups: columns >= 8
 gpu search tensor: columns >= 8

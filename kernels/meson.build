@@ -107,6 +107,7 @@ kernel_files = files(
   'search/product.cl',
   'search/quantised.cl',
   'search/quantised_lanes.cl',
+  'search/quantised_warpgroups.cl',
   'search/radius.cl',
   'search/range.cl',
   'search/registers.h',

@@ -43,7 +43,14 @@ struct knob {
 };
 
 /* Which ceiling its arithmetic is under. */
-enum arithmetic { IN_JOBS_TYPE, IN_FLOAT32, IN_INT8, ON_TENSOR_CORES, ON_FLOAT64_TENSOR_CORES };
+enum arithmetic {
+    IN_JOBS_TYPE,
+    IN_FLOAT32,
+    IN_INT8,
+    ON_TENSOR_CORES,
+    ON_INT8_TENSOR_CORES,
+    ON_FLOAT64_TENSOR_CORES
+};
 
 struct run;
 struct call;

@@ -16,9 +16,9 @@
 #define TENSOR_FLOPS (2.0 * 16 * 8 * 16 / 32) /* a warp's product, shared out */
 #define UPLOAD_BYTES (32 * MIB)
 
-const char *const ceiling_names[] = {"launch_us",      "float32_gflops", "int8_gflops",
-                                     "float64_gflops", "tensor_gflops",  "float64_tensor_gflops",
-                                     "upload_gbps",    "copy_gbps",      "read_gbps"};
+const char *const ceiling_names[] = {
+    "launch_us",          "float32_gflops",        "int8_gflops", "float64_gflops", "tensor_gflops",
+    "int8_tensor_gflops", "float64_tensor_gflops", "upload_gbps", "copy_gbps",      "read_gbps"};
 
 struct gauge {
     struct meter *meter;
@@ -161,21 +161,36 @@ static void measure_float64(struct meter *meter, double *gflops)
         meter->run.device->has_fp64 ? arithmetic_gflops(meter, 8, &kernel_multiply_add, 2) : 0;
 }
 
-static void measure_tensor(struct meter *meter, double *gflops)
+static double warpgroup_gflops(struct meter *meter, bool multiplies_bytes)
 {
     struct run *run = &meter->run;
-    *gflops = run->device->ptx_level >= 80
-                  ? arithmetic_gflops(meter, 4, &kernel_multiply_tensors, TENSOR_FLOPS)
-                  : 0;
     if (warpgroups_unsupported(run->device) || !run_ok(run))
-        return;
+        return 0;
     run_fini(run);
     struct gauge g = gauge_new(meter, LEAST_READ_BYTES, 4);
     g.program.for_sm_90a = true;
     program_define(&g.program, OPTION_IN_WARPGROUPS, 1);
-    *gflops = fmax(*gflops, gauge_gflops(&g, &kernel_multiply_in_warpgroups, TENSOR_FLOPS));
-    if (run->err->code == GC_ERR_UNSUPPORTED)
-        run->err->code = 0; /* the driver does not build it, so no variant will use it */
+    if (multiplies_bytes)
+        program_define(&g.program, OPTION_MULTIPLIES_BYTES, 1);
+    const double gflops =
+        gauge_gflops(&g, &kernel_multiply_in_warpgroups, TENSOR_FLOPS * (1 + multiplies_bytes));
+    if (run->err->code != GC_ERR_UNSUPPORTED)
+        return gflops;
+    run->err->code = 0; /* the driver does not build it, so no variant will use it */
+    return 0;
+}
+
+static void measure_tensor(struct meter *meter, double *gflops)
+{
+    *gflops = meter->run.device->ptx_level >= 80
+                  ? arithmetic_gflops(meter, 4, &kernel_multiply_tensors, TENSOR_FLOPS)
+                  : 0;
+    *gflops = fmax(*gflops, warpgroup_gflops(meter, false));
+}
+
+static void measure_int8_tensor(struct meter *meter, double *gflops)
+{
+    *gflops = warpgroup_gflops(meter, true);
 }
 
 static void measure_float64_tensor(struct meter *meter, double *gflops)
@@ -255,11 +270,16 @@ static void remember(const struct ceilings *c)
 void ceilings_measure(struct ceilings *c, struct meter *meter)
 {
     struct run *run = &meter->run;
-    static void (*const stages[])(struct meter *, double *) = {
-        [CEILING_LAUNCH] = measure_launch, [CEILING_FLOAT32] = measure_float32,
-        [CEILING_INT8] = measure_int8,     [CEILING_FLOAT64] = measure_float64,
-        [CEILING_TENSOR] = measure_tensor, [CEILING_FLOAT64_TENSOR] = measure_float64_tensor,
-        [CEILING_UPLOAD] = measure_upload, [CEILING_COPY] = measure_memory};
+    static void (*const stages[])(struct meter *,
+                                  double *) = {[CEILING_LAUNCH] = measure_launch,
+                                               [CEILING_FLOAT32] = measure_float32,
+                                               [CEILING_INT8] = measure_int8,
+                                               [CEILING_FLOAT64] = measure_float64,
+                                               [CEILING_TENSOR] = measure_tensor,
+                                               [CEILING_INT8_TENSOR] = measure_int8_tensor,
+                                               [CEILING_FLOAT64_TENSOR] = measure_float64_tensor,
+                                               [CEILING_UPLOAD] = measure_upload,
+                                               [CEILING_COPY] = measure_memory};
     for (; c->measured < (int)COUNT_OF(stages); c->measured++) {
         stages[c->measured](meter, &c->values[c->measured]);
         run_fini(run);

@@ -15,8 +15,9 @@ enum ceiling {
     CEILING_LAUNCH,
     CEILING_FLOAT32,
     CEILING_INT8,
-    CEILING_FLOAT64, /* 0 where there is none, as for the next two */
+    CEILING_FLOAT64, /* 0 where there is none, as for the next three */
     CEILING_TENSOR,
+    CEILING_INT8_TENSOR,
     CEILING_FLOAT64_TENSOR,
     CEILING_UPLOAD,
     CEILING_COPY,

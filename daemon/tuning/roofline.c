@@ -37,6 +37,7 @@ struct roofline roofline_of(const struct ceilings *ceilings, const struct plan *
         [IN_FLOAT32] = CEILING_FLOAT32,
         [IN_INT8] = CEILING_INT8,
         [ON_TENSOR_CORES] = CEILING_TENSOR,
+        [ON_INT8_TENSOR_CORES] = CEILING_INT8_TENSOR,
         [ON_FLOAT64_TENSOR_CORES] = CEILING_FLOAT64_TENSOR,
     };
     r.peak_gflops = values[rates[arithmetic]];

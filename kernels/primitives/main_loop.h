@@ -15,6 +15,7 @@
  *     }
  *
  * A kernel includes main_loop_warps.h or main_loop_warpgroups.h, which implement this.
+ * The second also multiplies bytes, 64 to a slice; then there are row biases and no query biases.
  * Every work-item of a group must go all the way through. `row_biases` and `query_biases` may be 0.
  */
 #include "kernels/primitives/tile_scheduler.h"
@@ -35,12 +36,18 @@ INLINE void main_loop_hold(struct main_loop *w);
         main_loop_hold(w);                                                                         \
     } while (0)
 
+#if HAS_SCALES
+#define SLICE_STEP 4
+#define QUERY_PLACE(first, slices) QUERY_VECTORS((first) + WARP_LANE / 4, slices) + WARP_LANE % 4
+#else
+#define SLICE_STEP WARP
+#define QUERY_PLACE(first, slices) QUERY_VECTORS(first, slices) + WARP_LANE
+#endif
+
 #define main_loop_load(w, packed)                                                                  \
     do {                                                                                           \
         UNROLLED (m, 2 * TILES)                                                                    \
-            (w)->queries[m] =                                                                      \
-                (packed) +                                                                         \
-                ((ulong)(w)->at.first_query / 8 + m) * (w)->schedule.query_slices * WARP +         \
-                WARP_LANE;                                                                         \
+            (w)->queries[m] = (packed) + QUERY_PLACE((ulong)(w)->at.first_query + 8 * m,           \
+                                                     (w)->schedule.query_slices);                  \
         main_loop_hold(w);                                                                         \
     } while (0)

@@ -19,6 +19,7 @@ struct main_loop {
     local uint4 *cache;             /* [slice][query][work-item], at this work-item's place */
     bool is_cached;
     uint4 held[2][HELD]; /* without RESIDENT, the next slab's share */
+    uint2 scaling[2];    /* of bytes: each query's scale, and what its sums start from */
 };
 
 #define DEFINE_MAIN_LOOP(w, base, row_biases, schedule)                                            \
@@ -63,13 +64,15 @@ INLINE void hold_slices(struct main_loop *w, uint first)
     else
         UNROLLED (m, 2)
             UNROLLED (slice, HELD)
-                w->held[m][slice] = w->queries[m][(first + slice) * WARP];
+                w->held[m][slice] = w->queries[m][(first + slice) * SLICE_STEP];
 }
 
 INLINE void main_loop_hold(struct main_loop *w)
 {
     w->is_cached = false;
     hold_slices(w, 0);
+    UNROLLED (m, 2 * HAS_SCALES)
+        w->scaling[m] = w->queries[m][4 * w->schedule.query_slices - WARP_LANE % 4].lo;
 }
 
 /* The pipeline is under way already. */
@@ -77,7 +80,9 @@ INLINE void main_loop_begin(struct main_loop *w)
 {
 }
 
-INLINE void add_slab(struct main_loop *w, float4 *sums, const uint4 *upper, const uint4 *lower)
+/* The last stage of a round is not left while its scales are needed. */
+INLINE void add_slab(struct main_loop *w, four_sums *sums, const uint4 *upper, const uint4 *lower,
+                     bool is_last)
 {
     local const struct stage *stage = pipeline_await(&w->pipeline);
     products_begin(sums);
@@ -86,20 +91,16 @@ INLINE void add_slab(struct main_loop *w, float4 *sums, const uint4 *upper, cons
         products_add(sums, upper[slice].hi, lower[slice].hi, stage->slices[0], 2 * slice + 1);
     }
     products_await(sums);
-    pipeline_leave(&w->pipeline);
+    if (!(HAS_SCALES && is_last))
+        pipeline_leave(&w->pipeline);
 }
 
-INLINE void main_loop_round(struct main_loop *w, const float *query_biases,
-                            float4 scores[WIDTH][TILES])
+INLINE void add_slabs(struct main_loop *w, four_sums *sums)
 {
-    local const float2 *row_biases = (local const float2 *)pipeline_await(&w->pipeline)->row_biases;
-    UNROLLED (n, WIDTH)
-        scores[n][0] = first_scores(w->pipeline.row_biases ? row_biases[n * 4 + WARP_LANE % 4] : 0,
-                                    query_biases, 0);
 #if RESIDENT
     UNROLLED (slab, SLABS)
-        add_slab(w, scores[0], w->held[0] + slab * SLICES % RESIDENT,
-                 w->held[1] + slab * SLICES % RESIDENT);
+        add_slab(w, sums, w->held[0] + slab * SLICES % RESIDENT,
+                 w->held[1] + slab * SLICES % RESIDENT, slab == SLABS - 1);
 #else
 #pragma unroll 1
     for (uint next = SLICES; next <= w->schedule.slices; next += SLICES) {
@@ -115,7 +116,33 @@ INLINE void main_loop_round(struct main_loop *w, const float *query_biases,
         hold_slices(w, next == w->schedule.slices         ? 0
                        : next >= w->schedule.query_slices ? next - w->schedule.query_slices
                                                           : next);
-        add_slab(w, scores[0], now[0], now[1]);
+        add_slab(w, sums, now[0], now[1], next == w->schedule.slices);
     }
+#endif
+}
+
+#define OWN_TWO(values, n) ((local const float2 *)(values))[(n) * 4 + WARP_LANE % 4]
+
+INLINE void main_loop_round(struct main_loop *w, const float *query_biases,
+                            float4 scores[WIDTH][TILES])
+{
+#if HAS_SCALES
+    int4 sums[WIDTH];
+    UNROLLED (n, WIDTH)
+        sums[n] = as_int2((uint2)(w->scaling[0].y, w->scaling[1].y)).xxyy;
+    add_slabs(w, sums);
+    local const struct stage *stage = pipeline_stage(&w->pipeline);
+    const float4 scales = as_float2((uint2)(w->scaling[0].x, w->scaling[1].x)).xxyy;
+    UNROLLED (n, WIDTH)
+        scores[n][0] = fma(convert_float4(sums[n]), OWN_TWO(stage->row_scales, n).xyxy * scales,
+                           OWN_TWO(stage->row_biases, n).xyxy);
+    warp_meet();
+    pipeline_leave(&w->pipeline);
+#else
+    local const struct stage *stage = pipeline_await(&w->pipeline);
+    UNROLLED (n, WIDTH)
+        scores[n][0] = first_scores(w->pipeline.row_biases ? OWN_TWO(stage->row_biases, n) : 0,
+                                    query_biases, 0);
+    add_slabs(w, scores[0]);
 #endif
 }

@@ -14,6 +14,9 @@
 struct stage {
     uint4 slices[SLICES][SLICE_VECTORS];
     float row_biases[TILE_ROWS];
+#if HAS_SCALES
+    float row_scales[TILE_ROWS];
+#endif
 };
 
 struct stages {
@@ -74,8 +77,12 @@ INLINE void pipeline_order(const struct pipeline *r, uint position)
                  :
                  : "r"(landed), "r"((uint)(r->row_biases ? sizeof *stage : sizeof stage->slices))
                  : "memory");
-    copy_in(stage->slices, r->base + ((ulong)tile * r->slabs + slab) * SLICES * SLICE_VECTORS,
-            sizeof stage->slices, landed);
+    global const uint4 *rows = r->base + (ulong)tile * BASE_VECTORS(TILE_ROWS, r->slabs * SLICES);
+    copy_in(stage->slices, rows + slab * SLICES * SLICE_VECTORS, sizeof stage->slices, landed);
+#if HAS_SCALES
+    copy_in(stage->row_scales, rows + r->slabs * SLICES * SLICE_VECTORS, sizeof stage->row_scales,
+            landed);
+#endif
     if (r->row_biases)
         copy_in(stage->row_biases, r->row_biases + (ulong)tile * TILE_ROWS,
                 sizeof stage->row_biases, landed);
@@ -103,6 +110,11 @@ INLINE void pipeline_start(struct pipeline *r)
         pipeline_order(r, position);
 }
 
+INLINE local const struct stage *pipeline_stage(const struct pipeline *r)
+{
+    return r->memory->stage + r->position % STAGES;
+}
+
 INLINE local const struct stage *pipeline_await(const struct pipeline *r)
 {
     asm volatile("{ .reg .pred done; again: mbarrier.try_wait.parity.shared.b64 done, [%0], %1;"
@@ -111,7 +123,7 @@ INLINE local const struct stage *pipeline_await(const struct pipeline *r)
                  : "r"(LOCAL_ADDRESS(r->memory->landed + r->position % STAGES)),
                    "r"(r->position / STAGES % 2)
                  : "memory");
-    return r->memory->stage + r->position % STAGES;
+    return pipeline_stage(r);
 }
 
 INLINE void pipeline_leave(struct pipeline *r)

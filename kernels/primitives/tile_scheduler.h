@@ -1,12 +1,25 @@
 /* What the two main loops (see main_loop.h) have in common: how the work is cut into tiles. */
 #include "kernels/primitives/warp.h"
 
-#pragma options TILES
+#pragma options MULTIPLIES_BYTES TILES
+
+/* Rows of bytes are as kernels/search/bytes.h lays them out, with their scales. */
+#ifdef MULTIPLIES_BYTES
+#define SLICE_COLUMNS 64
+#define HAS_SCALES 1
+#else
+#define SLICE_COLUMNS 32
+#define HAS_SCALES 0
+#endif
+
+/* The vectors of 16 bytes that many packed rows take. */
+#define QUERY_VECTORS(rows, slices) ((rows) * (4 * (slices) + HAS_SCALES))
+#define BASE_VECTORS(rows, slices) ((rows) / 4 * (16 * (slices) + HAS_SCALES))
 
 #define WARP_QUERIES (16 * TILES)
 #define WARP_LANE ((uint)get_local_id(0) % WARP)
 
-/* Packed queries are [8 rows][slice][row][4][8 halves]: one 16-byte load for each lane. */
+/* Queries in halves are [8 rows][slice][row][4][8 halves]: one 16-byte load for each lane. */
 #define PACKED(rows, slices, eight, slice) (rows)[((eight) * (slices) + (slice)) * WARP]
 
 /* Of a lane's four values for a tile, the two for its query m. */

@@ -14,3 +14,9 @@ INLINE ulong place_in_tile(uint tile_rows, uint row, uint word)
 {
     return ((ulong)(word / RUN_WORDS) * tile_rows + row) * RUN_WORDS + word % RUN_WORDS;
 }
+
+/* A lane of a warpgroup loads 16 bytes of a query, and multiplies a word of each of four runs. */
+INLINE uint place_in_query(uint tile_rows, uint word)
+{
+    return tile_rows == TILE_ROWS ? word / 16 * 16 + word % 4 * 4 + word / 4 % 4 : word;
+}

@@ -31,11 +31,10 @@ INLINE uint group_sum(uint value, local uint *word)
 
 INLINE void clear_words(local uint *words, uint count)
 {
-    if (GROUP == 1)
-        return;
-    if (get_local_id(0) < count)
-        words[get_local_id(0)] = 0;
-    barrier(CLK_LOCAL_MEM_FENCE);
+    for (uint word = get_local_id(0); word < count; word += GROUP)
+        words[word] = 0;
+    if (GROUP > 1)
+        barrier(CLK_LOCAL_MEM_FENCE);
 }
 
 struct listing {

@@ -101,9 +101,7 @@ INLINE uint judge_rows(global const STORED(A) * a, global const STORED(B) * b,
                        struct pair_of_sets p, ulong i, local const uint *rows, uint count,
                        struct pair edge, local struct pair *kept, local uint *kept_count)
 {
-    if (get_local_id(0) == 0)
-        *kept_count = 0;
-    barrier(CLK_LOCAL_MEM_FENCE);
+    clear_words(kept_count, 1);
     for (uint first = get_local_id(0) / SUBGROUP * TOGETHER; first < count;
          first += GROUP / SUBGROUP * TOGETHER) {
         if (!GPU && first + ROWS_AHEAD < count && rows[first + ROWS_AHEAD] < p.b.count)

@@ -97,6 +97,7 @@ kernel GROUP_OF(GROUP) void pack_rows(SET_PARAMETERS, ulong first, ulong count, 
     local float4 *const shares = 0; /* unoptimised, PoCL 5 aborts on an array that is not used */
 #endif
     const uint lane = get_global_id(0) % SUBGROUP;
+    tile_rows = is_base || QUANTISED ? tile_rows : 1;
     /* Subgroups past the end do the last row again, and so come to each barrier. */
     const ulong start = SUBGROUP > 1 ? min(get_global_id(0) / SUBGROUP, (size_t)count - 1)
                                      : get_global_id(0) * ROWS_EACH;
@@ -132,7 +133,8 @@ kernel GROUP_OF(GROUP) void pack_rows(SET_PARAMETERS, ulong first, ulong count, 
             sums += whole;
             UNROLLED (c, 2)
                 tile[is_base ? place_in_tile(tile_rows, row & (tile_rows - 1), k / 4 + c)
-                             : k / 4 + c] = LANE(uint, two, c) ^ (is_base ? 0x80808080 : 0);
+                             : place_in_query(tile_rows, k / 4 + c)] =
+                    LANE(uint, two, c) ^ (is_base ? 0x80808080 : 0);
 #else
             float8 kept = clamp(exact, -LARGEST, LARGEST);
 #endif

@@ -10,14 +10,14 @@ kernel GROUP_OF(GROUP) void screen_tensor(global const uint4 *restrict queries,
                                           global const float *restrict row_biases,
                                           global float *restrict best_two, struct screen s)
 {
-    const uint slices = RESIDENT ? RESIDENT : s.padded_columns / 32;
+    const uint slices = RESIDENT ? RESIDENT : s.padded_columns / SLICE_COLUMNS;
     const uint places = s.segment_rows / LANES;
     const struct schedule schedule = {s.queries, s.segment_count, s.segment_rows, slices, slices};
-    base += s.first_row * slices * 4;
+    base += BASE_VECTORS(s.first_row, slices);
     row_biases += s.first_row;
     DEFINE_MAIN_LOOP(w, base, row_biases, schedule);
     FOR_WORK_TILES (w) {
-        main_loop_load(&w, queries + s.first_query / 8 * slices * WARP);
+        main_loop_load(&w, queries + QUERY_VECTORS(s.first_query, slices));
         main_loop_begin(&w);
         float4 best[TILES], second[TILES];
         UNROLLED (m, TILES)

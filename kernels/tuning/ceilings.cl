@@ -111,12 +111,12 @@ kernel GROUP_OF(GROUP) void multiply_tensors(global float4 *memory, uint blocks)
 #ifdef IN_WARPGROUPS
 #include "kernels/primitives/wgmma.h"
 
-kernel GROUP_OF(GROUP) void multiply_in_warpgroups(global float4 *memory, uint blocks)
+kernel GROUP_OF(GROUP) void multiply_in_warpgroups(global uint4 *memory, uint blocks)
 {
     local uint4 base[GROUP] __attribute__((aligned(128)));
-    const uint4 x = base[get_local_id(0)] = as_uint4(memory[0]);
+    const uint4 x = base[get_local_id(0)] = memory[0];
     barrier(CLK_LOCAL_MEM_FENCE);
-    float4 sums[TILE_ROWS / 8] = {0}, total = 0;
+    four_sums sums[TILE_ROWS / 8] = {0}, total = 0;
 #pragma unroll 1
     for (int round = 0; round < ROUNDS; round += TILE_ROWS / 8) {
         products_begin(sums);
@@ -127,7 +127,7 @@ kernel GROUP_OF(GROUP) void multiply_in_warpgroups(global float4 *memory, uint b
     UNROLLED (i, TILE_ROWS / 8)
         total += sums[i];
     if (blocks == 0)
-        memory[1] = total;
+        memory[1] = as_uint4(total);
 }
 #endif
 

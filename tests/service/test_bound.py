@@ -8,13 +8,14 @@ from support.daemon import BUILD, Daemon, choose
 from support.oracle import METRICS, check_neighbours, distances, random_array
 
 SCREENS = ["warpgroups", "tensor", "product"]
+FROM_BYTES = ["quantised", "quantised_lanes", "quantised_warpgroups"]
 
 
 def search(client, queries, base, variant, k, **options):
     try:
         if k == 1 and "mask" not in options:
             return client.nearest(queries, base, **choose(variant), **options)
-        return client.knn(queries, base, k, variant=variant, **options)
+        return client.knn(queries, base, k, **choose(variant), **options)
     except gcompute.UnsupportedError as error:
         assert "NVIDIA" in str(error)
         pytest.skip(str(error))
@@ -89,13 +90,13 @@ def misses(client, rng, variant):
         )
         products = distances(query, base, "dot")[0]
         assert products.argmax() == 0
-        count += client.knn(query, base, 1, metric="dot", **choose(variant)).index[0, 0] != 0
+        count += search(client, query, base, variant, 1, metric="dot").index[0] != 0
         edge = products[0] * (1 - 1e-12) - 1e-300
         count += 0 not in client.radius(query, base, edge, metric="dot", **choose(variant)).index
     return count
 
 
-@pytest.mark.parametrize("variant", ["quantised", "quantised_lanes"])
+@pytest.mark.parametrize("variant", FROM_BYTES)
 def test_roundings_to_bytes_that_add_up(client, rng, variant):
     assert misses(client, rng, variant) == 0
 
@@ -114,7 +115,7 @@ def test_those_inputs_need_most_of_each_term_of_the_bound(rng, term):
         assert misses(client, rng, "quantised_lanes") > 0
 
 
-@pytest.mark.parametrize("variant", ["quantised", "quantised_lanes"])
+@pytest.mark.parametrize("variant", FROM_BYTES)
 def test_bytes_against_rows_of_every_shape(client, rng, variant):
     """Heavy tails, one large column, lengths far apart, and rows that are nearly the same."""
     for _ in range(25):
@@ -128,7 +129,7 @@ def test_bytes_against_rows_of_every_shape(client, rng, variant):
         queries, base = np.split(rng.permutation(rows).astype("f4"), [30])
         metric = rng.choice(["sqeuclidean", "dot"])
         check_neighbours(
-            client.knn(queries, base, 3, metric=metric, **choose(variant)), queries, base, metric
+            search(client, queries, base, variant, 3, metric=metric), queries, base, metric
         )
 
 

@@ -10,6 +10,7 @@ VARIANTS = [
     "tree",
     "quantised",
     "quantised_lanes",
+    "quantised_warpgroups",
     "warpgroups",
     "tensor",
     "product",

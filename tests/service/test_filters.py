@@ -23,7 +23,17 @@ def search(client, queries, base, k, variant="auto", given=None, **options):
 
 @pytest.mark.parametrize(
     "variant",
-    ["quantised", "quantised_lanes", "warpgroups", "tensor", "tiled", "product", "direct", "plain"],
+    [
+        "quantised",
+        "quantised_lanes",
+        "quantised_warpgroups",
+        "warpgroups",
+        "tensor",
+        "tiled",
+        "product",
+        "direct",
+        "plain",
+    ],
 )
 def test_hidden_rows_are_not_found(stepping_client, rng, variant):
     client = stepping_client

@@ -7,7 +7,16 @@ import gcompute
 from support.daemon import Daemon, choose
 from support.oracle import check_neighbours, random_array
 
-SCREENS = ["quantised", "quantised_lanes", "warpgroups", "tensor", "tiled", "product", "direct"]
+SCREENS = [
+    "quantised",
+    "quantised_lanes",
+    "quantised_warpgroups",
+    "warpgroups",
+    "tensor",
+    "tiled",
+    "product",
+    "direct",
+]
 
 
 def prepared_bytes(client, name="x"):
@@ -43,7 +52,9 @@ def test_each_row_is_packed_once(client, rng, variant):
 
 
 @pytest.mark.parametrize("metric", ["sqeuclidean", "cosine"])
-@pytest.mark.parametrize("variant", ["quantised_lanes", "warpgroups", "product"])
+@pytest.mark.parametrize(
+    "variant", ["quantised_lanes", "quantised_warpgroups", "warpgroups", "product"]
+)
 def test_arrays_that_share_their_first_rows(client, rng, variant, metric):
     """An older array must not see the newer rows, nor two that grew apart each other's."""
     device = choose(variant)["device"]
@@ -63,7 +74,9 @@ def test_arrays_that_share_their_first_rows(client, rng, variant, metric):
         rows_packed(client, newest, arrays[name], variant, name, metric=metric)
 
 
-@pytest.mark.parametrize("variant", ["quantised_lanes", "warpgroups", "product"])
+@pytest.mark.parametrize(
+    "variant", ["quantised_lanes", "quantised_warpgroups", "warpgroups", "product"]
+)
 def test_a_corpus_that_starts_from_nothing_or_drifts_stays_quick_to_settle(client, rng, variant):
     device = choose(variant)["device"]
     rows = np.empty((0, 36), "f4")

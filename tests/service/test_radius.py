@@ -11,6 +11,7 @@ from support.oracle import METRICS, check_within, distances, random_array
 VARIANTS = [
     "quantised",
     "quantised_lanes",
+    "quantised_warpgroups",
     "warpgroups",
     "tensor",
     "tiled",

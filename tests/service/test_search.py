@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -7,7 +9,7 @@ from support.hard_rows import hard_data, near_ties
 from support.oracle import METRICS, check_neighbours, random_array
 
 ON_TENSOR_CORES = ["warpgroups", "tensor"]
-QUANTISED = ["quantised", "quantised_lanes"]
+QUANTISED = ["quantised", "quantised_lanes", "quantised_warpgroups"]
 SCREENS = [*QUANTISED, *ON_TENSOR_CORES, "tiled", "product", "direct"]
 FOR_A_FEW = ["lanes", "band"]
 
@@ -21,7 +23,7 @@ def agree(client, queries, base, variant="auto", ks=(1, 5), **options):
             else:
                 result = client.knn(queries, base, k, **choose(variant), **options)
         except gcompute.UnsupportedError as error:
-            assert variant in ON_TENSOR_CORES and "NVIDIA" in str(error)
+            assert variant in [*ON_TENSOR_CORES, "quantised_warpgroups"] and "NVIDIA" in str(error)
             pytest.skip(str(error))
         assert variant in ("auto", result.variant) and not result.warnings, result.warnings
         check_neighbours(result, queries, base, **options)
@@ -138,12 +140,26 @@ def test_hard_data_by_way_of_lists(client, rng, variant):
         agree(client, queries[:20], base, variant, ks=[3], mask=rng.random(len(base)) < 0.9)
 
 
-@pytest.mark.parametrize("variant", ["quantised", "quantised_lanes"])
+@pytest.mark.parametrize("columns", [64, 200, 384, 512, 513, 768, 2100])
+def test_bytes_on_tensor_cores_at_every_width(client, stepping_client, rng, columns):
+    """Queries are held in registers, then in local memory, and then read again."""
+    queries, base = random_array(rng, (450, columns)), random_array(rng, (9001, columns))
+    few = agree(client, queries[-70:], base, "quantised_warpgroups", ks=[10])
+    for each in (client, stepping_client):
+        many = each.knn(np.tile(queries, (9, 1)), base, 10, variant="quantised_warpgroups")
+        assert (many.index.reshape(9, 450, 10)[:, -70:] == few.index).all()
+        assert many.counters["judged"] < 300 * len(many.index)
+
+
+@pytest.mark.parametrize("variant", QUANTISED)
 def test_the_limit_comes_from_exact_distances(client, rng, variant):
     """One from scores would allow for their error twice, and let several times as many through."""
     queries, base = (rng.standard_normal((n, 768), "f4") for n in (4, 20_000))
     result = agree(client, queries, base, variant, ks=[10], metric="cosine")
-    assert result.counters["judged"] < 350 * len(queries)
+    has_7_bits = (
+        result.device.startswith("cpu") and "avx512_vnni" not in Path("/proc/cpuinfo").read_text()
+    )
+    assert result.counters["judged"] < (350 if has_7_bits else 110) * len(queries)
 
 
 def test_crowded_groups_are_thinned_out(client, rng):

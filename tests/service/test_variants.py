@@ -11,8 +11,8 @@ from support.oracle import random_array
 FAMILIES = {"nearest": "search", "knn": "search", "kmeans": "search", "cluster_sums": "search"}
 VARIANTS = {
     "distance": "band stream split tensor tiled lanes plain local constant",
-    "nearest": "tree lanes band quantised quantised_lanes warpgroups tensor tiled product"
-    " direct plain",
+    "nearest": "tree lanes band quantised quantised_lanes quantised_warpgroups warpgroups"
+    " tensor tiled product direct plain",
     "reduce": "wide lanes plain interleaved tree shuffle builtin",
     "reblock": "turned slabs rows plain",
     "stencil": "turned pencil brick rows plain",

@@ -1,5 +1,6 @@
 #include "daemon/ops/primitives/main_loop.h"
 
+#define SLICE_BYTES 64
 #define WARPGROUP 128
 #define WARPGROUP_QUERIES 64
 #define SM_90A_LOCAL_BYTES (226 * KIB) /* where OpenCL says 48 */
@@ -23,23 +24,26 @@ struct main_loop main_loop_by_warps(struct program *program, uint64_t columns,
 struct main_loop main_loop_by_warpgroups(struct program *program, uint64_t columns,
                                          struct warpgroup_shape shape)
 {
-    const uint64_t wanted = ceil_div(columns, TENSOR_SLICE);
+    const uint64_t slice_columns = shape.multiplies_bytes ? SLICE_BYTES : TENSOR_SLICE;
+    const uint64_t wanted = ceil_div(columns, slice_columns);
     const bool is_resident = wanted * shape.query_parts <= MOST_HELD_SLICES;
     const uint64_t slabs = is_resident ? 1 : ceil_div(wanted, shape.slab),
                    slab = ceil_div(wanted, slabs);
     /* With four warpgroups a work-item has 128 registers, of which 64 are sums and 8 a slice. */
     const uint64_t held = slab * (is_resident ? shape.query_parts : 2);
     const uint64_t warpgroups = min_u64(shape.warpgroups, held > 4 ? 3 : 4);
-    const uint64_t stage_bytes = TILE_ROWS * (slab * TENSOR_SLICE * 2 + sizeof(float));
+    const uint64_t stage_bytes =
+        TILE_ROWS * (slab * SLICE_BYTES + (1 + shape.multiplies_bytes) * sizeof(float));
     const uint64_t room_bytes = SM_90A_LOCAL_BYTES - shape.spare_bytes;
     const uint64_t stages = min_u64(shape.stages, room_bytes / stage_bytes);
-    const uint64_t cached_slabs =
-        is_resident || shape.query_parts > 1
-            ? 0
-            : (room_bytes - stages * stage_bytes) /
-                  (warpgroups * WARPGROUP_QUERIES * slab * TENSOR_SLICE * 2);
+    const uint64_t cached_slabs = is_resident || shape.query_parts > 1
+                                      ? 0
+                                      : (room_bytes - stages * stage_bytes) /
+                                            (warpgroups * WARPGROUP_QUERIES * slab * SLICE_BYTES);
 
     program->for_sm_90a = true;
+    if (shape.multiplies_bytes)
+        program_define(program, OPTION_MULTIPLIES_BYTES, 1);
     program_define(program, OPTION_CACHED, min_u64(cached_slabs, slabs) * slab);
     program_define(program, OPTION_RESIDENT, is_resident ? held : 0);
     program_define(program, OPTION_TILES, 1);
@@ -48,7 +52,7 @@ struct main_loop main_loop_by_warpgroups(struct program *program, uint64_t colum
     program_define(program, OPTION_SLABS, shape.base_parts);
     program_define(program, OPTION_STAGES, stages);
     program_define(program, OPTION_GROUP, WARPGROUP * warpgroups);
-    return (struct main_loop){slabs * slab * TENSOR_SLICE,
+    return (struct main_loop){slabs * slab * slice_columns,
                               WARPGROUP_QUERIES * warpgroups,
                               TILE_ROWS,
                               WARPGROUP * warpgroups,

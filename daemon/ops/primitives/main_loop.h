@@ -8,6 +8,9 @@
 #define TENSOR_SLICE 32    /* columns */
 #define MOST_HELD_SLICES 8 /* the most of a query that registers hold */
 #define MOST_HELD_COLUMNS ((uint64_t)MOST_HELD_SLICES * TENSOR_SLICE)
+/* Queries too long for registers, but of which much can stay in what fewer stages leave of local
+ * memory. */
+#define MOST_CACHED_COLUMNS 1024ULL
 
 /* A work tile is a block of queries against a segment of the base. */
 struct main_loop {
@@ -27,6 +30,7 @@ struct warpgroup_shape {
     uint64_t query_parts, base_parts; /* how many times over each side has a row's slices */
     uint64_t warpgroups, slab, stages;
     uint64_t spare_bytes; /* of local memory, for the kernel's own use */
+    bool multiplies_bytes;
 };
 
 /* Each defines the program's options, with less than the shape asks for where that would

@@ -101,9 +101,10 @@ static struct features search_features(const struct plan *plan)
 }
 
 #define FOR_ANY_K                                                                                  \
-    &search_quantised.variant, &search_quantised_lanes.variant, &search_warpgroups.variant,        \
-        &search_tensor.variant, &search_tiled.variant, &search_product.variant,                    \
-        &search_direct.variant, &search_plain.variant
+    &search_quantised.variant, &search_quantised_lanes.variant,                                    \
+        &search_quantised_warpgroups.variant, &search_warpgroups.variant, &search_tensor.variant,  \
+        &search_tiled.variant, &search_product.variant, &search_direct.variant,                    \
+        &search_plain.variant
 
 static const struct variant *const knn_variants[] = {&search_tree.variant, FOR_ANY_K, NULL};
 static const struct variant *const nearest_variants[] = {

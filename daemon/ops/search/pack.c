@@ -120,7 +120,7 @@ static void pack(struct run *run, const struct searcher *s, const struct packed 
         RUN_LAUNCH(run, &packer.program, &kernel_pack_rows, ceil_div(step.count, packer.group_rows),
                    packer.group_size, SET_ARGS(set, p->centre, s->status),
                    .first = first + step.first, .count = step.count, .to = to + step.first,
-                   .padded_columns = p->padded_columns, .tile_rows = is_base ? p->tile_rows : 1,
+                   .padded_columns = p->padded_columns, .tile_rows = p->tile_rows,
                    .is_base = is_base, .chosen = chosen, .packed = is_base ? p->base : p->queries,
                    .sizes = is_base ? p->row_biases : p->query_sizes);
 }

@@ -1,4 +1,4 @@
-/* What the two screens from bytes share, which is mostly when to hand over to a finer one. The
+/* What the screens from bytes share, which is mostly when to hand over to a finer one. The
  * kernels' half is kernels/search/bytes.h. */
 #pragma once
 

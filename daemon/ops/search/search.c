@@ -4,8 +4,6 @@
 #include "daemon/ops/primitives/main_loop.h"
 #include "daemon/ops/search/variant.h"
 
-#define TENSOR_SPEEDUP 8 /* over estimate_ns's arithmetic */
-#define BYTE_SPEEDUP 4
 #define CHUNK_BYTES (136 * MIB)
 #define CORE_CHUNK_QUERIES 4096
 
@@ -100,13 +98,15 @@ void search_once(struct run *run, const struct variant *variant, const uint64_t 
 
 double searcher_screening_flops(const struct searcher *s, uint64_t pairs)
 {
-    const int screen = s->variant->screen;
+    /* Over estimate_ns's arithmetic. */
+    static const double speedups[] = {[IN_JOBS_TYPE] = 1,
+                                      [IN_FLOAT32] = 1,
+                                      [IN_INT8] = 4,
+                                      [ON_TENSOR_CORES] = 8,
+                                      [ON_INT8_TENSOR_CORES] = 16};
     const double flops =
-        (screen == SCREEN_DIRECT ? 4.0 : 2.0) * (double)s->search.queries.columns + 8;
-    return (double)pairs * flops /
-           (screen == SCREEN_TENSOR      ? TENSOR_SPEEDUP
-            : screen == SCREEN_QUANTISED ? BYTE_SPEEDUP
-                                         : 1);
+        (s->variant->screen == SCREEN_DIRECT ? 4.0 : 2.0) * (double)s->search.queries.columns + 8;
+    return (double)pairs * flops / speedups[s->variant->variant.arithmetic];
 }
 
 /* Loading, converting and ranking cost far more than the arithmetic. */

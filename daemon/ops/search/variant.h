@@ -17,8 +17,8 @@ struct search_variant {
 };
 
 extern const struct search_variant search_tree, search_lanes, search_band, search_warpgroups,
-    search_tensor, search_quantised, search_quantised_lanes, search_tiled, search_product,
-    search_direct, search_plain;
+    search_tensor, search_quantised, search_quantised_lanes, search_quantised_warpgroups,
+    search_tiled, search_product, search_direct, search_plain;
 
 /* The first knob of a variant that screens in segments, and the second of one on tensor cores. */
 enum { KNOB_SEGMENT, KNOB_SETTLE_GROUP };

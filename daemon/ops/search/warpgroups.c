@@ -3,10 +3,6 @@
 
 enum { KNOB_WARPGROUPS = KNOB_SETTLE_GROUP + 1, KNOB_SLAB, KNOB_STAGES, KNOB_WIDE_STAGES };
 
-/* Queries too long for registers, but of which much can stay in what fewer stages leave of local
- * memory. */
-#define MOST_CACHED_COLUMNS 1024
-
 static void warpgroups_prepare(struct run *run, struct searcher *s)
 {
     struct tensor_cores *t = tensor_cores_begin(run, s, &source_search_warpgroups);
