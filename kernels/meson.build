@@ -21,6 +21,7 @@ kernel_files = files(
   'expression/elementary.h',
   'expression/pass.h',
   'expression/rows.cl',
+  'expression/temporal.cl',
   'kmeans/args.h',
   'kmeans/batch.cl',
   'kmeans/copy.cl',

@@ -17,9 +17,13 @@
 #define NUMBERS_OWN (NUMBERS_CLEAR_TO + PASS_AXES)
 
 #define BLOCK_LANES 4 /* cells of a row that a GPU loads at once */
+/* The time steps in a pass that takes several. It is odd, so that such a pass ends in the buffer
+ * that single steps would, and at most BLOCK_LANES, which is the halo along a row. */
+#define FUSED_STEPS 3
 
 struct pass_tiles {
     uint64_t count;          /* of cells */
     struct divisor along[3]; /* how many tiles lie along each of the last three axes */
+    uint64_t planes;         /* in a tile */
     uint64_t reversed_tiles; /* if not 0, a GPU goes through that many from last to first */
 };

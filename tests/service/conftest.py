@@ -14,7 +14,7 @@ from support.daemon import Daemon
 GPU_VARIANTS = {
     *("wide", "tree", "interleaved"),
     *("stream", "band", "tiled", "local", "constant"),
-    *("pencil", "brick", "slabs", "quantised", "blocks"),
+    *("pencil", "brick", "slabs", "quantised", "blocks", "temporal"),
 }
 MANY_PROGRAMS = {
     "test_stencil",

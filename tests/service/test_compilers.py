@@ -86,6 +86,9 @@ def requests():
         yield "reduce", {"input": array, "ops": ["sum", "argmin", "var", "rms"], "axis": axis}
     text = "a = curl(u) // 2; b = max(-u) + sum(u * u); c = histogram(u, 9, 0, 1)"
     yield "eval", {"expression": text, "inputs": {"u": ones(3, 5, 6, 7, dtype="f2")}}
+    # Fresh pages are zeros, which is the right answer, so this gets past its first step.
+    heat = {"expression": "u = laplacian(u)", "inputs": {"u": ones(256, 256, 256)}}
+    yield "eval", heat | {"steps": 5, "boundary": "mirror"}
     bricks = gcompute.Bricks(ones(2, 2, 2, 8, 8, 8), (15, 16, 16))
     for field, order in [(ones(16, 32, 128), 8), (ones(12, 12, 12, order="F"), 2), (bricks, 4)]:
         yield "stencil", {"input": field, "op": "laplacian", "order": order}

@@ -226,3 +226,13 @@ def test_expressions(simulated, rng, variant):
     want = evaluate(text, {"u": u, "k": counts}, **options)
     np.testing.assert_allclose(result.a.data, to_bricks(want["a"], (2, 2, 4)), 0, 1e-4)
     assert result.b == pytest.approx(want["b"], 1e-5) and np.array_equal(result.c, want["c"])
+
+
+def test_several_steps_in_a_pass(simulated, rng):
+    inputs = {"u": random_array(rng, (8, 9, 12)), "k": random_array(rng, (9, 12)) / 64}
+    text, options = (
+        "u = u + k * laplacian(u)",
+        {"boundary": ("mirror", "zero", "periodic"), "steps": 5},
+    )
+    result = run(simulated, "eval", "temporal", expression=text, inputs=inputs, **options)
+    np.testing.assert_allclose(result.u, evaluate(text, inputs, **options)["u"], 0, 1e-4)

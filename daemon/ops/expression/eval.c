@@ -49,12 +49,14 @@ static void eval_run(struct run *run, const struct call *call)
 static struct features eval_features(const struct plan *plan)
 {
     return (struct features){{{"bytes", plan->bytes * plan->likely_passes},
+                              {"step_bytes", plan->bytes},
+                              {"step_flops", plan->flops},
                               {"turned_bytes", turned_bytes(&plan->args->eval)}}};
 }
 
 static const struct variant *const variants[] = {
-    &expression_blocks.variant, &expression_turned.variant, &expression_rows.variant,
-    &expression_plain.variant, NULL};
+    &expression_temporal.variant, &expression_blocks.variant, &expression_turned.variant,
+    &expression_rows.variant,     &expression_plain.variant,  NULL};
 static const struct family expression_family = {"expression", variants, eval_features};
 
 const struct op op_eval = {&gc_method_eval, &expression_family, eval_check, eval_run};

@@ -15,9 +15,9 @@ static struct cell cell_of(const struct target *target, uint64_t part)
     return cell;
 }
 
-static void write_store(struct writer *w, const struct target *target, int t,
-                        const struct cell *cell, int value)
+void write_store(struct writer *w, int t, const struct cell *cell, int value)
 {
+    const struct target *target = &w->pass->targets[t];
     const struct gc_layout layout = node_layout(target->node);
     write_line(
         w, EACH_CELL, "%s",
@@ -91,7 +91,7 @@ static void write_target(struct writer *w, int t)
         const struct cell cell = cell_of(target, part);
         const int value = write_node(w, target->cells, &cell);
         if (is_stored)
-            write_store(w, target, t, &cell, value);
+            write_store(w, t, &cell, value);
         else
             gather(w, node, t, value);
     }
@@ -109,8 +109,8 @@ static void begin_numbers(struct generated *out, const struct shape *domain)
 }
 
 int generate(const struct graph *graph, const struct fused_pass *pass,
-             const struct gc_layout *inputs, int *statements, struct generated *out,
-             struct gc_error *err)
+             const struct gc_layout *inputs, const struct fused_fields *fields, int *statements,
+             struct generated *out, struct gc_error *err)
 {
     begin_numbers(out, &pass->domain);
     AUTO_FREE struct writer *w = calloc(1, sizeof *w);
@@ -131,14 +131,19 @@ int generate(const struct graph *graph, const struct fused_pass *pass,
     bool has_room = true;
     for (int i = 0; i < SECTION_COUNT; i++)
         has_room &= (w->sections[i] = open_memstream(&texts[i], &sizes[i])) != NULL;
-    for (int t = 0; t < pass->target_count && has_room && shape_count(&pass->domain) > 0; t++)
-        write_target(w, t);
+    if (has_room && fields)
+        write_fused(w, fields);
+    else if (has_room && shape_count(&pass->domain) > 0)
+        for (int t = 0; t < pass->target_count; t++)
+            write_target(w, t);
     out->statement_count = w->known_room - *statements;
     for (int i = 0; i < SECTION_COUNT; i++)
         has_room &= w->sections[i] && fclose(w->sections[i]) == 0;
     if (!has_room ||
-        asprintf(&out->text, "#define BEGIN_TILE %s\n#define CELL %s\n#define END_TILE %s\n",
-                 texts[BEGIN], texts[EACH_CELL], texts[END]) < 0) {
+        asprintf(&out->text,
+                 "#define BEGIN_TILE %s\n#define CELL %s\n#define END_TILE %s\n"
+                 "#define LOAD_CELL %s\n#define STORE_CELL %s\n",
+                 texts[BEGIN], texts[EACH_CELL], texts[END], texts[LOAD], texts[STORE]) < 0) {
         out->text = NULL;
         (void)gc_fail_memory(err);
     }

@@ -15,10 +15,30 @@ static int write_stage(struct script *s, struct stage *stage, struct gc_error *e
         return gc_fail_memory(err);
     for (int i = 0; i < s->passes.count; i++)
         if (!s->passes.list[i].by_reduce &&
-            generate(&s->meaning->graph, &s->passes.list[i], stage->inputs, &statements,
+            generate(&s->meaning->graph, &s->passes.list[i], stage->inputs, NULL, &statements,
                      &stage->code[i], err) < 0)
             return err->code;
     return 0;
+}
+
+/* The first step and the last go by themselves. */
+static int write_fused_steps(struct script *s, struct gc_error *err)
+{
+    const struct stage *later = &s->stages[1];
+    struct fused_fields fields = {0};
+    s->why_not_fused = s->args.steps < FUSED_STEPS + 2
+                           ? "there are under 5 steps"
+                           : fusing_unsupported(s->meaning, &s->passes, later->code, &fields);
+    if (s->why_not_fused)
+        return 0;
+    if (!(s->fused = malloc(sizeof *s->fused)))
+        return gc_fail_memory(err);
+    if (generate(&s->meaning->graph, s->passes.list, later->inputs, &fields,
+                 &(int){MOST_STATEMENTS}, s->fused, err) == GC_ERR_UNSUPPORTED) {
+        s->why_not_fused = "a field that carries over is indexed";
+        err->code = 0;
+    }
+    return err->code;
 }
 
 static bool lie_alike(struct gc_layout a, struct gc_layout b)
@@ -56,9 +76,10 @@ static int write_script(struct script *s, struct gc_error *err)
          r < s->meaning->results + s->meaning->result_count; r++)
         if (r->carried_to >= 0 && r->carried_to < GC_MAX_INPUTS)
             s->stages[1].inputs[r->carried_to] = node_layout(r->node);
-    return write_stage(s, &s->stages[0], err) < 0 || args->steps == 1
-               ? err->code
-               : write_stage(s, &s->stages[1], err);
+    if (write_stage(s, &s->stages[0], err) < 0 ||
+        (args->steps > 1 && write_stage(s, &s->stages[1], err) < 0))
+        return err->code;
+    return write_fused_steps(s, err);
 }
 
 /* Without the pointers, and where the arrays are. */
@@ -128,6 +149,9 @@ void script_unref(struct script **script)
             free(s->stages[stage].code[i].text);
         free(s->stages[stage].code);
     }
+    if (s->fused)
+        free(s->fused->text);
+    free(s->fused);
     free(s->meaning);
     free(s);
 }

@@ -14,6 +14,8 @@ struct script {
         struct gc_layout inputs[GC_MAX_INPUTS];
         struct generated *code; /* for each pass */
     } stages[2];
+    struct generated *fused; /* FUSED_STEPS of the later ones as one pass, unless: */
+    const char *why_not_fused;
     char text[];
 };
 

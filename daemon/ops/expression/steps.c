@@ -19,30 +19,22 @@ struct stepper {
         uint64_t count;
         struct buffer *buffers[3];
     } results[MAX_RESULTS];
-    struct buffer *numbers[2][MAX_PASSES];
+    struct buffer *numbers[2][MAX_PASSES], *fused_numbers;
     int stage;
     uint64_t steps_left; /* after this one */
 };
 
-static struct tiled_pass cut_pass(const struct run *run, const struct stepper *s, int stage,
-                                  int index)
+static struct tiled_pass cut_pass(const struct run *run, const struct stepper *s, int index,
+                                  const struct generated *code)
 {
     const struct expression_variant *variant = (const struct expression_variant *)s->call->variant;
     const struct shape *domain = &s->script->passes.list[index].domain;
-    const struct generated *code = &s->script->stages[stage].code[index];
-    struct tiled_pass t = variant->cut(run->device, s->call->knobs, domain, code);
+    struct tiled_pass t = (code->fields.count ? variant->cut_fused : variant->cut)(
+        run->device, s->call->knobs, domain, code);
     program_define(&t.program, OPTION_AXES, domain->ndim);
     program_define(&t.program, OPTION_GROUP, t.group_size);
     program_define(&t.program, OPTION_COUNTS_LOCALLY, code->counts_locally);
     return t;
-}
-
-static uint64_t count_tiles(const struct shape *domain, const struct tiled_pass *t)
-{
-    uint64_t tiles = shape_count(domain);
-    for (int axis = 0; axis < 3 && tiles > 0; axis++)
-        tiles = tiles / t->grid[axis] * ceil_div(t->grid[axis], t->tile[axis]);
-    return tiles;
 }
 
 static struct buffer *take_buffer(struct run *run, uint64_t size_bytes)
@@ -64,6 +56,13 @@ static struct buffer *cleared(struct run *run, struct buffer *buffer, const stru
     return buffer;
 }
 
+static struct buffer *numbers_of(struct run *run, const struct generated *code)
+{
+    struct buffer *numbers = take_buffer(run, code->number_count * sizeof *code->numbers);
+    run_write_later(run, numbers, 0, code->numbers, code->number_count * sizeof *code->numbers);
+    return numbers;
+}
+
 static void prepare_passes(struct run *run, struct stepper *s)
 {
     const struct script *script = s->script;
@@ -73,11 +72,9 @@ static void prepare_passes(struct run *run, struct stepper *s)
         uint64_t tiles = 0;
         for (int stage = 0; stage < stages; stage++) {
             const struct generated *code = &script->stages[stage].code[i];
-            const struct tiled_pass tiled = cut_pass(run, s, stage, i);
+            const struct tiled_pass tiled = cut_pass(run, s, i, code);
             tiles = max_u64(tiles, count_tiles(&pass->domain, &tiled));
-            s->numbers[stage][i] = take_buffer(run, code->number_count * sizeof *code->numbers);
-            run_write_later(run, s->numbers[stage][i], 0, code->numbers,
-                            code->number_count * sizeof *code->numbers);
+            s->numbers[stage][i] = numbers_of(run, code);
         }
         for (const struct target *t = pass->targets; t < pass->targets + pass->target_count; t++) {
             if (t->result >= 0)
@@ -144,12 +141,13 @@ static void reduce_into(struct run *run, const struct stepper *s, const struct n
 }
 
 static void launch(struct run *run, const struct stepper *s, const struct launched *l,
-                   const struct buffer *numbers, int kind)
+                   const struct buffer *numbers)
 {
     const struct tiled_pass *t = &l->tiled;
     const struct kernel *kernel = &t->kernel->kernel;
     const uint64_t count = shape_count(&l->pass->domain), tiles = count_tiles(&l->pass->domain, t);
-    __typeof__(*t->kernel->arguments) arguments = {.numbers = numbers, .t.count = count};
+    __typeof__(*t->kernel->arguments) arguments = {.numbers = numbers,
+                                                   .t = {.count = count, .planes = t->tile[0]}};
     /* Each step begins where the last one ended, among cells that are still in the cache. */
     arguments.t.reversed_tiles = s->steps_left % 2 ? tiles : 0;
     for (int axis = 0; axis < 3; axis++)
@@ -160,7 +158,8 @@ static void launch(struct run *run, const struct stepper *s, const struct launch
            sizeof l->targets);
     FOR_STEPS (step, run, .total = tiles, .granule = run->device->compute_units,
                .bytes = l->code->bytes / (double)tiles,
-               .flops = l->code->flops * (double)count / (double)tiles, .kind = kind,
+               .flops = l->code->flops * (double)count / (double)tiles,
+               .kind = checksum_text(0, l->code->text) >> 33,
                .is_progress = s->graph->args->steps == 1 && s->script->passes.count == 1) {
         arguments.first_tile = step.first;
         run_launch(run,
@@ -168,13 +167,12 @@ static void launch(struct run *run, const struct stepper *s, const struct launch
     }
 }
 
-static void run_generated(struct run *run, const struct stepper *s, int index)
+static struct launched bind_pass(struct run *run, const struct stepper *s, int index,
+                                 const struct generated *code)
 {
-    const struct stage *stage = &s->script->stages[s->stage];
     const struct fused_pass *pass = &s->script->passes.list[index];
-    struct launched l = {s->graph, pass, &stage->code[index], stage->inputs,
-                         cut_pass(run, s, s->stage, index)};
-    const uint64_t tiles = count_tiles(&pass->domain, &l.tiled);
+    struct launched l = {s->graph, pass, code, s->script->stages[s->stage].inputs,
+                         cut_pass(run, s, index, code)};
     for (int i = 0; i < l.code->source_count; i++)
         l.sources[i] = buffer_of(s, l.code->sources[i]);
     for (int i = 0; i < pass->target_count; i++) {
@@ -186,10 +184,21 @@ static void run_generated(struct run *run, const struct stepper *s, int index)
         if (t->result < 0 && t->node->kind == NODE_HISTOGRAM)
             run_fill(run, l.targets[i], 0, 0, t->node->shape.sizes[0] * sizeof(int64_t));
     }
-    const uint64_t first_launch = run_ok(run) ? queue_launch_count(run->queue) : 0;
+    return l;
+}
+
+static uint64_t launch_count(const struct run *run)
+{
+    return run_ok(run) ? queue_launch_count(run->queue) : 0;
+}
+
+static void run_generated(struct run *run, const struct stepper *s, int index)
+{
+    const struct launched l = bind_pass(run, s, index, &s->script->stages[s->stage].code[index]);
+    const struct fused_pass *pass = l.pass;
+    const uint64_t tiles = count_tiles(&pass->domain, &l.tiled), first_launch = launch_count(run);
     if (tiles > 0)
-        launch(run, s, &l, s->numbers[s->stage][index],
-               (int)(checksum_text(0, l.code->text) >> 33));
+        launch(run, s, &l, s->numbers[s->stage][index]);
     if (run_ok(run) && queue_ran_untested(run->queue, first_launch)) {
         verify_pass(run, &l);
         if (run_ok(run))
@@ -201,6 +210,17 @@ static void run_generated(struct run *run, const struct stepper *s, int index)
             reduce_into(run, s, t->node, (struct gc_layout){t->node->dtype, 1, {tiles}},
                         l.targets[i]);
     }
+}
+
+static void carry_over(struct stepper *s)
+{
+    const struct result *results = s->script->meaning->results;
+    struct buffer *carried[MAX_RESULTS];
+    for (int i = 0; i < s->script->meaning->result_count; i++)
+        carried[i] = results[i].leader ? buffer_of(s, results[i].node) : result_buffer(s, i);
+    for (int i = 0; i < s->script->meaning->result_count; i++)
+        if (results[i].carried_to >= 0)
+            s->inputs[results[i].carried_to] = carried[i];
 }
 
 static void run_step(struct run *run, struct stepper *s)
@@ -215,13 +235,30 @@ static void run_step(struct run *run, struct stepper *s)
         else
             run_generated(run, s, i);
     }
-    const struct result *results = script->meaning->results;
-    struct buffer *carried[MAX_RESULTS];
-    for (int i = 0; i < script->meaning->result_count; i++)
-        carried[i] = results[i].leader ? buffer_of(s, results[i].node) : result_buffer(s, i);
-    for (int i = 0; i < script->meaning->result_count; i++)
-        if (results[i].carried_to >= 0)
-            s->inputs[results[i].carried_to] = carried[i];
+    carry_over(s);
+}
+
+/* Takes the steps up to the one with s->steps_left. The first time, it takes them again one by one.
+ */
+static void run_fused(struct run *run, struct stepper *s)
+{
+    const struct launched l = bind_pass(run, s, 0, s->script->fused);
+    const uint64_t first_launch = launch_count(run), steps_left = s->steps_left;
+    launch(run, s, &l, s->fused_numbers);
+    if (!run_ok(run) || !queue_ran_untested(run->queue, first_launch)) {
+        carry_over(s);
+        return;
+    }
+    const int mark = run->scratch_count;
+    const float *fused = sample_fields(run, &l);
+    for (int later = FUSED_STEPS - 1; later >= 0; later--) {
+        s->steps_left = steps_left + later;
+        run_step(run, s);
+    }
+    verify_fields(run, &l, fused);
+    run_release(run, mark);
+    if (run_ok(run))
+        queue_mark_tested(run->queue, first_launch);
 }
 
 static void give_reasons(struct remarks *remarks, const struct passes *passes)
@@ -248,14 +285,21 @@ void steps_run(struct run *run, const struct call *call, const struct gc_eval_ar
     const uint64_t steps = s->graph->args->steps;
     prepare_results(run, s);
     prepare_passes(run, s);
-    for (uint64_t step = 0; step < steps && run_makes_pass(run, step); step++) {
-        s->stage = step > 0;
-        s->steps_left = steps - 1 - step;
+    if (((const struct expression_variant *)call->variant)->cut_fused)
+        s->fused_numbers = numbers_of(run, script->fused);
+    uint64_t rounds = 0;
+    for (uint64_t step = 0; step < steps && run_makes_pass(run, step); rounds++) {
+        const bool fuses = s->fused_numbers && step > 0 && step + FUSED_STEPS < steps;
         if (steps > 1)
             run_report(run, step, steps);
-        run_step(run, s);
-        if (step % 1024 == 1023) /* even if its passes launch nothing */
+        s->stage = step > 0;
+        step += fuses ? FUSED_STEPS : 1;
+        s->steps_left = steps - step;
+        (fuses ? run_fused : run_step)(run, s);
+        if (rounds % 1024 == 1023) /* even if its passes launch nothing */
             run_pause(run);
     }
+    if (s->fused_numbers)
+        run->remarks->spared_bytes = call->plan->bytes * (1 - (double)rounds / (double)steps);
     run_wait(run); /* the script has the numbers that are being written */
 }

@@ -13,16 +13,27 @@ struct tiled_pass {
     uint64_t tile[3], grid[3];
 };
 
+static inline uint64_t count_tiles(const struct shape *domain, const struct tiled_pass *t)
+{
+    uint64_t tiles = shape_count(domain);
+    for (int axis = 0; axis < 3 && tiles > 0; axis++)
+        tiles = tiles / t->grid[axis] * ceil_div(t->grid[axis], t->tile[axis]);
+    return tiles;
+}
+
+/* The program need not have the options that kernels/expression/pass.h reads from the code. */
+typedef struct tiled_pass pass_cutter(const struct device *device, const uint64_t *knobs,
+                                      const struct shape *domain, const struct generated *code);
+
 struct expression_variant {
     struct variant variant;
-    /* The program need not have the options that kernels/expression/pass.h reads from the code. */
-    struct tiled_pass (*cut)(const struct device *device, const uint64_t *knobs,
-                             const struct shape *domain, const struct generated *code);
+    pass_cutter *cut;
     void (*run)(struct run *run, const struct call *call); /* instead, if it hands the work on */
+    pass_cutter *cut_fused;                                /* if it takes several steps in a pass */
 };
 
-extern const struct expression_variant expression_blocks, expression_rows, expression_turned,
-    expression_plain;
+extern const struct expression_variant expression_temporal, expression_blocks, expression_rows,
+    expression_turned, expression_plain;
 
 /* Of the inputs that turned would copy. */
 double turned_bytes(const struct gc_eval_args *args);

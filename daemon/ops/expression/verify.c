@@ -11,6 +11,9 @@
 #define BUDGET 3000000 /* of nodes reckoned, for each target */
 #define PAGE_BYTES 4096
 #define PAGES 256
+#define FIELD_RUNS 32
+#define FIELD_RUN 16384 /* cells */
+#define FIELD_SAMPLE ((uint64_t)MOST_FUSED_FIELDS * FIELD_RUNS * FIELD_RUN)
 
 struct verifier {
     struct reckoner reckoner;
@@ -157,4 +160,30 @@ void verify_pass(struct run *run, const struct launched *l)
                                                                     : verify_target)(v, t);
     }
     run_release(run, mark);
+}
+
+const float *sample_fields(struct run *run, const struct launched *l)
+{
+    float *sample = run_host(run, FIELD_SAMPLE * sizeof *sample);
+    uint64_t used = 0;
+    for (int f = 0; f < l->code->fields.count && sample; f++) {
+        const int t = l->code->fields.list[f].target;
+        const struct gc_layout layout = node_layout(l->pass->targets[t].node);
+        const uint64_t count = gc_layout_count(&layout), length = min_u64(count, FIELD_RUN);
+        for (uint64_t n = 0; n < FIELD_RUNS; n++, used += length)
+            run_read(run, sample + used, l->targets[t],
+                     (count - length) * n / (FIELD_RUNS - 1) * sizeof(float),
+                     length * sizeof(float));
+    }
+    return sample;
+}
+
+void verify_fields(struct run *run, const struct launched *l, const float *sample)
+{
+    const float *want = sample_fields(run, l);
+    for (uint64_t i = 0; i < FIELD_SAMPLE && run_ok(run); i++)
+        if (sample[i] != want[i] && !(isnan(sample[i]) && isnan(want[i])))
+            run_fail(run, GC_ERR_DEVICE,
+                     "a generated program gave %.9g in one pass, and %.9g a step at a time",
+                     sample[i], want[i]);
 }

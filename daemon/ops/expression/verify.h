@@ -16,3 +16,8 @@ struct launched {
 
 /* Fails the run with GC_ERR_DEVICE if the answers differ by more than rounding can explain. */
 void verify_pass(struct run *run, const struct launched *launched);
+
+/* Some cells of each field that a pass of several steps wrote, as scratch. The second fails the run
+ * unless the fields still have them. */
+const float *sample_fields(struct run *run, const struct launched *launched);
+void verify_fields(struct run *run, const struct launched *launched, const float *sample);

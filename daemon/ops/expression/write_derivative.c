@@ -47,6 +47,7 @@ static int write_shifted(struct writer *w, const struct along *a, int shift)
 {
     const struct place own = a->cell->at[a->axis];
     const int variable = w->variable_count;
+    w->neighbour = (struct neighbour){own, variable, shift, a->boundary == GC_MIRROR};
     /* Past a mirror, the lanes would be in reverse. */
     if (is_in_blocks(w, own, a->node->shape.sizes[a->axis]) && a->boundary != GC_MIRROR &&
         variable < MAX_SHIFTED) {

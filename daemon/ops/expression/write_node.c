@@ -12,6 +12,9 @@ static int write_number(struct writer *w, const struct node *node)
 static int write_load(struct writer *w, const struct node *node, const struct cell *cell)
 {
     struct generated *out = w->out;
+    const int near = write_near(w, node, cell);
+    if (near >= 0)
+        return near;
     const struct gc_layout layout = source_layout(node, w->inputs);
     int source = 0;
     while (source < out->source_count && out->sources[source] != node)

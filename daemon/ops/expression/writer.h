@@ -18,7 +18,7 @@ struct cell {
     struct place at[MAX_NODE_AXES];
 };
 
-enum section { BEGIN, EACH_CELL, END, SECTION_COUNT };
+enum section { BEGIN, EACH_CELL, END, LOAD, STORE, SECTION_COUNT };
 
 struct writer {
     const struct graph *graph;
@@ -31,7 +31,14 @@ struct writer {
     int variable_count, value_count;
     /* For a variable that is a derivative's step along the last axis, and has a block: bN. */
     int8_t shifts[MAX_SHIFTED];
-    int edge_weights[3]; /* by degree: where their table is among the numbers, or 0 */
+    /* The last such step along any axis: the variable that is `shift` from the place `own`. */
+    struct neighbour {
+        struct place own;
+        int variable, shift;
+        bool is_mirrored;
+    } neighbour;
+    const struct fused_fields *fields; /* which are in registers, or NULL */
+    int edge_weights[3];               /* by degree: where their table is among the numbers, or 0 */
 
     /* The values that are in scope, with a list for each node. */
     int known_count, known_room, newest[MAX_NODES];
@@ -80,6 +87,11 @@ struct code element_code(struct writer *w, const struct node *node, const struct
 /* Returns the value of that cell of the node, and writes whatever that needs. */
 int write_node(struct writer *w, const struct node *node, const struct cell *cell);
 int write_derivative(struct writer *w, const struct node *node, const struct cell *cell);
+void write_store(struct writer *w, int target, const struct cell *cell, int value);
+
+/* A pass of several steps; and in one, a cell of a field, or -1 if the node is not one. */
+void write_fused(struct writer *w, const struct fused_fields *fields);
+int write_near(struct writer *w, const struct node *node, const struct cell *cell);
 
 /* Ends the scope of the values from that one on. */
 void forget_values(struct writer *w, int known_count);
