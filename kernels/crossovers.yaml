@@ -29,18 +29,21 @@ any distance plain: always
 #
 # In a tree, each two more columns of uniform points take about four times the rows before it pays.
 # Building one costs about as much as screening for 900 queries, and is repaid if it stays. Its walk
-# is also a cheaper way than settling to get several neighbours. Over 8192 resident rows the choice
-# must not go by `queries`, nor by `k` but as knn_join knows, since jobs that share a pass get the bits
-# of one alone.
+# is also a cheaper way than settling to get several neighbours. Over 8192 resident rows, up to 256
+# queries must get one choice, which goes by `k` only as knn_join knows, since jobs that share a pass get
+# the bits of one alone.
 cpu search tree: >-
   periodic or (k <= 1024 and columns <= 4 and rows >= 2048 or k <= 32 and (
   columns <= 6 and rows > 8192 or columns <= 8 and rows >= 65536 or columns <= 10 and rows >= 1e6
   or columns <= 8 and rows >= 256 and rows <= 8192 and k >= 6))
   and (resident and rows > 8192 or queries * (rows + 2000 * k) >= 900 * rows + 3e6)
-# This line is an estimate from the CPU's and from the screens' speed, and is not measured.
+# On a GPU a walk in 5 columns or more takes milliseconds however few the queries are, and from 8
+# columns tensor cores screen a million rows faster.
 gpu search tree: >-
-  periodic or (k <= 1024 and columns <= 4 and rows >= 16384 or k <= 32 and columns <= 6 and rows >= 262144)
-  and (resident and rows >= 65536 or queries * rows >= 6000 * rows + 6e8)
+  periodic or k <= 1024 and columns <= 4 and rows >= 8192
+  and (resident and rows >= 65536 or queries * rows >= 6000 * rows + 4e8)
+  or k <= 32 and queries >= 8192 and queries * rows >= 4e9
+  and (columns <= 6 and rows >= 32768 or columns <= 8 and rows >= 4e6)
 # The two sides are a query's costs. The other screens take less arithmetic, and a product's is always
 # float32; but their tiles are of 64 rows, and they pack and settle queries.
 cpu search lanes: >-
@@ -57,13 +60,16 @@ gpu search band: >-
 # Bytes are a half or a quarter of what the other screens read, which repays packing them only if they
 # stay. With more queries arithmetic binds, and then they need an instruction of their own.
 gpu search quantised: >-
-  not repeats and columns >= 32 and rows * columns >= 2e7
+  not repeats and columns >= 32 and rows * columns >= 2e7 and not quantised_warpgroups
   and (resident and queries <= 8 or byte_dot and not tensor and queries >= 4)
 cpu search quantised_lanes: >-
   not repeats and columns >= 32 and rows >= 8192
   and (resident and queries <= 4 or byte_dot and queries >= 4)
-# With fewer columns, ranking the scores takes longer than the product. With a larger k, judging does.
-gpu search quantised_warpgroups: not repeats and columns >= 192 and rows >= 65536 and k <= 32 and queries > 8
+# With many queries, ranking the scores takes longer than a product of fewer columns, and judging does
+# with a larger k.
+gpu search quantised_warpgroups: >-
+  not repeats and rows >= 65536 and (columns > 256 and k <= 64 and (resident or queries > 8)
+  or resident and queries <= 64 and columns >= 128 and rows * columns >= 2e7 and (k <= 64 or queries <= 8))
 # In few dimensions neighbours are so near that a half's rounding would hide them.
 gpu search warpgroups: columns >= 8
 gpu search tensor: columns >= 8

@@ -12,27 +12,28 @@
 
 #define DOWN (GROUP / ACROSS)
 
-struct patch {
-    float cells[FIELDS][ROWS][LANES];
-};
-
-/* Those of a patch: its first and last row, and its first and last lane. */
+/* Each work-item's first and last row, and its first and last lane. */
 struct edges {
     float4 rows[2][GROUP];
     WIDE(float, ROWS) lanes[2][GROUP];
 };
 
 #define FOR_FIELDS(field) UNROLLED (field, FIELDS)
-#define NEWEST(field) newest.cells[field][row][lane]
+#define FOR_OWN_CELLS(field, row, lane)                                                            \
+    FOR_FIELDS (field)                                                                             \
+        UNROLLED (row, ROWS)                                                                       \
+            UNROLLED (lane, LANES)
+#define NEWEST(field) newest[field][row][lane]
 #define NEAR(field, axis, shift)                                                                   \
-    ((axis) == 0 && (shift)                                                                        \
-         ? ((shift) < 0 ? before + step : &after)->cells[field][row][lane]                         \
+    ((axis) == 0 && (shift) < 0 ? before[step][field][row][lane]                                   \
+     : (axis) == 0 && (shift) > 0                                                                  \
+         ? after[field][row][lane]                                                                 \
          : framed[field][1 + row + ((axis) == 1) * (shift)][1 + lane + ((axis) == 2) * (shift)])
 
 /* Any place will do for a halo past an edge that is not periodic, as nothing reads it. */
 INLINE place_t wrapped(place_t i, place_t size)
 {
-    return i < 0 ? i + size : i >= size ? i - size : i;
+    return i < 0 ? i + size : i >= size ? min(i - size, size - LANES) : i;
 }
 
 #define EACH_CELL(x, code)                                                                         \
@@ -95,26 +96,36 @@ kernel GROUP_OF(GROUP) void march_through_planes(PASS_PARAMETERS)
     const int plane = 0;
     BEGIN_TILE
 
-    struct patch before[FUSED_STEPS] = {0}, here[FUSED_STEPS] = {0}, loaded = {0};
+    /* They are copied a cell at a time, since NVIDIA's compiler (580) loses copies of structs. */
+    float before[FUSED_STEPS][FIELDS][ROWS][LANES], here[FUSED_STEPS][FIELDS][ROWS][LANES];
+    float loaded[FIELDS][ROWS][LANES], after[FIELDS][ROWS][LANES], newest[FIELDS][ROWS][LANES];
+    UNROLLED (step, FUSED_STEPS)
+        FOR_OWN_CELLS (field, row, lane)
+            before[step][field][row][lane] = here[step][field][row][lane] =
+                loaded[field][row][lane] = 0;
     uint which = 0;
 #pragma unroll 1
     for (place_t x = first_x - FUSED_STEPS - 1; x < end_x + FUSED_STEPS; x++) {
-        struct patch after = loaded, newest = loaded;
+        FOR_OWN_CELLS (field, row, lane)
+            after[field][row][lane] = newest[field][row][lane] = loaded[field][row][lane];
         if (is_needed && x + 1 < end_x + FUSED_STEPS)
             EACH_CELL(x + 1, LOAD_CELL);
-        loaded = newest;
+        FOR_OWN_CELLS (field, row, lane)
+            loaded[field][row][lane] = newest[field][row][lane];
         UNROLLED (step, FUSED_STEPS) {
             float framed[FIELDS][ROWS + 2][LANES + 2];
             which ^= 1;
             FOR_FIELDS (field)
-                show_edges(here[step].cells[field], edges[which] + field, id);
+                show_edges(here[step][field], edges[which] + field, id);
             barrier(CLK_LOCAL_MEM_FENCE);
             FOR_FIELDS (field)
-                frame(here[step].cells[field], edges[which] + field, id, framed[field]);
-            newest = (struct patch){0};
-            if (is_needed && x >= first_x - FUSED_STEPS + 2 * (step + 1))
-                EACH_CELL(x - 1 - step, CELL);
-            before[step] = here[step], here[step] = after, after = newest;
+                frame(here[step][field], edges[which] + field, id, framed[field]);
+            EACH_CELL(x - 1 - step, CELL);
+            FOR_OWN_CELLS (field, row, lane) {
+                before[step][field][row][lane] = here[step][field][row][lane];
+                here[step][field][row][lane] = after[field][row][lane];
+                after[field][row][lane] = newest[field][row][lane];
+            }
         }
         if (writes && x - FUSED_STEPS >= first_x)
             EACH_CELL(x - FUSED_STEPS, STORE_OWN_CELL);

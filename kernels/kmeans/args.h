@@ -24,6 +24,12 @@ struct movement {
     uint64_t empty_clusters;
 };
 
+/* Of one problem, while the device decides on convergence. */
+struct standing {
+    uint64_t tolerance_bits; /* of a float64: the most that a problem moves as it converges */
+    uint32_t iterations, has_converged;
+};
+
 #define SHORTLIST_OTHERS 4
 #define SHORTLIST_BYTES 64
 

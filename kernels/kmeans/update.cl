@@ -297,10 +297,14 @@ kernel void normalise_centroids(global const REAL *old, global REAL *moved, uint
 #define LEAST_WEIGHT                                                                               \
     f64_ldexp(F64(1), -870) /* under which a cluster's weighted points would underflow */
 
-/* A group adds up the changes of one problem, which has k of all the clusters. */
+/* A group adds up the changes of one problem, which has k of all the clusters. If there is a
+ * flag `needs_host`, it sets that for a live problem with an empty cluster or a sum out of range.
+ */
 kernel GROUP_OF(MEAN_GROUP) void total_changes(global const struct two *restrict changes, uint k,
                                                uint all, uint spans, uint first_problem,
-                                               global struct movement *restrict movements)
+                                               global struct movement *restrict movements,
+                                               global const uchar *restrict live,
+                                               global uint *needs_host)
 {
     local struct two shares[MEAN_GROUP];
     const uint id = get_local_id(0), problem = first_problem + get_group_id(0);
@@ -322,6 +326,32 @@ kernel GROUP_OF(MEAN_GROUP) void total_changes(global const struct two *restrict
     }
     if (id == 0)
         movements[problem] = (struct movement){f64_bits(own.x), f64_to_long(own.y)};
+    if (id == 0 && needs_host && live[problem * k] &&
+        (f64_less(F64(0), own.y) || !f64_is_finite(own.x)))
+        atomic_or(needs_host, 1);
+}
+
+/* A group counts one problem's iteration, and ends it if it has converged. If any problem needs the
+ * host, all take the iteration back and stop. */
+kernel GROUP_OF(MEAN_GROUP) void decide_convergence(
+    global const struct movement *restrict movements, global const uint *restrict needs_host,
+    uint k, uint columns, uint first_problem, global const REAL *restrict old,
+    global REAL *restrict moved, global uchar *live, global struct standing *restrict standings)
+{
+    const uint id = get_local_id(0), problem = first_problem + get_group_id(0);
+    const bool is_live = live[problem * k], is_taken_back = is_live && *needs_host;
+    const bool has_converged = f64_at_most(f64_of_bits(movements[problem].moved_bits),
+                                           f64_of_bits(standings[problem].tolerance_bits));
+    barrier(CLK_GLOBAL_MEM_FENCE);
+    const ulong first = (ulong)problem * k * columns;
+    for (uint cell = id; is_taken_back && cell < k * columns; cell += MEAN_GROUP)
+        moved[first + cell] = old[first + cell];
+    for (uint label = id; (is_taken_back || has_converged) && label < k; label += MEAN_GROUP)
+        live[problem * k + label] = false;
+    if (id == 0 && is_live && !is_taken_back) {
+        standings[problem].iterations++;
+        standings[problem].has_converged = has_converged;
+    }
 }
 
 /* The rows of a block, if each problem has n of them, in `blocks` blocks. */

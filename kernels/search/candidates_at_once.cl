@@ -150,7 +150,8 @@ INLINE float64 total_of(float64 key)
                                    : key;
 }
 
-/* It writes the query's tally, and its answers unless that is over `room`. */
+/* It writes the query's tally, and its answers unless that is over `room`, as it is if any value
+ * is not finite. */
 kernel GROUP_OF(GROUP) void settle_at_once(
     global const STORED(A) *restrict a, global const STORED(B) *restrict b, struct pair_of_sets p,
     global const floats *restrict best_two, global const float *restrict sizes,
@@ -182,7 +183,7 @@ kernel GROUP_OF(GROUP) void settle_at_once(
     struct tally tally = list_candidates(best_two, s, listing, filter, visible, words);
     uint count = judge_rows(a, b, p, i, rows, tally.all <= room ? tally.all : 0, edge, kept,
                             kept_counts + 1);
-    if (count > MOST_KEPT)
+    if (count > MOST_KEPT || status[STATUS_NOT_FINITE])
         tally.all = UINT_MAX, count = 0;
     if (id == 0)
         tallies[query] = tally;

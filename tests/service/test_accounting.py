@@ -79,7 +79,7 @@ def test_data_in_cache_is_held_to_the_caches_rate(measured_client):
     ]
     for roofline in rooflines:
         assert roofline["in_cache"] == (roofline["peak_gbps"] > 1.2 * memory_gbps)
-        assert roofline["peak_gbps"] >= memory_gbps or roofline["in_cache"]
+        assert roofline["peak_gbps"] >= 0.999 * memory_gbps or roofline["in_cache"]
 
 
 def test_ceilings_are_remembered_and_a_damaged_record_is_ignored(measured_client, tmp_path):

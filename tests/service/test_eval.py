@@ -307,7 +307,7 @@ def test_steps_that_cannot_share_a_pass(client, text, options, message):
 
 
 def test_a_pass_of_several_steps_is_checked_before_it_is_trusted(rng):
-    shim = SHIM | {"SHIM_FIND": "here[step] = after", "SHIM_REPLACE": "here[step] = newest"}
+    shim = SHIM | {"SHIM_FIND": "side * (LANES - 1)", "SHIM_REPLACE": "0"}
     inputs, options = {"u": rng.random((8, 8, 8), "f4")}, {"steps": 5, "boundary": "zero"}
     with Daemon(env=shim) as daemon, daemon.connect() as client:
         result = client.eval(STEPPED["heat"], inputs, variant="temporal", **options)

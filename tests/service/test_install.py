@@ -117,7 +117,7 @@ def check_the_client_alone(wheel, daemon, folder):
 @pytest.mark.parametrize(("extra", "module"), [("sklearn", "sklearn"), ("dask", "distributed")])
 def test_a_missing_extra_is_named(extra, module):
     code = f"import sys; sys.modules['{module}'] = None; import gcompute.{extra}"
-    env = {"PYTHONPATH": f"{ROOT}/client/python"}
+    env = {"PYTHONPATH": os.pathsep.join(sys.path)}
     done = subprocess.run([sys.executable, "-c", code], env=env, text=True, capture_output=True)
     assert f"needs {module}: pip install 'gcompute[{extra}]'" in done.stderr
 

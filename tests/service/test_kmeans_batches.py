@@ -45,6 +45,17 @@ def test_each_keeps_its_best_start(client, rng, options):
     each_as_if_alone(client, {}, random_array(rng, (4, 300, 8)), k=9, n_init=3, seed=5, **options)
 
 
+@pytest.mark.parametrize("max_iter", [1, 3, 5, 6, 12])
+def test_a_cluster_that_empties_later_is_repaired_as_it_would_be_alone(client, rng, max_iter):
+    """In problem 1, the first iteration draws the outer clusters in over the middle one."""
+    points = random_array(rng, (3, 60, 8))
+    points[1] = 0
+    points[1, :, 0] = np.repeat([-6, -4, 4, 6], [29, 1, 1, 29])
+    init = points[:, :3].copy()
+    init[1, :, 0] = -9, 0, 9
+    each_as_if_alone(client, {}, points, init=init, max_iter=max_iter, tol=0)
+
+
 def test_ties_and_equal_rows(client, rng):
     points = rng.integers(0, 4, (3, 200, 8)).astype("f4")
     points[1] = 7

@@ -13,13 +13,14 @@ ROWS = np.ones((512, 128), "f4")
 
 @pytest.mark.large
 def test_a_weak_gpu_leaves_the_cpu_the_jobs_that_it_is_faster_at(tmp_path):
-    env = ONLY_POCL | SHIM | {"POCL_DEVICES": "pthread basic", "SHIM_AS_GPU": "basic"}
+    env = ONLY_POCL | SHIM | {"POCL_DEVICES": "pthread basic", "SHIM_AS_GPU": "1"}
 
     def places(gpu_gbps, gpu_gflops):
         daemon.stop()
         for file in tmp_path.glob("ceilings/*.yaml"):
             text = file.read_text()
-            gbps, gflops = (gpu_gbps, gpu_gflops) if "device: basic" in text else (50, 1000)
+            is_gpu = re.search("device: (basic|cpu-minimal)", text)
+            gbps, gflops = (gpu_gbps, gpu_gflops) if is_gpu else (50, 1000)
             text = re.sub(r"read_gbps: .*", f"read_gbps: {gbps}", text)
             file.write_text(re.sub(r"float32_gflops: .*", f"float32_gflops: {gflops}", text))
         daemon.start()
@@ -62,7 +63,7 @@ def test_an_idle_device_takes_a_waiting_job_from_its_twin():
 
 @pytest.mark.parametrize(("kind", "copies"), [({}, False), ({"SHIM_DISCRETE": "1"}, True)])
 def test_an_integrated_gpu_uses_a_region_in_place(kind, copies):
-    env = ONLY_POCL | SHIM | {"POCL_DEVICES": "basic", "SHIM_AS_GPU": "basic"} | kind
+    env = ONLY_POCL | SHIM | {"POCL_DEVICES": "basic", "SHIM_AS_GPU": "1"} | kind
     with Daemon(env=env) as daemon, daemon.connect() as client:
         x = np.arange(2**18, dtype="f4")
         result = client.reduce(x.reshape(-1, 2), ["max"], axis=1, device="gpu")

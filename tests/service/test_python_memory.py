@@ -25,7 +25,8 @@ def column(value, size_bytes=MIB // 4):
 
 
 def open_files():
-    return len(os.listdir("/proc/self/fd"))
+    """Of shared memory. Other tests leave threads that open files of their own."""
+    return sum("memfd:" in os.path.realpath(fd) for fd in Path("/proc/self/fd").iterdir())
 
 
 def peak_resident_bytes():

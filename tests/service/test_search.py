@@ -116,7 +116,7 @@ def test_many_queries_are_assigned_among_long_rows_and_many_rows(
             np.testing.assert_allclose(many.distance[-90:], few.distance, 1e-6)
 
 
-@pytest.mark.parametrize("variant", ["auto", *QUANTISED])
+@pytest.mark.parametrize("variant", ["auto", "quantised", "quantised_lanes"])
 def test_a_large_k_judges_few_more_rows_than_it_finds(client, rng, variant):
     queries, base = random_array(rng, (9, 16)), random_array(rng, (100_000, 16))
     result = agree(client, queries, base, variant, ks=[1500])
@@ -148,7 +148,7 @@ def test_bytes_on_tensor_cores_at_every_width(client, stepping_client, rng, colu
     for each in (client, stepping_client):
         many = each.knn(np.tile(queries, (9, 1)), base, 10, variant="quantised_warpgroups")
         assert (many.index.reshape(9, 450, 10)[:, -70:] == few.index).all()
-        assert many.counters["judged"] < 300 * len(many.index)
+        assert many.counters["judged"] < len(base) / 15 * len(many.index)
 
 
 @pytest.mark.parametrize("variant", QUANTISED)

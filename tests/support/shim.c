@@ -3,7 +3,7 @@
  * SHIM_FIND, SHIM_REPLACE  kernels are compiled with this text replaced, as a faulty driver would
  * SHIM_NO_FP64             the device's extensions lack cl_khr_fp64, and a kernel that has a
  *                          double does not compile
- * SHIM_AS_GPU              a device whose name begins with this says that it is a GPU
+ * SHIM_AS_GPU              PoCL's device `basic` says that it is a GPU
  * SHIM_DISCRETE            and that its memory is not the host's
  * SHIM_FAIL_AT             the call with this number, among those that can fail, does
  * SHIM_HANG_IF             clFinish does not return while this file exists
@@ -196,11 +196,10 @@ cl_int clGetDeviceInfo(cl_device_id device, cl_device_info what, size_t size, vo
     if (status == CL_SUCCESS && value && what == CL_DEVICE_EXTENSIONS && getenv("SHIM_NO_FP64"))
         for (char *at; (at = strstr(value, "cl_khr_fp64"));)
             *at = '_';
-    const char *as_gpu = getenv("SHIM_AS_GPU");
     char name[256] = "";
-    if (!as_gpu || !value ||
+    if (!getenv("SHIM_AS_GPU") || !value ||
         REAL(clGetDeviceInfo)(device, CL_DEVICE_NAME, sizeof name, name, NULL) != CL_SUCCESS ||
-        strncmp(name, as_gpu, strlen(as_gpu)) != 0)
+        !(strstr(name, "basic") || strstr(name, "cpu-minimal"))) /* its name from PoCL 4 on */
         return status;
     if (what == CL_DEVICE_TYPE)
         *(cl_device_type *)value = CL_DEVICE_TYPE_GPU;

@@ -79,11 +79,15 @@ static int write_central(struct writer *w, const struct along *a)
     int total = -1;
     for (int k = a->radius; k > 0; k--) {
         const int before = write_shifted(w, a, -k), after = write_shifted(w, a, k);
-        const int weight = write_real(w, w->graph, a->degree, dtype,
-                                      derivative_weight(w->graph->args, a->degree, -1, k));
         const struct code gap =
             a->degree == 1 ? code_of("v%d - v%d", after, before)
                            : code_of("(v%d - v%d) + (v%d - v%d)", after, middle, before, middle);
+        const double value = derivative_weight(w->graph->args, a->degree, -1, k);
+        if (total < 0 && value == 1) {
+            total = write_value(w, dtype, "%s", gap.text);
+            continue;
+        }
+        const int weight = write_real(w, w->graph, a->degree, dtype, value);
         total = total < 0 ? write_value(w, dtype, "n%d * (%s)", weight, gap.text)
                           : write_value(w, dtype, "fma(n%d, %s, v%d)", weight, gap.text, total);
     }

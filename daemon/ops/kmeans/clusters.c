@@ -249,8 +249,10 @@ void clusters_total_changes(struct run *run, const struct clusters *c)
         RUN_LAUNCH(run, &c->program, &kernel_total_changes, step.count, c->mean_group,
                    .changes = c->changes, .k = clusters_k(c), .all = c->k,
                    .spans = c->change_count / c->k, .first_problem = step.first,
-                   .movements = c->movements);
-    run_read(run, c->host_movements, c->movements, 0, c->problem_count * sizeof *c->host_movements);
+                   .movements = c->movements, .live = c->live, .needs_host = c->needs_host);
+    if (!c->needs_host)
+        run_read(run, c->host_movements, c->movements, 0,
+                 c->problem_count * sizeof *c->host_movements);
 }
 
 void clusters_normalise(struct run *run, const struct clusters *c, const struct buffer *old,

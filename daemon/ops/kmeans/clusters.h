@@ -45,6 +45,7 @@ struct clusters {
     } *host_changes;
     struct buffer *movements; /* one for each problem */
     struct movement *host_movements;
+    struct buffer *needs_host; /* a flag, while the device decides on convergence; or NULL */
 };
 
 /* Of one problem. */
@@ -98,7 +99,8 @@ void clusters_fetch_changes(struct run *run, const struct clusters *c);
 /* Of one centroid, from the changes that were fetched. */
 double clusters_squared_move(const struct clusters *c, uint64_t label);
 
-/* Sets `host_movements` from `changes`. It waits. */
+/* Sets `movements` from `changes`. Unless the device decides on convergence, it waits for
+ * `host_movements`. */
 void clusters_total_changes(struct run *run, const struct clusters *c);
 
 /* Makes unit vectors of the centroids that have moved, or with no `old` of all. */

@@ -15,7 +15,10 @@ struct lloyd {
     struct outcome *outcomes; /* for each problem */
     bool *is_live;            /* in a batch, for each cluster: its problem goes on */
     struct buffer *live;
-    bool is_quiet; /* it is one round of a benchmark, which reports its own progress */
+    struct buffer *standings, *needs_host; /* for a batch of small problems */
+    struct standing *host_standings;
+    bool has_repaired; /* in the last iteration, as it then may in the next */
+    bool is_quiet;     /* it is one round of a benchmark, which reports its own progress */
 };
 
 /* Once its fit has begun. */

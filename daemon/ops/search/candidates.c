@@ -194,6 +194,10 @@ bool lister_settle_at_once(struct run *run, struct searcher *s, const struct lis
     const uint64_t size = at_once_group_size(run, l);
     struct program program = l->at_once;
     program_define(&program, OPTION_GROUP, size);
+    const uint64_t tally_bytes = chunk.count * sizeof *l->host_tallies;
+    struct buffer *in_host =
+        run_ok(run) ? queue_host_buffer(run->queue, GC_MAX_OUTPUTS, tally_bytes) : NULL;
+    struct buffer *tallies = in_host ? in_host : l->tallies;
     FOR_STEPS (step, run, .total = chunk.count, .granule = run->device->compute_units,
                .bytes = 8.0 * (double)groups, .flops = searcher_judging_flops(s, 2 * wanted),
                .worst_flops = searcher_judging_flops(s, room))
@@ -202,10 +206,10 @@ bool lister_settle_at_once(struct run *run, struct searcher *s, const struct lis
                    .best_two = screened->best_two, .sizes = screened->query_sizes,
                    .status = s->status, .s = screened->screen, .first_query = chunk.first,
                    .first = step.first, .k = search->k, .filter = search_filter(search),
-                   .visible = search->visible, .room = room, .tallies = l->tallies, .index = index,
+                   .visible = search->visible, .room = room, .tallies = tallies, .index = index,
                    .distance = distance);
-    run_read_later(run, l->host_tallies, l->tallies, 0, chunk.count * sizeof *l->host_tallies);
-    searcher_read_status(run, s);
+    run_read(run, l->host_tallies, tallies, 0, tally_bytes);
+    buffer_unref(in_host);
     uint64_t settled = 0;
     for (uint64_t query = 0; query < chunk.count && run_ok(run); query++) {
         if (l->host_tallies[query].all > room)
@@ -213,6 +217,7 @@ bool lister_settle_at_once(struct run *run, struct searcher *s, const struct lis
         add_tally(sums, l->host_tallies[query]);
         settled += l->host_tallies[query].all > search->k;
     }
+    s->knows_status = true; /* it has nothing to say */
     run_count(run, "judged", sums->all);
     run_count(run, "settled", settled);
     return true;
