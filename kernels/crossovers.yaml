@@ -43,7 +43,8 @@ gpu search tree: >-
   periodic or k <= 1024 and columns <= 4 and rows >= 8192
   and (resident and rows >= 65536 or queries * rows >= 6000 * rows + 4e8)
   or k <= 32 and queries >= 8192 and queries * rows >= 4e9
-  and (columns <= 6 and rows >= 32768 or columns <= 8 and rows >= 4e6)
+  and (columns <= 6 and rows >= 32768 or columns <= 7 and rows >= 1e6
+  or columns <= 8 and rows >= 4e6 and queries >= 32768)
 # The two sides are a query's costs. The other screens take less arithmetic, and a product's is always
 # float32; but their tiles are of 64 rows, and they pack and settle queries.
 cpu search lanes: >-

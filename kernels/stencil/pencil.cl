@@ -1,10 +1,10 @@
 /* A group covers a patch of the y-z plane, ACROSS vectors wide, and marches along x. Each work-item
- * keeps its line along x in registers; its neighbours in the plane come from the cache.
- * One-sided derivatives of high order would crowd those registers, so with LEAVES_EDGES a second
- * kernel adds them. */
+ * keeps the lines along x of ROWS vectors in registers; their neighbours in the plane come from the
+ * cache. One-sided derivatives of high order would crowd those registers, so with LEAVES_EDGES a
+ * second kernel adds them. */
 #include "kernels/stencil/stencil.h"
 
-#pragma options ACROSS GROUP LEAD LEAVES_EDGES UNROLL
+#pragma options ACROSS GROUP LEAD LEAVES_EDGES ROWS UNROLL
 
 /* Asks for a vector that is LEAD - 1 planes short of being loaded. It takes no register, and
  * nothing waits for it. */
@@ -26,37 +26,55 @@ kernel GROUP_OF(GROUP) void stencil_pencil(STENCIL_PARAMETERS)
     struct fields f = find_tile(s, (struct fields){in, out}, s->first + get_group_id(0), at);
     f.leaves_edges = LEAVES_EDGES;
     f.starts_inside = true;
-    at[1] += (uint)get_local_id(0) / ACROSS;
+    at[1] += (uint)get_local_id(0) / ACROSS * ROWS;
     at[2] += (uint)get_local_id(0) % ACROSS * VECTOR;
     if (!is_inside(s, at))
         return;
 
-    vector planes[INPUTS][LINE];
-    UNROLLED (c, INPUTS)
-        UNROLLED (k, LINE - 1)
-            planes[c][k + 1] = read_vector(s, f, c, at, 0, k - RADIUS);
+    place_t own[ROWS][3];
+    UNROLLED (row, ROWS)
+        UNROLLED (a, 3)
+            own[row][a] = at[a] + (a == 1) * row;
+    vector planes[ROWS][INPUTS][LINE];
+    UNROLLED (row, ROWS)
+        UNROLLED (c, INPUTS)
+            UNROLLED (k, LINE - 1)
+                planes[row][c][k + 1] = read_vector(s, f, c, own[row], 0, k - RADIUS);
     const place_t end = min(at[0] + (place_t)s->axes[0].tile, SIZE(0));
     health_t health = 0;
 #pragma unroll UNROLL
     for (; at[0] < end; at[0]++) {
         /* Every load goes out before the first is needed. */
-        vector lines[INPUTS][3][LINE], totals[OUTPUTS] = {0};
+        vector columns[INPUTS][LINE + ROWS - 1], rows[ROWS][INPUTS][LINE];
         UNROLLED (c, INPUTS) {
-            call_ahead(s, f, c, at, end);
-            UNROLLED (k, LINE - 1)
-                planes[c][k] = planes[c][k + 1];
-            planes[c][LINE - 1] = read_vector(s, f, c, at, 0, RADIUS);
-            UNROLLED (k, LINE)
-                lines[c][0][k] = planes[c][k];
-            const vector middle = USES(c, 0) ? planes[c][RADIUS] : read_vector(s, f, c, at, 0, 0);
-            read_line(s, f, c, at, 1, middle, lines[c][1]);
-            read_line(s, f, c, at, 2, middle, lines[c][2]);
+            UNROLLED (row, ROWS) {
+                own[row][0] = at[0];
+                vector *line = planes[row][c];
+                call_ahead(s, f, c, own[row], end);
+                UNROLLED (k, LINE - 1)
+                    line[k] = line[k + 1];
+                line[LINE - 1] = read_vector(s, f, c, own[row], 0, RADIUS);
+                columns[c][RADIUS + row] =
+                    USES(c, 0) ? line[RADIUS] : read_vector(s, f, c, own[row], 0, 0);
+            }
+            UNROLLED (k, LINE + ROWS - 1)
+                if (k < RADIUS || k >= RADIUS + ROWS)
+                    columns[c][k] = read_vector(s, f, c, at, 1, k - RADIUS);
+            UNROLLED (row, ROWS)
+                read_line(s, f, c, own[row], 2, columns[c][RADIUS + row], rows[row][c]);
         }
-        UNROLLED (c, INPUTS)
-            UNROLLED (a, 3)
-                if (USES(c, a))
-                    add_terms(s, f, c, at, a, lines[c][a], totals);
-        write_totals(s, f, at, totals, &health);
+        UNROLLED (row, ROWS) {
+            vector totals[OUTPUTS] = {0};
+            UNROLLED (c, INPUTS) {
+                if (USES(c, 0))
+                    add_terms(s, f, c, own[row], 0, planes[row][c], totals);
+                if (USES(c, 1))
+                    add_terms(s, f, c, own[row], 1, columns[c] + row, totals);
+                if (USES(c, 2))
+                    add_terms(s, f, c, own[row], 2, rows[row][c], totals);
+            }
+            write_totals(s, f, own[row], totals, &health);
+        }
     }
     report_health(&stencil, health, not_finite);
 }

@@ -54,7 +54,7 @@ const struct expression_variant expression_temporal = {
     {"temporal",
      "for GPUs: three time steps in one pass, by overlapped tiles",
      {[KNOB_ACROSS] = {"across", {16, 32, 8}},
-      [KNOB_ROWS] = {"rows", {4, 2}},
+      [KNOB_ROWS] = {"rows", {2, 4}},
       [KNOB_PLANES] = {"planes", {128, 64, 32}}},
      .arithmetic = IN_FLOAT32,
      .group_size = GROUP,

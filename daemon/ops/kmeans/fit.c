@@ -140,9 +140,11 @@ void fit_accept_move(struct run *run, struct fit *fit)
 {
     const struct clusters *c = &fit->clusters;
     shortlists_note_move(run, &fit->shortlists, c);
+    uint64_t moved = 0;
     FOR_ON_HOST (label, run, fit->has_moved ? c->k : 0)
-        fit->has_moved[label] = clusters_squared_move(c, label) != 0;
-    if (fit->changed)
+        moved += fit->has_moved[label] = clusters_squared_move(c, label) != 0;
+    fit->sums_all = fit->has_moved && moved >= c->k - c->k / 8;
+    if (fit->changed && fit->has_summed)
         run_fill(run, fit->changed, 0, 0, c->k);
     struct buffer *old = fit->centroids;
     fit->centroids = fit->moved;
@@ -153,6 +155,7 @@ void fit_restart(struct fit *fit)
 {
     fit_distrust_labels(fit);
     fit->has_summed = false;
+    fit->sums_all = fit->has_moved != NULL;
 }
 
 void fit_distrust_labels(struct fit *fit)
@@ -198,6 +201,10 @@ static void assign(struct run *run, struct fit *fit, struct clusters *part, bool
 
 static void mark_changes(struct run *run, struct fit *fit, struct clusters *part)
 {
+    if (fit->sums_all) {
+        fit->has_summed = false;
+        return;
+    }
     if (!fit->has_summed)
         run_fill(run, fit->changed, 0, 1, part->k);
     clusters_mark_changes(run, part, !fit->has_summed, fit->summed, fit->changed);

@@ -18,6 +18,7 @@ struct fit {
     bool knows_move;                 /* nothing else has changed since the last search */
     struct buffer *summed, *changed; /* for clusters_mark_changes, if that pays */
     bool has_summed;
+    bool sums_all; /* since nearly all the centroids moved last time */
     struct gc_layout point_layout, centroid_layout;
     bool has_labels;
     struct buffer *batch_tables;

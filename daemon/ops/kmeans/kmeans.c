@@ -200,7 +200,7 @@ static void keep_best(struct run *run, const struct lloyd *l, const struct best 
         best->converged[p] = l->outcomes[source].converged;
         best->sources[p] = (int64_t)source;
     }
-    run_write(run, best->chosen, 0, best->sources, best->count * sizeof *best->sources);
+    run_write_later(run, best->chosen, 0, best->sources, best->count * sizeof *best->sources);
     clusters_count(run, c);
     const struct elementwise copier = copier_new(run, &c->points, c->real);
     const uint64_t span = max_u64(clusters_n(c), clusters_k(c) * c->points.columns);
@@ -243,7 +243,8 @@ static void write_figures(struct run *run, const struct call *call, const struct
     const void *const figures[] = {
         [OUT_INERTIA] = best->inertia, best->iterations, best->converged};
     for (int i = OUT_INERTIA; i <= OUT_CONVERGED; i++)
-        run_write(run, call->out[i].buffer, 0, figures[i], gc_layout_bytes(call->out[i].layout));
+        run_write_later(run, call->out[i].buffer, 0, figures[i],
+                        gc_layout_bytes(call->out[i].layout));
 }
 
 static void kmeans_run(struct run *run, const struct call *call)
@@ -268,8 +269,8 @@ static void kmeans_run(struct run *run, const struct call *call)
         lloyd_converge(run, &l);
         keep_best(run, &l, &best, best.count * min_u64(copies, starts - start));
     }
-    warn_of_empty_clusters(run, call, c, best.count);
     write_figures(run, call, c, &best);
+    warn_of_empty_clusters(run, call, c, best.count);
     const uint64_t skipped = l.fit.shortlists.skipped + searcher_skipped(&l.fit.searcher);
     run_count(run, "skipped", skipped);
     run->remarks->passes *= copies;

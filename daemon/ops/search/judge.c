@@ -7,14 +7,14 @@ struct judge judge_new(struct run *run, const struct searcher *s, uint64_t block
 {
     const uint64_t list_bytes = segment_rows / 8, share = min_u64(list_bytes, USUAL_LIST_BYTES);
     const uint64_t queries =
-        search_chunk_queries(run, &s->search, block, share + AMBIGUOUS_QUERY_BYTES,
+        search_chunk_queries(run, s, block, share + AMBIGUOUS_QUERY_BYTES,
                              min_u64(most, search_cached_queries(run->device)));
     struct judge judge = {searcher_judging(run, s, &source_search_judge, 1), queries, queries,
                           screen_measures};
     judge.ambiguous = run_scratch(run, queries * AMBIGUOUS_QUERY_BYTES);
     if (list_bytes > share)
         judge.listed_queries =
-            search_chunk_queries(run, &s->search, block, list_bytes + list_bytes / 8, queries);
+            search_chunk_queries(run, s, block, list_bytes + list_bytes / 8, queries);
     if (list_bytes)
         judge.candidates = run_scratch(run, judge.listed_queries * list_bytes);
     return judge;

@@ -22,18 +22,16 @@ static void plain_prepare(struct run *run, struct searcher *s)
             (struct screened){{.segments = ceil_div(search->base.rows.count, SEGMENT_ROWS),
                                .segment_rows = SEGMENT_ROWS},
                               LANES};
-        p->chunk_queries =
-            search_chunk_queries(run, search, 1, lister_query_bytes(run, s, &p->screened),
-                                 search_cached_queries(run->device));
+        p->chunk_queries = search_chunk_queries(run, s, 1, lister_query_bytes(run, s, &p->screened),
+                                                search_cached_queries(run->device));
         lister_prepare(run, s, &p->lister, &p->screened, p->chunk_queries);
         return;
     }
     p->settler = settler_new(run, s, &source_search_plain, search->base.rows.count, 0);
     program_define(&p->settler.judging.program, OPTION_SLAB,
                    search->queries.columns > SLAB_COLUMNS ? SLAB_COLUMNS : 0);
-    p->chunk_queries =
-        search_chunk_queries(run, search, 1, settler_query_bytes(&p->settler, search),
-                             search_cached_queries(run->device));
+    p->chunk_queries = search_chunk_queries(run, s, 1, settler_query_bytes(&p->settler, search),
+                                            search_cached_queries(run->device));
     settler_take_room(run, &p->settler, search, p->chunk_queries);
 }
 

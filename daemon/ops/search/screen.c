@@ -62,9 +62,9 @@ static bool can_halve(const struct run *run, const struct searcher *s, const str
 {
     const uint64_t queries = min_u64(c->loop.query_block, s->search.queries.rows.count);
     return rows > least_segment_rows(c) &&
-           (!c->lists || queries * group_count(s, c, rows / 2) * 2 * sizeof(float) <=
-                             max_u64(search_chunk_bytes(run->device),
-                                     TABLE_BYTES_A_ROW * s->search.base.rows.count));
+           (!c->lists ||
+            queries * group_count(s, c, rows / 2) * 2 * sizeof(float) <=
+                max_u64(search_chunk_bytes(run, s), TABLE_BYTES_A_ROW * s->search.base.rows.count));
 }
 
 /* Long segments leave few scores. But two near rows in one group have all of it judged, so there
@@ -163,7 +163,7 @@ void screener_prepare(struct run *run, struct searcher *s, struct screener *c)
     const uint64_t settling_bytes = c->lists ? lister_query_bytes(run, s, &c->screened)
                                              : settler_query_bytes(&c->settler, search);
     c->chunk_queries =
-        search_chunk_queries(run, search, block, score_bytes(s, c) + settling_bytes, most);
+        search_chunk_queries(run, s, block, score_bytes(s, c) + settling_bytes, most);
 
     const uint64_t in_hand = min_u64(c->chunk_queries, search->queries.rows.count);
     if (c->lists)
@@ -254,12 +254,14 @@ static void screen_chunk(struct run *run, const struct searcher *s, struct scree
     }
 }
 
-/* What the chunk's crowded groups cost, beside screening it. */
+/* What the chunk's crowded groups cost, beside screening it. On a GPU they count for less, since
+ * the scores of smaller groups take as long to write as to work out. */
 static double crowding_of(const struct run *run, const struct searcher *s, const struct screener *c,
                           struct chunk chunk, struct candidates candidates)
 {
     return (double)candidates.crowded * searcher_judging_ns(run, s) /
-           searcher_screening_ns(run, s, c->packed.row_bytes, chunk.count);
+           searcher_screening_ns(run, s, c->packed.row_bytes, chunk.count) /
+           (run->device->is_gpu ? 4 : 1);
 }
 
 /* Makes the segments shorter, for the chunks that follow. Each halving takes away about three
@@ -273,7 +275,7 @@ static void thin_out(struct run *run, const struct searcher *s, struct screener 
     set_segments(s, c, rows);
     const uint64_t block = c->loop.query_block, bytes = score_bytes(s, c);
     c->chunk_queries =
-        clamp_u64(search_chunk_bytes(run->device) / bytes / block * block, block, c->chunk_queries);
+        clamp_u64(search_chunk_bytes(run, s) / bytes / block * block, block, c->chunk_queries);
     c->lister.queries_at_once = min_u64(c->lister.queries_at_once, c->chunk_queries);
     const uint64_t table_bytes = min_u64(c->chunk_queries, s->search.queries.rows.count) * bytes;
     if (table_bytes > c->table_bytes)

@@ -163,16 +163,21 @@ struct judging searcher_judging(const struct run *run, const struct searcher *s,
     return j;
 }
 
-uint64_t search_chunk_bytes(const struct device *device)
+/* A workspace may be as large as the inputs, and tensor cores pack wide rows in half of that. */
+uint64_t search_chunk_bytes(const struct run *run, const struct searcher *s)
 {
-    return min_u64(CHUNK_BYTES, device->budget_bytes / 8);
+    const struct row_set *base = &s->search.base;
+    const bool packs_small = s->variant->variant.arithmetic >= ON_TENSOR_CORES &&
+                             base->columns >= 64 && gc_dtype_size(base->layout->dtype) >= 4;
+    return min_u64(CHUNK_BYTES + (packs_small ? rows_bytes(base) / 4 : 0),
+                   run->device->budget_bytes / 8);
 }
 
-uint64_t search_chunk_queries(const struct run *run, const struct search *search, uint64_t block,
+uint64_t search_chunk_queries(const struct run *run, const struct searcher *s, uint64_t block,
                               uint64_t query_bytes, uint64_t most)
 {
-    const uint64_t queries = round_up(search->queries.rows.count, block);
-    most = min_u64(most, search_chunk_bytes(run->device) / query_bytes);
+    const uint64_t queries = round_up(s->search.queries.rows.count, block);
+    most = min_u64(most, search_chunk_bytes(run, s) / query_bytes);
     most = max_u64(most / block, 1) * block;
     return round_up(ceil_div(queries, ceil_div(queries, most)), block);
 }

@@ -64,7 +64,7 @@ static void tree_prepare(struct run *run, struct searcher *s)
         curve_order(run, &search->queries, &search->space, 0, w->order);
     }
     w->chunk_queries = search_chunk_queries(
-        run, search, 1, WALK_BOOKMARK_BYTES(w->held) + 2 * sizeof(uint32_t),
+        run, s, 1, WALK_BOOKMARK_BYTES(w->held) + 2 * sizeof(uint32_t),
         run->device->is_gpu ? MOST_CHUNK_QUERIES : 4 * search_cached_queries(run->device));
     w->bookmarks = run_scratch(run, w->chunk_queries * WALK_BOOKMARK_BYTES(w->held));
     for (int i = 0; i < 2; i++)
@@ -84,7 +84,7 @@ static void tree_prepare(struct run *run, struct searcher *s)
         w->compact = run_scratch(run, tree_lanes(&w->tree));
     w->capacity = clamp_u64(queries * search->base.rows.count, CORE_PAIRS / 16,
                             min_u64((uint64_t)run->device->compute_units * 2 * CORE_PAIRS,
-                                    search_chunk_bytes(run->device) / PAIR_BYTES));
+                                    search_chunk_bytes(run, s) / PAIR_BYTES));
     w->pairs = run_scratch(run, w->capacity * PAIR_BYTES);
 }
 

@@ -89,12 +89,12 @@ struct chunk {
 };
 
 /* The most that a chunk's workspace should take. */
-uint64_t search_chunk_bytes(const struct device *device);
+uint64_t search_chunk_bytes(const struct run *run, const struct searcher *searcher);
 
 /* How many queries a chunk has: a multiple of `block`, up to `most`, each of which takes
  * `query_bytes` of workspace. */
-uint64_t search_chunk_queries(const struct run *run, const struct search *search, uint64_t block,
-                              uint64_t query_bytes, uint64_t most);
+uint64_t search_chunk_queries(const struct run *run, const struct searcher *searcher,
+                              uint64_t block, uint64_t query_bytes, uint64_t most);
 
 /* The most queries that are still in a CPU's caches when they settle. */
 uint64_t search_cached_queries(const struct device *device);

@@ -1,28 +1,31 @@
 /* A row-major grid on a GPU. */
 #include "daemon/ops/stencil/tiles.h"
 
-enum { PENCIL_PLANES, PENCIL_ACROSS, PENCIL_GROUP, PENCIL_UNROLL, PENCIL_LEAD };
+enum { PENCIL_PLANES, PENCIL_ACROSS, PENCIL_GROUP, PENCIL_UNROLL, PENCIL_LEAD, PENCIL_ROWS };
 
 static void run_pencil(struct run *run, const struct call *call)
 {
     struct stencil_work s = stencil_describe(run, call, &source_stencil_pencil, false);
     const uint64_t vector = stencil_aligned_vector(&s, 16), group = call->knobs[PENCIL_GROUP];
+    const uint64_t rows =
+        s.inputs > 1 ? 1 : pow2_dividing(s.arg.axes[1].size, call->knobs[PENCIL_ROWS]);
     const uint64_t down =
-        min_u64(ceil_pow2(s.arg.axes[1].size), group / call->knobs[PENCIL_ACROSS]);
+        min_u64(ceil_pow2(s.arg.axes[1].size / rows), group / call->knobs[PENCIL_ACROSS]);
     const uint64_t across = min_u64(ceil_pow2(s.arg.axes[2].size / vector), group / down);
     stencil_define_vector(&s, vector, false);
     program_define(&s.program, OPTION_GROUP, group);
     program_define(&s.program, OPTION_ACROSS, across);
+    program_define(&s.program, OPTION_ROWS, rows);
     program_define(&s.program, OPTION_UNROLL, call->knobs[PENCIL_UNROLL]);
     program_define(&s.program, OPTION_LEAD, call->knobs[PENCIL_LEAD]);
     program_define(&s.program, OPTION_LEAVES_EDGES, s.radius > 1);
-    stencil_launch_tiles(
-        run, &s,
-        (struct tiling){&kernel_stencil_pencil,
-                        {call->knobs[PENCIL_PLANES] * s.radius, group / across, across * vector},
-                        group,
-                        1,
-                        .leaves_edges = s.radius > 1});
+    stencil_launch_tiles(run, &s,
+                         (struct tiling){&kernel_stencil_pencil,
+                                         {call->knobs[PENCIL_PLANES] * s.radius,
+                                          group / across * rows, across * vector},
+                                         group,
+                                         1,
+                                         .leaves_edges = s.radius > 1});
 }
 
 static const char *needs_grid(const struct plan *plan, const struct device *device)
@@ -39,7 +42,8 @@ const struct stencil_variant stencil_pencil = {
                       [PENCIL_ACROSS] = {"across", {32, 8, 16, 64, 128}},
                       [PENCIL_GROUP] = {"group", {GPU_GROUP, 128}},
                       [PENCIL_UNROLL] = {"unroll", {1, 2, 3}},
-                      [PENCIL_LEAD] = {"lead", {1, 2, 3, 4, 6, 9}}},
+                      [PENCIL_LEAD] = {"lead", {1, 2, 3, 4, 6, 9}},
+                      [PENCIL_ROWS] = {"rows", {1, 2}}},
             .group_size = GPU_GROUP,
             .unsupported = needs_grid,
         },
