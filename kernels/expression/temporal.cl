@@ -8,7 +8,7 @@
  * The generator also defines LOAD_CELL and STORE_CELL. All three set or read a field's NEWEST. */
 #include "kernels/expression/pass.h"
 
-#pragma options ACROSS FIELDS LOAD_CELL ROWS STORE_CELL
+#pragma options ACROSS FIELDS HAS_BOUNDARY LOAD_CELL ROWS STORE_CELL
 
 #define DOWN (GROUP / ACROSS)
 
@@ -29,6 +29,9 @@ struct edges {
      : (axis) == 0 && (shift) > 0                                                                  \
          ? after[field][row][lane]                                                                 \
          : framed[field][1 + row + ((axis) == 1) * (shift)][1 + lane + ((axis) == 2) * (shift)])
+
+/* Whether a neighbour is known to be on the grid, so that the boundary costs it nothing. */
+#define STAYS_INSIDE(axis, shift) ((axis) == 2 ? !BLOCK_SHIFT(shift) : is_interior)
 
 /* Any place will do for a halo past an edge that is not periodic, as nothing reads it. */
 INLINE place_t wrapped(place_t i, place_t size)
@@ -87,8 +90,10 @@ kernel GROUP_OF(GROUP) void march_through_planes(PASS_PARAMETERS)
     const place_t nx = AXIS_NUMBER(NUMBERS_SIZE, 0), ny = AXIS_NUMBER(NUMBERS_SIZE, 1),
                   nz = AXIS_NUMBER(NUMBERS_SIZE, 2);
     const place_t first_z = (split_index(&tile, t.along[2]) * (ACROSS - 2) + across - 1) * LANES;
-    const place_t first_y =
-        split_index(&tile, t.along[1]) * (DOWN * ROWS - 2 * FUSED_STEPS) + down - FUSED_STEPS;
+    const place_t top = split_index(&tile, t.along[1]) * (DOWN * ROWS - 2 * FUSED_STEPS) -
+                        FUSED_STEPS,
+                  first_y = top + down;
+    const bool has_inner_rows = top > 0 && top + DOWN * ROWS < ny;
     const place_t first_x = tile * (index_t)t.planes, end_x = min(first_x + (place_t)t.planes, nx);
     const bool is_needed = first_z <= nz && first_y < ny + FUSED_STEPS;
     const bool writes = across > 0 && across < ACROSS - 1 && first_z < nz;
@@ -120,7 +125,13 @@ kernel GROUP_OF(GROUP) void march_through_planes(PASS_PARAMETERS)
             barrier(CLK_LOCAL_MEM_FENCE);
             FOR_FIELDS (field)
                 frame(here[step][field], edges[which] + field, id, framed[field]);
-            EACH_CELL(x - 1 - step, CELL);
+            if (HAS_BOUNDARY && has_inner_rows && x - 1 - step > 0 && x - step < nx) {
+                const bool is_interior = true;
+                EACH_CELL(x - 1 - step, CELL);
+            } else {
+                const bool is_interior = false;
+                EACH_CELL(x - 1 - step, CELL);
+            }
             FOR_OWN_CELLS (field, row, lane) {
                 before[step][field][row][lane] = here[step][field][row][lane];
                 here[step][field][row][lane] = after[field][row][lane];

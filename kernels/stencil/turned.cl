@@ -35,14 +35,15 @@ INLINE void fill_tile(const struct stencil *s, struct fields f, const place_t *c
             add_all_terms(s, f, at, totals);
         UNROLLED (o, OUTPUTS)
             if (GPU)
-                WIDE(vstore, VECTOR)(noted(health, totals[o]), 0, tile[o][plane] + cell);
+                WIDE(vstore, VECTOR)(totals[o], 0, tile[o][plane] + cell);
             else
                 *(SPACE vector *)(tile[o][plane] + cell) = noted(health, totals[o]);
     }
 }
 
 #if !GPU && VECTOR >= 8 && TILE_0 >= VECTOR
-INLINE void write_tile(const struct stencil *s, global REAL *out, REAL (*tile)[PITCH])
+INLINE void write_tile(const struct stencil *s, global REAL *out, REAL (*tile)[PITCH],
+                       health_t *health)
 {
     for (uint x = 0; x < TILE_2; x += VECTOR)
         for (uint y = 0; y < TILE_1; y++) {
@@ -62,13 +63,17 @@ INLINE void write_tile(const struct stencil *s, global REAL *out, REAL (*tile)[P
         }
 }
 #else
-INLINE void write_tile(const struct stencil *s, global REAL *out, SPACE REAL (*tile)[PITCH])
+INLINE void write_tile(const struct stencil *s, global REAL *out, SPACE REAL (*tile)[PITCH],
+                       health_t *health)
 {
 #pragma unroll 4
     FOR_SHARE (i, TILE_0 * TILE_1 * TILE_2) {
         const uint plane = i % TILE_0, y = i / TILE_0 % TILE_1, x = i / TILE_0 / TILE_1;
         out[plane + y * (index_t)s->axes[1].out_stride + x * (index_t)s->axes[2].out_stride] =
             tile[plane][y * TILE_2 + x];
+#if GPU /* where fill_tile has no registers to spare */
+        *health |= !(fabs(tile[plane][y * TILE_2 + x]) < INFINITY);
+#endif
     }
 }
 #endif
@@ -90,10 +95,10 @@ kernel GROUP_OF(GROUP) void stencil_turned(STENCIL_PARAMETERS)
         fill_tile(s, (struct fields){f.in, f.out, true}, corner, tile, &health);
     else
         fill_tile(s, f, corner, tile, &health);
-    report_health(&stencil, health, not_finite);
 #if GPU
     barrier(CLK_LOCAL_MEM_FENCE);
 #endif
     for (int o = 0; o < OUTPUTS; o++)
-        write_tile(s, f.out + o * s->out_step, tile[o]);
+        write_tile(s, f.out + o * s->out_step, tile[o], &health);
+    report_health(&stencil, health, not_finite);
 }

@@ -22,6 +22,7 @@ struct generated {
     char *text;
     int statement_count;
     bool has_derivative, has_edges, has_totals, has_histogram, counts_locally, has_bricks;
+    bool has_boundary;          /* that is not periodic */
     bool needs_fp64;            /* of the device itself */
     unsigned one_sided_axes;    /* a bit for each axis of the domain */
     double flops, bytes;        /* for each cell of the domain, and in all */

@@ -32,6 +32,7 @@ static struct tiled_pass fused_cut(const struct device *device, const uint64_t *
     program_define(&t.program, OPTION_ACROSS, across);
     program_define(&t.program, OPTION_ROWS, rows);
     program_define(&t.program, OPTION_FIELDS, code->fields.count);
+    program_define(&t.program, OPTION_HAS_BOUNDARY, code->has_boundary);
     program_define(&t.program, OPTION_NARROW, code->most_cells < INT32_MAX / 2);
     return t;
 }

@@ -60,9 +60,12 @@ static int write_shifted(struct writer *w, const struct along *a, int shift)
     /* A cell of the same block is on the axis, and saying so lets the two share a load. */
     const bool is_in_planes =
         own.variable != NO_VARIABLE && own.variable == w->pass->domain.ndim - 3 && own.step == 1;
-    const struct code is_clear = is_in_planes
-                                     ? code_of("%s || IS_IN_PLANES(%d)", a->is_clear, shift)
-                                     : code_of("%s", a->is_clear);
+    const bool is_in_patch =
+        w->fields && own.variable != NO_VARIABLE && own.start == 0 && own.step == 1;
+    const struct code is_clear =
+        is_in_patch    ? code_of("STAYS_INSIDE(%d, %d)", (int)own.variable, shift)
+        : is_in_planes ? code_of("%s || IS_IN_PLANES(%d)", a->is_clear, shift)
+                       : code_of("%s", a->is_clear);
     const int value = write_at(w, a,
                                code_of("place_for(%s, %d, %s + %d, %s)", is_clear.text, a->boundary,
                                        a->place.text, shift, a->size.text));
@@ -160,6 +163,7 @@ int write_derivative(struct writer *w, const struct node *node, const struct cel
         keep_clear(w, place, a.radius, size - a.radius);
     }
     w->out->has_derivative = true;
+    w->out->has_boundary |= a.boundary != GC_PERIODIC;
     const double flops = w->out->flops;
     const int total = write_central(w, &a);
     const double central_flops = w->out->flops - flops;
