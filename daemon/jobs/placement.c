@@ -9,6 +9,9 @@
 #define LEAST_PIECE_BYTES KIB
 /* A job whose arrays take under this share of the budget has room, and need not be sized. */
 #define SMALL_SHARE 64
+/* The same for one that may share a pass, counting ROW_BYTES more for each row of its base. */
+#define SHARED_SHARE 8
+#define ROW_BYTES 64
 
 static int find_variant(struct job *job, struct gc_error *err)
 {
@@ -172,8 +175,11 @@ static bool is_small(const struct job *job, const struct device *device)
     uint64_t bytes = plan_output_bytes(&job->plan);
     for (int i = 0; i < GC_MAX_INPUTS; i++)
         bytes += size_of(&job->inputs[i]);
+    const bool is_shared = job->plan.most_shared_rows > 0;
+    bytes += is_shared ? ROW_BYTES * job->inputs[1].wire.layout.shape[0] : 0;
     return !job->options.dry_run &&
-           bytes <= min_u64(device->budget_bytes / SMALL_SHARE, device->max_buffer_bytes);
+           bytes <= min_u64(device->budget_bytes / (is_shared ? SHARED_SHARE : SMALL_SHARE),
+                            device->max_buffer_bytes);
 }
 
 static int check_device(const struct job *job, const struct device *device, struct gc_error *err)
@@ -242,16 +248,17 @@ int placement_choose(struct job *job, const struct devices *devices, struct sche
         return err->code;
     struct gc_error refusal;
     refusal.code = 0;
-    /* Backwards, so that the refusal that is left is the best device's. */
-    for (int i = devices->count - 1; i >= 0; i--) {
+    for (int i = 0; i < devices->count; i++) {
         struct device *device = devices->list[i];
-        if (!placement_allows(job, device) || check_device(job, device, &refusal) < 0)
+        struct gc_error later,
+            *why_not = refusal.code ? &later : &refusal; /* the best device's is kept */
+        if (!placement_allows(job, device) ||
+            (job->device && !is_better(job, device, job->device, scheduler)) ||
+            check_device(job, device, why_not) < 0)
             continue;
         struct footprint footprint = {0};
         struct tuning *tuning = &scheduler_profile(scheduler, device)->tuning;
-        if (!is_small(job, device) && find_footprint(job, device, tuning, &footprint, &refusal) < 0)
-            continue;
-        if (job->device && is_better(job, job->device, device, scheduler))
+        if (!is_small(job, device) && find_footprint(job, device, tuning, &footprint, why_not) < 0)
             continue;
         job->device = device;
         job->first_to_fit = footprint.call.variant;

@@ -148,8 +148,7 @@ int scheduler_submit(struct scheduler *scheduler, struct job *job, uint64_t max_
         ds->load++;
         idle_worker_job_began(&scheduler->idle_worker, is_large);
     }
-    const bool is_in_hand = job->weight == TINY && ds->tiny_since_ns && ds->has_watcher;
-    if (!is_in_hand && !atomic_exchange(&ds->has_spinner, false))
+    if (!sharing_is_in_hand(ds, job) && !atomic_exchange(&ds->has_spinner, false))
         device_scheduler_call(ds);
     pthread_mutex_unlock(&scheduler->lock);
     return rc;

@@ -42,6 +42,13 @@ uint64_t sharing_running(const struct device_scheduler *ds, unsigned weights,
     return count;
 }
 
+bool sharing_is_in_hand(const struct device_scheduler *ds, const struct job *job)
+{
+    return job->weight == TINY ? ds->tiny_since_ns && ds->has_watcher
+                               : job->weight == JOINABLE &&
+                                     sharing_running(ds, JOINABLE, GC_LOW) >= JOINABLE_PLACES;
+}
+
 static bool has_lone_job(const struct device_scheduler *ds, enum gc_priority from)
 {
     uint64_t count = 0;

@@ -19,3 +19,6 @@ bool sharing_reweigh(struct job *job, uint64_t ran_ns);
 
 /* Between two steps of the job: waits while others that go before it are running. */
 void sharing_give_way(struct device_scheduler *ds, const struct job *job);
+
+/* Whether a new job can only start after one that is running, whose worker will then find it. */
+bool sharing_is_in_hand(const struct device_scheduler *ds, const struct job *job);

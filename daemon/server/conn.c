@@ -207,8 +207,18 @@ static void take_messages(struct conn *conn)
 
 void conn_resume(struct conn *conn)
 {
+    if (conn->is_corked)
+        return;
     take_messages(conn);
     free_if_done(conn);
+}
+
+void conn_uncork(struct conn *conn)
+{
+    if (!conn)
+        return;
+    conn->is_corked = false;
+    conn_resume(conn);
 }
 
 /* A peer that has only shut down its sending side still wants its replies. */

@@ -25,6 +25,7 @@ struct conn {
     uint64_t outbox_bytes, charged_bytes; /* the second is its part of the server's message_bytes */
     bool peer_finished; /* it will send no more, though some of what it sent may be unread */
     bool input_ended;
+    bool is_corked; /* more replies are on their way, so conn_resume waits for conn_uncork */
     enum { CONN_OPEN, CONN_CLOSING, CONN_CLOSED } state;
 };
 
@@ -39,6 +40,7 @@ void conn_flush(struct conn *conn);
 
 /* Goes on after a request has ended outside the connection's own callback. It may free `conn`. */
 void conn_resume(struct conn *conn);
+void conn_uncork(struct conn *conn); /* likewise; accepts NULL */
 
 /* Cancels its requests. The rest happens later, so the caller may go on using `conn`. */
 void conn_close(struct conn *conn);

@@ -67,6 +67,7 @@ static void on_tick(uv_timer_t *timer)
 
 static void collect_jobs(struct server *server)
 {
+    struct conn *corked = NULL;
     uint64_t done, total;
     server->has_news = false;
     for (struct job *job; (job = scheduler_progress(server->scheduler, &done, &total));)
@@ -78,8 +79,13 @@ static void collect_jobs(struct server *server)
             server->device_failed = true;
             server_drain(server);
         }
+        struct conn *conn = ((struct request *)job->owner)->conn;
+        if (conn != corked)
+            conn_uncork(corked);
+        (corked = conn)->is_corked = true;
         disk_writer_bind(job->owner);
     }
+    conn_uncork(corked);
     server_stay_awake(server);
 }
 
