@@ -81,6 +81,11 @@ void pool_trim(struct device *device)
     shrink(pool, pool->idle_limit_bytes);
 }
 
+void pool_empty(struct device *device)
+{
+    shrink(device->driver_state->pool, 0);
+}
+
 void pool_free(struct pool *pool)
 {
     if (pool)

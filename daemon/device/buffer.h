@@ -41,6 +41,7 @@ void pool_set_reclaimer(struct device *device,
 
 /* Hands idle buffers past the pool's size back to the driver. Queue threads only. */
 void pool_trim(struct device *device);
+void pool_empty(struct device *device); /* of all that is idle */
 
 struct pool_usage {
     uint64_t used_bytes, idle_bytes, peak_bytes;

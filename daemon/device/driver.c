@@ -30,8 +30,12 @@ static const char *const status_names[] = {
 int driver_fail(const char *call, cl_int status, struct gc_error *err)
 {
     const bool named = status < 0 && -status < (int)COUNT_OF(status_names) && status_names[-status];
-    return gc_fail(err, GC_ERR_DEVICE, "%s failed with %s (%d)", call,
-                   named ? status_names[-status] : "an OpenCL error", status);
+    return gc_fail(
+        err, GC_ERR_DEVICE, "%s failed with %s (%d)%s", call,
+        named ? status_names[-status] : "an OpenCL error", status,
+        status == CL_MEM_OBJECT_ALLOCATION_FAILURE
+            ? "; the device is out of memory, so if other programs use it too, lower memory_budget"
+            : "");
 }
 
 int driver_fail_build(const char *call, cl_int status, struct gc_error *err)

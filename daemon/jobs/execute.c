@@ -111,6 +111,7 @@ static bool try_twice(struct job *job, struct run *run, struct profile *profile,
         if (!why_not.code)
             break;
         *last_error = why_not;
+        pool_empty(job->device);
     }
     return false;
 }

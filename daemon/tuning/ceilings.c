@@ -92,17 +92,26 @@ static struct gauge gauge_new(struct meter *meter, uint64_t size_bytes, uint64_t
     return g;
 }
 
-static double launch_ns(const struct gauge *g, KERNEL_LIKE(kernel_do_nothing) kernel,
-                        uint64_t groups, uint64_t blocks)
+/* The host's includes any wait for other programs that use the device, and the device's does not.
+ */
+struct launch_time {
+    double host_ns, device_ns;
+};
+
+static struct launch_time time_launch(const struct gauge *g, KERNEL_LIKE(kernel_do_nothing) kernel,
+                                      uint64_t groups, uint64_t blocks)
 {
-    double elapsed_ns = NAN;
-    while (isnan(elapsed_ns)) {
-        const uint64_t started_ns = now_ns();
+    const uint64_t *kernel_ns = &queue_timing(g->run->queue)->phase_ns[PHASE_KERNEL];
+    struct launch_time took = {NAN};
+    while (isnan(took.host_ns)) {
+        run_wait(g->run);
+        const uint64_t started_ns = now_ns(), before_ns = *kernel_ns;
         RUN_LAUNCH(g->run, &g->program, kernel, groups, g->group_size, .memory = g->memory,
                    .blocks = blocks);
-        elapsed_ns = finish_ns(g->meter, started_ns);
+        took.host_ns = finish_ns(g->meter, started_ns);
+        took.device_ns = (double)max_u64(*kernel_ns - before_ns, 1);
     }
-    return elapsed_ns;
+    return took;
 }
 
 /* The most groups that the kernel gets through in a nanosecond. */
@@ -112,7 +121,7 @@ static double best_rate(const struct gauge *g, KERNEL_LIKE(kernel_do_nothing) ke
     uint64_t groups = blocks;
     double best = 0;
     for (int tries = 0; tries < TRIES && run_ok(g->run); tries++) {
-        const double elapsed_ns = launch_ns(g, kernel, groups, blocks);
+        const double elapsed_ns = time_launch(g, kernel, groups, blocks).device_ns;
         best = fmax(best, (double)groups / elapsed_ns);
         if (elapsed_ns < LAUNCH_NS && groups < 1 << 22) {
             groups *= 2;
@@ -127,7 +136,7 @@ static void measure_launch(struct meter *meter, double *us)
     const struct gauge g = gauge_new(meter, LEAST_READ_BYTES, 4);
     double best_ns = INFINITY;
     for (int tries = 0; tries < 10 * TRIES; tries++)
-        best_ns = fmin(best_ns, launch_ns(&g, &kernel_do_nothing, 1, 0));
+        best_ns = fmin(best_ns, time_launch(&g, &kernel_do_nothing, 1, 0).host_ns);
     *us = best_ns / 1e3;
 }
 

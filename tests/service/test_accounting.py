@@ -6,7 +6,7 @@ import shutil
 import numpy as np
 import pytest
 
-from support.daemon import CACHE, WARM_DRIVERS, Daemon
+from support.daemon import CACHE, SHIM, WARM_DRIVERS, Daemon
 
 ROWS, FEW = np.ones((100, 8), "f4"), np.ones((5, 8), "f4")
 GRID = np.ones((4, 5, 6), "f4")
@@ -80,6 +80,19 @@ def test_data_in_cache_is_held_to_the_caches_rate(measured_client):
     for roofline in rooflines:
         assert roofline["in_cache"] == (roofline["peak_gbps"] > 1.2 * memory_gbps)
         assert roofline["peak_gbps"] >= 0.999 * memory_gbps or roofline["in_cache"]
+
+
+def test_waiting_for_other_programs_does_not_lower_a_ceiling(measured_client, tmp_path):
+    """Counting the waits made them a hundred times too low, and every later job's steps too short."""
+    env = SHIM | WARM_DRIVERS | {"SHIM_WAIT_US": "3000"}
+    with (
+        Daemon(env=env, cache_dir=tmp_path, measure_ceilings=True) as daemon,
+        daemon.connect() as client,
+    ):
+        client.put("x", [1], await_ceilings=True)
+        waited, usual = (each.devices()[0]["ceilings"] for each in (client, measured_client))
+    assert waited["launch_us"] > 3000
+    assert waited["float32_gflops"] > usual["float32_gflops"] / 10
 
 
 def test_ceilings_are_remembered_and_a_damaged_record_is_ignored(measured_client, tmp_path):

@@ -171,3 +171,15 @@ def test_one_array_given_twice_passes_its_self_test(rng, resident):
             assert [text for text in result.warnings if "check" in text] == []
         assert client.eval("a * a - b", {"a": both, "b": both}).warnings == []
         assert [c for c in client.devices()[0]["checks"] if c["status"] == "failed"] == []
+
+
+def test_a_device_that_others_have_filled_gets_the_pool_back(tmp_path):
+    env = SHIM | {"SHIM_FULL_IF": str(tmp_path / "full")}
+    with Daemon(env=env) as daemon, daemon.connect() as client:
+        client.reduce(X, ["sum"])
+        client.drop(client.put("x", np.ones(2**22, "f4")))
+        assert client.stats().devices[0]["pooled_bytes"] >= 2**24
+        (tmp_path / "full").touch()
+        result = client.reduce(X, ["sum"])
+        assert result.sum == 4.5 and "the device is out of memory" in result.warnings[0]
+        assert client.stats().devices[0]["pooled_bytes"] < 2**24

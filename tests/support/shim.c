@@ -6,6 +6,8 @@
  * SHIM_AS_GPU              PoCL's device `basic` says that it is a GPU
  * SHIM_DISCRETE            and that its memory is not the host's
  * SHIM_FAIL_AT             the call with this number, among those that can fail, does
+ * SHIM_FULL_IF             a launch finds no memory if this file exists, and removes it
+ * SHIM_WAIT_US             clFinish takes that much longer, as on a device that others use
  * SHIM_HANG_IF             clFinish does not return while this file exists
  *
  * At exit it prints how many calls it saw, and how many objects were never released. */
@@ -213,6 +215,9 @@ cl_int clFinish(cl_command_queue queue)
     const char *trigger = getenv("SHIM_HANG_IF");
     while (trigger && access(trigger, F_OK) == 0)
         usleep(1000);
+    const char *wait = getenv("SHIM_WAIT_US");
+    if (wait)
+        usleep((useconds_t)strtol(wait, NULL, 10));
     const cl_int status = REAL(clFinish)(queue);
     return must_fail("clFinish") ? CL_OUT_OF_RESOURCES : status;
 }
@@ -221,6 +226,9 @@ cl_int clEnqueueNDRangeKernel(cl_command_queue queue, cl_kernel kernel, cl_uint 
                               const size_t *offset, const size_t *global, const size_t *local,
                               EVENTS)
 {
+    const char *trigger = getenv("SHIM_FULL_IF");
+    if (trigger && unlink(trigger) == 0)
+        return CL_MEM_OBJECT_ALLOCATION_FAILURE;
     ENQUEUE(clEnqueueNDRangeKernel, queue, kernel, dimensions, offset, global, local);
 }
 
