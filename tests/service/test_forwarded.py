@@ -47,6 +47,22 @@ def test_shared_arrays_are_sent_and_fetched_with_each_job(far):
             assert (taken == [[7], [4 * value]]).all()
 
 
+def test_futures_that_share_arrays_take_effect_in_order(far):
+    with gcompute.connect(far) as remote:
+        a, b = remote.empty(10, "f4"), remote.empty(10, "f4")
+
+        def submit(text, x, to=None):
+            into = {} if to is None else {"output": to}
+            return remote.submit("eval", expression=text, inputs={"x": x}, into=into)
+
+        for _ in range(10):
+            a[:], b[:] = 1, 0
+            futures = [submit("2 * x", a, b), submit("3 * x", b[:5], a[5:]), submit("x + 0", a)]
+            futures.append(submit("x - 9", np.ones(10, "f4"), b))
+            outputs = [future.result().output for future in reversed(futures)]
+            assert (outputs[1].tolist(), b.tolist()) == ([1] * 5 + [6] * 5, [-8] * 10)
+
+
 def test_c_and_gcctl(far, client, gcctl, rng):
     assert run_c_program(far, "library_test").count("OK ]") == 7
     np.save("x.npy", x := rng.integers(0, 2**31, 17_000_001, "i4"))

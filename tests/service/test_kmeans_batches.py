@@ -56,6 +56,14 @@ def test_a_cluster_that_empties_later_is_repaired_as_it_would_be_alone(client, r
     each_as_if_alone(client, {}, points, init=init, max_iter=max_iter, tol=0)
 
 
+@pytest.mark.parametrize("rows", [100, 9000])
+def test_each_start_repairs_its_own_empty_clusters(client, rng, rows):
+    """There are only 9 distinct points, so most random starts have centroids that coincide."""
+    points = rng.integers(0, 3, (5, rows, 2)).astype("f4")
+    result = each_as_if_alone(client, {}, points, k=8, seeding="random")
+    assert not result.warnings
+
+
 def test_ties_and_equal_rows(client, rng):
     points = rng.integers(0, 4, (3, 200, 8)).astype("f4")
     points[1] = 7

@@ -116,6 +116,17 @@ def test_put_leaves_a_kept_name_kept_unless_told(client):
     assert kept == [True, True, False]
 
 
+def test_a_null_in_an_arrow_dictionary_is_nan(client):
+    arrow = pytest.importorskip("pyarrow")
+    column = arrow.chunked_array([arrow.array([5.0, None, 7]).dictionary_encode()])
+    for value in (column, column.chunk(0), arrow.table({"a": column})):
+        assert_array_equal(client.get(client.put("x", value)).ravel(), [5, np.nan, 7])
+    with pytest.raises(gcompute.InvalidError, match="has no columns"):
+        client.put("x", arrow.table({}))
+    with pytest.raises(gcompute.InvalidError, match="object, with NoneType; fill"):
+        client.put("x", arrow.array([True, None]))
+
+
 def test_an_arrow_table(client):
     table = pytest.importorskip("pyarrow").table({"v": [[1, 2], [3, 4]], "w": [5, 6]})
     assert client.get(client.put("x", table)).tolist() == [[1, 2, 5], [3, 4, 6]]

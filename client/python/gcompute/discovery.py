@@ -143,7 +143,9 @@ def open_socket(named: str | os.PathLike[str] | None) -> tuple[socket.socket, Pa
     if path := named or os.environ.get("GCOMPUTE_SOCKET"):
         if connection := _try(os.fspath(path)):
             return connection, None
-        raise UnreachableError(f"no daemon is listening on {path}")
+        raise UnreachableError(
+            f"no daemon is listening on {path}; start one with gcomputed --socket"
+        )
     if connection := _discover():
         return connection, None
     log = Path(f"{own_socket()}.log")

@@ -2,7 +2,7 @@
 
 import itertools
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -19,9 +19,9 @@ def as_numbers(value: Any, argument: str) -> NDArray[Any]:
         raise InvalidError(f"{argument} is a sparse matrix; make it dense with .toarray()")
     if hasattr(type(value), "column_names") and hasattr(value, "columns"):  # a table of Arrow's
         columns = zip(value.column_names, value.columns, strict=True)
-        return np.column_stack(
-            [as_numbers(each, f"{argument}[{name!r}]") for name, each in columns]
-        )
+        return _from_columns(columns, argument)
+    if hasattr(getattr(value, "type", None), "index_type"):  # NumPy would get no nulls from it
+        value = value.cast(value.type.value_type)
     array: Any = _from_pandas(value, argument) if is_pandas(value) else value
     if not isinstance(array, np.ndarray):
         array = _from_dlpack(array, argument)
@@ -31,11 +31,24 @@ def as_numbers(value: Any, argument: str) -> NDArray[Any]:
         return _from_rows(array, argument)
     if array.dtype.kind == "V" and array.dtype.name == "bfloat16":
         array = array.astype(np.float32)
+    if array.dtype == object:
+        kinds = {type(each).__name__ for each in array.flat[:1000]} - {"bool", "int", "float"}
+        held = f", with {', '.join(sorted(kinds))}" if kinds else ""
+        raise InvalidError(
+            f"{argument} has dtype object{held}; fill what is missing, and convert it to an array of numbers"
+        )
     if array.dtype.kind not in "biuf" or array.dtype.itemsize > 8:
         raise InvalidError(
             f"{argument} has dtype {array.dtype}; use bool, an integer, or float16, 32 or 64"
         )
     return np.asarray(array)
+
+
+def _from_columns(columns: Iterable[tuple[Any, Any]], argument: str) -> NDArray[Any]:
+    arrays = [as_numbers(column, f"{argument}[{name!r}]") for name, column in columns]
+    if not arrays:
+        raise InvalidError(f"{argument} has no columns")
+    return np.column_stack(arrays)
 
 
 def _as_array(value: Any, argument: str) -> NDArray[Any]:
@@ -109,8 +122,7 @@ def _from_pandas(value: Any, argument: str) -> NDArray[Any]:
         dtypes = set(value.dtypes)
         if all(isinstance(dtype, np.dtype) and dtype.kind in "iuf" for dtype in dtypes):
             return np.asarray(value)
-        columns = [as_numbers(column, f"{argument}[{name!r}]") for name, column in value.items()]
-        return np.column_stack(columns)
+        return _from_columns(value.items(), argument)
     dtype = getattr(value.dtype, "numpy_dtype", None)
     if dtype is None or dtype.kind not in "biuf":
         return np.asarray(value)

@@ -1,5 +1,6 @@
 """A request under way, and the result that it becomes."""
 
+import contextlib
 import math
 import threading
 import weakref
@@ -11,7 +12,7 @@ from numpy.typing import NDArray
 
 from .arrays import Result, from_description, is_description
 from .deadline import Deadline
-from .errors import UnreachableError
+from .errors import Error, UnreachableError
 from .private import PrivateMemory
 from .wire import FORKED, Call, Wire
 
@@ -37,6 +38,7 @@ class Pending:
         self._fetch, self._downloads = fetch, downloads
         self._fetched: dict[str, Any] = {}
         self._lock = threading.Lock()
+        self._downloading = threading.Lock()
         self._result: Result | None = None
 
     def result(self, deadline: Deadline | None = None) -> Result:
@@ -70,13 +72,26 @@ class Pending:
                 self._downloads.clear()
             if self._result is None:
                 members = self.call.result().items()
-                for download in self._downloads:
-                    download()
+                self._download()
                 self._result = Result({key: self._member(key, value) for key, value in members})
                 self._staged.clear()
-                self._downloads.clear()
                 self.call.outcome = {}  # its inline bytes have been copied
             return self._result
+
+    def deliver_to(self, arrays: list[NDArray[Any]], deadline: Deadline | None) -> None:
+        """If it has yet to download into any of those, waits until it has, or has failed."""
+        given = self._given.values() if self._downloads else ()
+        if any(np.may_share_memory(own, array) for own in given for array in arrays):
+            self.wire.wait(self.call, deadline)
+            if isinstance(self.call.outcome, dict):
+                with contextlib.suppress(Error):  # which its own result will raise
+                    self._download()
+
+    def _download(self) -> None:
+        with self._downloading:
+            for download in self._downloads:
+                download()
+            self._downloads.clear()
 
     def _member(self, key: str, value: Any) -> Any:
         if not is_description(value):

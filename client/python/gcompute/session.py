@@ -40,6 +40,7 @@ class Session:
         self._lock = threading.RLock()  # held to put a request together, never to wait for a job
         self._handed_out: list[weakref.ref[AnyRegion]] = []  # by empty(); they outlast a connection
         self._abandoned: list[Call] = []
+        self._downloading: list[weakref.ref[Pending]] = []  # into the caller's arrays
         self._had_large_outputs: set[str] = set()  # methods, in their last call on resident arrays
         self._wire = Wire(socket)
         self._shared = SharedMemory(self._wire)
@@ -168,6 +169,9 @@ class Session:
         call.deadline, call.is_dry_run = deadline_of(given), given.get("dry_run") is True
         call.device = given.get("device")
         try:
+            for earlier in (each() for each in self._downloading):
+                if earlier and not earlier.wire.inherited:
+                    earlier.deliver_to(list(_arrays_in(given)), call.deadline)
             with self._lock:
                 self._connect()
                 wire = self._wire
@@ -176,8 +180,12 @@ class Session:
                     args["timeout_ms"] = call.deadline.check()
                 downloads = self._downloads(call, args, outputs | staged)
                 wire.post(call, method, args)
+                pending = Pending(wire, call, outputs, staged, self._private, self._take, downloads)
+                if downloads and outputs:
+                    live = (each for each in self._downloading if each())
+                    self._downloading = [*live, weakref.ref(pending)]
             wire.flush(call)
-            return Pending(wire, call, outputs, staged, self._private, self._take, downloads)
+            return pending
         except BaseException:
             call.cancel()
             raise
@@ -313,6 +321,16 @@ class Session:
 
 def _array_names(described: dict[str, Any]) -> set[str]:
     return {field["name"] for field in described["arguments"] if field["type"] == "array"}
+
+
+def _arrays_in(value: Any) -> Iterator[NDArray[Any]]:
+    if isinstance(value, np.ndarray):
+        yield value
+    elif isinstance(value, Bricks):
+        yield from _arrays_in(value.data)
+    elif isinstance(value, Mapping):
+        for member in value.values():
+            yield from _arrays_in(member)
 
 
 def _size_bytes(shape: Sequence[int], dtype: DTypeLike) -> int:

@@ -64,6 +64,7 @@ static bool repair(struct run *run, struct lloyd *l)
             fit_distrust_labels(&l->fit);
             fit_pass(run, &l->fit, ASSIGN | WITH_COSTS);
             fit_distrust_labels(&l->fit);
+            run_wait(run);
             has_costs = true;
         }
         const double cost = clusters_fill_empty(run, c, p);

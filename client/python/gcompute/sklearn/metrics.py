@@ -39,10 +39,13 @@ def _factor(parameter: str, given: Any) -> NDArray[np.float64]:
         if values.ndim != 1 or not np.all(values > 0):
             raise ValueError("V must have a positive variance for each feature")
         return np.asarray(values**-0.5)
-    try:
-        return np.asarray(np.linalg.cholesky((values + values.T) / 2))
-    except ValueError as error:
-        raise ValueError("VI must be a positive definite matrix") from error
+    if values.ndim == 2 and values.shape[0] == values.shape[1] and np.isfinite(values).all():
+        scales = np.sqrt(abs(values.diagonal()))  # so that features of any size keep their digits
+        scales[scales == 0] = 1
+        sizes, axes = np.linalg.eigh((values + values.T) / 2 / np.outer(scales, scales))
+        if sizes[0] >= -1e-9:
+            return np.asarray(scales[:, None] * axes * np.sqrt(np.maximum(sizes, 0)))
+    raise ValueError("VI must be a positive definite or semi-definite matrix")
 
 
 def metric_of(metric: Any, p: Any, params: dict[str, Any] | None) -> Metric:
