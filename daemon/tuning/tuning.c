@@ -25,15 +25,13 @@ static bool apply(const char *text, const struct variant *variant, uint64_t knob
     return true;
 }
 
-static int add(void *context, const char *key, const char *knobs, struct gc_error *err)
+/* At that place in the list, which may be its end. */
+static int put(struct tuned_list *list, size_t at, const char *key, const char *knobs,
+               struct gc_error *err)
 {
-    struct tuned_list *list = context;
     if (strlen(key) >= TUNING_TEXT_SIZE || strlen(knobs) >= TUNING_TEXT_SIZE ||
         !apply(knobs, NULL, NULL))
         return gc_fail(err, GC_ERR_INVALID, "expected knobs such as 'depth=4 groups=8'");
-    size_t at = 0;
-    while (at < list->count && strcmp(list->items[at].key, key) != 0)
-        at++;
     if (at == MOST_FOUND) {
         memmove(list->items, list->items + 1, --at * sizeof *list->items);
     } else if (at == list->count) {
@@ -47,12 +45,21 @@ static int add(void *context, const char *key, const char *knobs, struct gc_erro
     return 0;
 }
 
+static int add(void *context, const char *key, const char *knobs, struct gc_error *err)
+{
+    struct tuned_list *list = context;
+    size_t at = 0;
+    while (at < list->count && strcmp(list->items[at].key, key) != 0)
+        at++;
+    return put(list, at, key, knobs, err);
+}
+
 /* Keeps the lines for this kind of device, without the word that says so. */
 static int add_shipped(void *context, const char *key, const char *knobs, struct gc_error *err)
 {
     struct tuning *tuning = context;
     const char *rest = key_for_device(key, tuning->record.device);
-    return rest ? add(&tuning->shipped, rest, knobs, err) : 0;
+    return rest ? put(&tuning->shipped, tuning->shipped.count, rest, knobs, err) : 0;
 }
 
 int tuning_init(struct tuning *tuning, const struct device *device, const char *state_dir,

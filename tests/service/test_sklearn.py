@@ -180,6 +180,7 @@ def test_fitted_rows_that_do_not_fit_are_streamed(rng):
         ("correlation", None),
         ("seuclidean", {"V": IRIS.var(0)}),
         ("mahalanobis", {"VI": np.linalg.inv(np.cov(IRIS.T))}),
+        ("mahalanobis", {"VI": IRIS[:3].T @ IRIS[:3] / 100}),
     ],
 )
 def test_metrics_that_map_the_rows(metric, params):
