@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import gcompute
-from support.daemon import choose
+from support.daemon import SCREENS, choose
 from support.oracle import check_neighbours, random_array
 
 
@@ -21,20 +21,7 @@ def search(client, queries, base, k, variant="auto", given=None, **options):
     return result
 
 
-@pytest.mark.parametrize(
-    "variant",
-    [
-        "quantised",
-        "quantised_lanes",
-        "quantised_warpgroups",
-        "warpgroups",
-        "tensor",
-        "tiled",
-        "product",
-        "direct",
-        "plain",
-    ],
-)
+@pytest.mark.parametrize("variant", [*SCREENS, "plain"])
 def test_hidden_rows_are_not_found(stepping_client, rng, variant):
     client = stepping_client
     base = random_array(rng, (3000, 36))

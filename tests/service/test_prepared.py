@@ -4,19 +4,8 @@ import numpy as np
 import pytest
 
 import gcompute
-from support.daemon import Daemon, choose
+from support.daemon import SCREENS, Daemon, choose
 from support.oracle import check_neighbours, random_array
-
-SCREENS = [
-    "quantised",
-    "quantised_lanes",
-    "quantised_warpgroups",
-    "warpgroups",
-    "tensor",
-    "tiled",
-    "product",
-    "direct",
-]
 
 
 def prepared_bytes(client, name="x"):

@@ -4,21 +4,11 @@ import numpy as np
 import pytest
 
 import gcompute
-from support.daemon import Daemon, choose
+from support.daemon import SCREENS, Daemon, choose
 from support.hard_rows import hard_data
 from support.oracle import METRICS, check_within, distances, random_array
 
-VARIANTS = [
-    "quantised",
-    "quantised_lanes",
-    "quantised_warpgroups",
-    "warpgroups",
-    "tensor",
-    "tiled",
-    "product",
-    "direct",
-    "plain",
-]
+VARIANTS = [*SCREENS, "plain"]
 
 
 def between_distances(queries, base, share, metric="euclidean"):

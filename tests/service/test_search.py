@@ -4,13 +4,12 @@ import numpy as np
 import pytest
 
 import gcompute
-from support.daemon import Daemon, choose
+from support.daemon import SCREENS, Daemon, choose
 from support.hard_rows import hard_data, near_ties
 from support.oracle import METRICS, check_neighbours, random_array
 
 ON_TENSOR_CORES = ["warpgroups", "tensor"]
 QUANTISED = ["quantised", "quantised_lanes", "quantised_warpgroups"]
-SCREENS = [*QUANTISED, *ON_TENSOR_CORES, "tiled", "product", "direct"]
 FOR_A_FEW = ["lanes", "band"]
 
 

@@ -34,6 +34,9 @@ WARM_DRIVERS = {
     "CUDA_CACHE_PATH": str(CACHE / "drivers/nvidia"),
 }
 
+SCREENS = ["quantised", "quantised_lanes", "quantised_warpgroups", "warpgroups", "tensor"]
+SCREENS += ["tiled", "product", "direct"]
+
 
 def choose(variant):
     """The options that run a variant: on the default device, unless it is made for CPUs."""
