@@ -80,9 +80,10 @@ static void collect_jobs(struct server *server)
             server_drain(server);
         }
         struct conn *conn = ((struct request *)job->owner)->conn;
+        conn->is_corked = true;
         if (conn != corked)
             conn_uncork(corked);
-        (corked = conn)->is_corked = true;
+        corked = conn;
         disk_writer_bind(job->owner);
     }
     conn_uncork(corked);

@@ -83,7 +83,7 @@ def test_data_in_cache_is_held_to_the_caches_rate(measured_client):
 
 
 def test_waiting_for_other_programs_does_not_lower_a_ceiling(measured_client, tmp_path):
-    """Counting the waits made them a hundred times too low, and every later job's steps too short."""
+    """One that is far too low also makes every later job's steps too short."""
     env = SHIM | WARM_DRIVERS | {"SHIM_WAIT_US": "3000"}
     with (
         Daemon(env=env, cache_dir=tmp_path, measure_ceilings=True) as daemon,

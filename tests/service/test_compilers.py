@@ -177,7 +177,7 @@ def test_an_integrated_gpu_leaves_the_host_its_memory(tmp_path, device, share):
     [("h100", "-DGROUP=128 -DACROSS=32 -DROWS=2"), ("intel", "-DGROUP=128 -DACROSS=32 -DROWS=1")],
 )
 def test_each_knob_comes_from_the_last_line_of_the_defaults_that_sets_it(tmp_path, device, knobs):
-    with Daemon(env=seeming(tmp_path, device)) as daemon, daemon.connect() as client:
-        with contextlib.suppress(gcompute.Error):
-            client.stencil(ones(128, 128, 128), "laplacian", order=8, device="gpu0")
+    env, refusal = seeming(tmp_path, device), contextlib.suppress(gcompute.Error)
+    with Daemon(env=env) as daemon, daemon.connect() as client, refusal:
+        client.stencil(ones(128, 128, 128), "laplacian", order=8, device="gpu0")
     assert any(knobs in program.read_text() for program in tmp_path.glob("*.cl"))

@@ -123,7 +123,7 @@ def test_a_null_in_an_arrow_dictionary_is_nan(client):
         assert_array_equal(client.get(client.put("x", value)).ravel(), [5, np.nan, 7])
     with pytest.raises(gcompute.InvalidError, match="has no columns"):
         client.put("x", arrow.table({}))
-    with pytest.raises(gcompute.InvalidError, match="object, with NoneType; fill"):
+    with pytest.raises(gcompute.InvalidError, match="object, with NoneType; fill any gaps"):
         client.put("x", arrow.array([True, None]))
 
 

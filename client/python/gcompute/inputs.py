@@ -35,7 +35,7 @@ def as_numbers(value: Any, argument: str) -> NDArray[Any]:
         kinds = {type(each).__name__ for each in array.flat[:1000]} - {"bool", "int", "float"}
         held = f", with {', '.join(sorted(kinds))}" if kinds else ""
         raise InvalidError(
-            f"{argument} has dtype object{held}; fill what is missing, and convert it to an array of numbers"
+            f"{argument} has dtype object{held}; fill any gaps, and convert it to numbers"
         )
     if array.dtype.kind not in "biuf" or array.dtype.itemsize > 8:
         raise InvalidError(

@@ -10,7 +10,7 @@ enum { KNOB_ACROSS, KNOB_ROWS, KNOB_PLANES };
 static struct tiled_pass single_cut(const struct device *device, const uint64_t *knobs,
                                     const struct shape *domain, const struct generated *code)
 {
-    static const uint64_t usual[] = {256, 32, 2, 4};
+    static const uint64_t usual[] = {256, 32, 2, 4}; /* group, across, planes and rounds */
     return expression_blocks.cut(device, usual, domain, code);
 }
 
