@@ -398,7 +398,7 @@ def test_text_as_people_type_it(client):
         ("a = x\nb = x +", "line 2, column 8: expected a value, but the expression ends"),
         ("x + y", r"line 1, column 3: the shapes \[2, 3\] and \[4\] do not broadcast"),
         ("2 * z", "column 5: 'z' is not an input"),
-        ("foo(x)", "there is no function 'foo'"),
+        ("foo(x)", "there is no function 'foo'; there are abs, .* curl, .* mean, .*casts"),
         ("x and x", "use &"),
         ("0 < x < 1", "do not chain"),
         ("x > 0 & x", "needs parentheses"),

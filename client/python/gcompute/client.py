@@ -115,7 +115,8 @@ class Client(Session):
         **options: Any,
     ) -> Result:
         """`centroids`, `labels`, `counts`, `inertia`, `iterations` and `converged`. If `points` is
-        [b, n, d] it is b problems, and each output has a first axis of b."""
+        [b, n, d] it is b problems, and each output has a first axis of b. `init` is an array of
+        first centroids, or the name of one; without it, `seeding` is "kmeans++" or "random"."""
         options |= {"metric": metric, "seeding": seeding}
         options |= {"n_init": n_init, "max_iter": max_iter, "tol": tol, "seed": seed}
         return self.call("kmeans", points=points, k=k, init=init, weights=weights, **options)

@@ -293,7 +293,13 @@ static const struct node *read_call(struct reader *r, syntax *s)
         if (gc_span_is(s->token, gc_method_reduce.outputs[op]))
             return s->child ? read_reduction(r, s, op)
                             : graph_fail(r->g, "%.*s takes an array", TEXT_OF(s->token));
-    return graph_fail(r->g, "there is no function '%.*s'", TEXT_OF(s->token));
+    char known[512] = "";
+    for (size_t i = 0; i < COUNT_OF(functions); i++)
+        gc_append(known, sizeof known, "%s, ", functions[i].name);
+    for (int op = 0; op < GC_REDUCE_OP_COUNT; op++)
+        gc_append(known, sizeof known, "%s, ", gc_method_reduce.outputs[op]);
+    return graph_fail(r->g, "there is no function '%.*s'; there are %sand casts such as float32",
+                      TEXT_OF(s->token), known);
 }
 
 static const struct node *read_value(struct reader *r, syntax *s)
