@@ -132,6 +132,14 @@ def test_an_arrow_table(client):
     assert client.get(client.put("x", table)).tolist() == [[1, 2, 5], [3, 4, 6]]
 
 
+def test_a_polars_frame(client):
+    polars = pytest.importorskip("polars")
+    frame = polars.DataFrame({"v": [[1, 2], [3, 4]], "w": [5, 6]})
+    assert client.get(client.put("x", frame)).tolist() == [[1, 2, 5], [3, 4, 6]]
+    with pytest.raises(gcompute.InvalidError, match=r"\['w'\] has dtype datetime64"):
+        client.put("x", frame.cast({"w": polars.Date}))
+
+
 @pytest.mark.filterwarnings("ignore:Creating an ndarray from ragged")
 def test_ragged_lists_are_named(client):
     with pytest.raises(gcompute.InvalidError, match=r"not a rectangular|1 values in row 1"):

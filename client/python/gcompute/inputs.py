@@ -20,6 +20,8 @@ def as_numbers(value: Any, argument: str) -> NDArray[Any]:
     if hasattr(type(value), "column_names") and hasattr(value, "columns"):  # a table of Arrow's
         columns = zip(value.column_names, value.columns, strict=True)
         return _from_columns(columns, argument)
+    if hasattr(type(value), "get_columns"):  # a frame of Polars'
+        return _from_columns(((each.name, each) for each in value.get_columns()), argument)
     if hasattr(getattr(value, "type", None), "index_type"):  # NumPy would get no nulls from it
         value = value.cast(value.type.value_type)
     array: Any = _from_pandas(value, argument) if is_pandas(value) else value
