@@ -1,7 +1,7 @@
 /* For CPUs: one work-item takes a block of rows of A, with LANES lanes at a time and no barrier. */
 #include "kernels/primitives/metric.h"
 
-#pragma options BLOCK SHORT_ROW
+#pragma options BLOCK IN_STRIPS SHORT_ROW
 
 #define COLUMN_TAG A
 #define COLUMN_TYPE REAL
@@ -22,6 +22,14 @@ INLINE REAL join_lanes(vector totals)
     return JOIN(two.x, two.y);
 }
 
+INLINE vector scales_from(global const REAL *of_rows, ulong first, ulong end)
+{
+    vector scales = 1;
+    for (int lane = 0; METRIC == COSINE && lane < LANES && first + lane < end; lane++)
+        LANE(REAL, scales, lane) = of_rows[first + lane];
+    return scales;
+}
+
 /* Row-major A, of up to SHORT_ROW columns, against a few rows of B, packed. A's rows are transposed
  * so that the lanes run across them. */
 kernel GROUP_OF(1) void distance_transposed(TABLE_PARAMETERS, global const REAL *restrict packed)
@@ -32,9 +40,7 @@ kernel GROUP_OF(1) void distance_transposed(TABLE_PARAMETERS, global const REAL 
     for (ulong first = start; first < end; first += LANES) {
         const int count = min((ulong)LANES, end - first);
         load_columns(rows, first, 0, t.columns, x);
-        vector scales = 1;
-        for (int lane = 0; METRIC == COSINE && lane < count; lane++)
-            LANE(REAL, scales, lane) = a_scales[first + lane];
+        const vector scales = scales_from(a_scales, first, end);
         for (ulong j = 0; j < t.b.count; j += TOGETHER) {
             vector totals[TOGETHER] = {0}, cells[TOGETHER];
             for (ulong k = 0; k < t.columns; k++)
@@ -107,14 +113,16 @@ kernel GROUP_OF(1) void distance_across(TABLE_PARAMETERS, global const REAL *res
 
 /* Many against many. A work-item takes PANEL rows of B and lays them out by column, so that the
  * lanes run across them; then it passes its block of A over that panel, PANEL_TOGETHER rows at a
- * time. Rows longer than a panel leave their running totals in `out`. */
+ * time. With IN_STRIPS, LANES rows of A are first converted in vectors, which in F order also reads
+ * each line once. Rows longer than a panel leave their running totals in `out`. */
 kernel GROUP_OF(1) void distance_panels(TABLE_PARAMETERS)
 {
+    const struct matrix rows = {a, t.a.count, t.columns, t.a.row_stride == 1};
     const ulong item = t.first + get_group_id(0), panels = (t.b.count + PANEL - 1) / PANEL;
     const ulong first = item / panels * BLOCK, end = min(first + BLOCK, t.a.count);
     const ulong j0 = item % panels * PANEL;
     const int wide = min((ulong)PANEL, t.b.count - j0);
-    vector panel[PANEL_COLUMNS][2];
+    vector panel[PANEL_COLUMNS][2], strip[PANEL_COLUMNS];
 
     for (ulong k0 = 0; k0 < t.columns; k0 += PANEL_COLUMNS) {
         const int columns = min((ulong)PANEL_COLUMNS, t.columns - k0);
@@ -123,10 +131,18 @@ kernel GROUP_OF(1) void distance_panels(TABLE_PARAMETERS)
                 LANE(REAL, panel[k], j) = j < wide ? B_AT(j0 + j, k0 + k) : 0;
 
         for (ulong i0 = first; i0 < end; i0 += PANEL_TOGETHER) {
+            const int lane = (i0 - first) % LANES;
+            if (IN_STRIPS && lane == 0) {
+                load_columns(rows, i0, k0, columns, strip);
+                const vector scales = scales_from(a_scales, i0, end);
+                for (int k = 0; METRIC == COSINE && k < columns; k++)
+                    strip[k] *= scales;
+            }
             vector totals[PANEL_TOGETHER][2] = {{0}}, cells[PANEL_TOGETHER][2];
             for (int k = 0; k < columns; k++)
                 UNROLLED (m, PANEL_TOGETHER) {
-                    const vector x = A_AT(min(i0 + m, end - 1), k0 + k);
+                    const vector x = IN_STRIPS ? LANE(REAL, strip[k], lane + m)
+                                               : A_AT(min(i0 + m, end - 1), k0 + k);
                     UNROLLED (n, 2)
                         totals[m][n] = TAKE(totals[m][n], x, panel[k][n]);
                 }

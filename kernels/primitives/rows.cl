@@ -3,7 +3,7 @@
 #include "kernels/primitives/metric.h"
 #include "kernels/primitives/warp.h"
 
-#pragma options FINITE_ONLY SLICE SUBGROUP
+#pragma options ACROSS FINITE_ONLY SLICE SUBGROUP
 
 #define EXACT_LIMIT (1L << 53)
 
@@ -31,8 +31,14 @@ INLINE bool is_refused(global const STORED(A) * cell)
 /* A power of two that takes the value to about 1. */
 INLINE REAL unit_for(REAL largest)
 {
-    const int limit = sizeof(REAL) == 4 ? 126 : 1022;
-    return ldexp((REAL)1, -clamp(ilogb(largest), -limit, limit));
+    const int limit = sizeof(REAL) == 4 ? 126 : 1022, shift = sizeof(REAL) == 4 ? 23 : 52;
+    if (GPU)
+        return ldexp((REAL)1, -clamp(ilogb(largest), -limit, limit));
+    /* A CPU's driver calls a library for each of those. */
+    const int biased = LANE(MASK(COMPUTE), largest, 0) >> shift & (2 * limit + 3);
+    const MASK(COMPUTE) bits = (MASK(COMPUTE))(2 * limit + 2 - clamp(biased, 1, 2 * limit + 1))
+                               << shift;
+    return LANE(REAL, bits, 0);
 }
 
 /* Of some of a row's values. */
@@ -107,8 +113,44 @@ kernel void inspect_rows(global const STORED(A) *restrict a, struct rows rows, u
         atomic_min(refused, (uint)(item - first));
 }
 
+#if !GPU
+/* The same for rows of one slice that are in F order, or too short for vectors. A work-item takes
+ * ACROSS of them a column at a time, so that the compiler's vectors run across rows. */
+kernel GROUP_OF(1) void inspect_across(global const STORED(A) *restrict a, struct rows rows,
+                                       uint columns, ulong first, ulong end, global REAL *scales,
+                                       global struct length *lengths, global uint *refused)
+{
+    const ulong start = first + get_group_id(0) * ACROSS;
+    const int count = min((ulong)ACROSS, end - start);
+    a += start * rows.row_stride;
+    REAL largest[ACROSS] = {0}, units[ACROSS], squares[ACROSS] = {0};
+    int bad[ACROSS] = {0};
+    for (uint k = 0; k < columns; k++)
+        for (int i = 0; i < count; i++) {
+            global const STORED(A) *cell = a + k * rows.column_stride + i * rows.row_stride;
+            const REAL size = fabs(load_a(cell));
+            largest[i] = LARGER(largest[i], size);
+            bad[i] |= is_refused(cell);
+        }
+    for (int i = 0; i < count; i++)
+        if (bad[i])
+            atomic_min(refused, (uint)(start + i - first));
+    if (METRIC != COSINE)
+        return;
+    for (int i = 0; i < count; i++)
+        units[i] = unit_for(largest[i]);
+    for (uint k = 0; k < columns; k++)
+        for (int i = 0; i < count; i++) {
+            const REAL x = load_a(a + k * rows.column_stride + i * rows.row_stride) * units[i];
+            squares[i] = fma(x, x, squares[i]);
+        }
+    for (int i = 0; i < count; i++)
+        scales[start + i] = largest[i] == 0 ? 0 : units[i] / sqrt(squares[i]);
+}
+#endif
+
 #if METRIC == COSINE
-/* The rest of that, for rows of several slices. A work-item takes a row. */
+/* The rest of inspect_rows, for rows of several slices. A work-item takes a row. */
 kernel void join_lengths(global const struct length *lengths, uint slices, ulong first, ulong end,
                          global REAL *scales)
 {

@@ -43,6 +43,16 @@ def test_metrics(client, rng, variant, metric):
         agree(client, points[:, :19].copy(), points[:5, :19], variant, metric)
 
 
+@pytest.mark.parametrize(("columns", "order"), [(3, "C"), (20, "C"), (20, "F")])
+@pytest.mark.parametrize(("dtype", "power"), [("f4", 120), ("f8", 1010)])
+def test_cosine_of_rows_of_any_size(client, rng, dtype, power, columns, order):
+    points, centroids = (random_array(rng, (n, columns), dtype, order=order) for n in (1100, 20))
+    points[600] = 0
+    scaled = np.ldexp(points, rng.integers(-power, power, (1100, 1), "i4"), order=order)
+    result = table_of(client, scaled, centroids, "auto", "cosine")
+    check_distances(result.distance, points, centroids, "cosine")
+
+
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
 def test_a_few_centroids_and_every_short_row_on_a_cpu(stepping_client, rng, dtype):
     for d in range(1, 50):

@@ -217,6 +217,27 @@ def test_each_row_is_its_own_nearest_in_any_batch(client):
         assert agree(client, rows, rows, variant, ks=[1]).counters["settled"] == 0
 
 
+def test_many_queries_in_f_order(client, rng):
+    """Enough that a CPU copies them to row-major first."""
+    queries = random_array(rng, (1100, 300), order="F")
+    agree(client, queries, random_array(rng, (9, 300)))
+    name = client.put("x", queries)
+    check_neighbours(
+        client.knn(name, name, 3, exclude_self=True), queries, queries, exclude_self=True
+    )
+    queries[[1050, 1070], [7, 0]] = np.nan
+    with pytest.raises(gcompute.InvalidError, match="NaN at row 1050, column 7"):
+        client.nearest(queries, queries[:9])
+
+
+@pytest.mark.parametrize(("columns", "order"), [(3, "C"), (8, "F")])
+def test_the_first_bad_row_is_named_however_rows_are_inspected(client, rng, columns, order):
+    queries = random_array(rng, (1500, columns), order=order)
+    queries[[700, 701, 1400], [2, 0, 1]] = np.inf, np.nan, np.nan
+    with pytest.raises(gcompute.InvalidError, match="infinity at row 700, column 2"):
+        client.nearest(queries, queries[:9], metric="cosine")
+
+
 @pytest.mark.parametrize("variant", ["auto", "plain"])
 def test_refusals(client, variant):
     ones, bad = np.ones((33, 36), "f4"), np.ones((40, 36), "f4")

@@ -19,6 +19,8 @@ static void fill_lanes(struct run *run, struct work work)
     program_define(&program, OPTION_LANES, lanes);
     program_define(&program, OPTION_BLOCK, block);
     program_define(&program, OPTION_SHORT_ROW, SHORT_ROW);
+    program_define(&program, OPTION_IN_STRIPS,
+                   work.a.layout->column_major || work.a.layout->dtype != work.measure.real);
     const uint64_t cores = run->device->compute_units;
 
     if (few) {

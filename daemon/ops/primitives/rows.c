@@ -7,6 +7,7 @@
 
 #define GROUP 64
 #define SLICE_COLUMNS 16384 /* the most of a row that a work-item inspects */
+#define ROWS_ACROSS 512
 
 _Static_assert(GC_SQEUCLIDEAN == SQEUCLIDEAN && GC_EUCLIDEAN == EUCLIDEAN && GC_COSINE == COSINE &&
                    GC_DOT == DOT && GC_MANHATTAN == MANHATTAN && GC_CHEBYSHEV == CHEBYSHEV,
@@ -135,6 +136,7 @@ static struct program prepare_program(const struct run *run, struct measure meas
     program_define(&program, OPTION_SUBGROUP, inspectors(run, set));
     program_define(&program, OPTION_FINITE_ONLY, measure.finite_only);
     program_define(&program, OPTION_SLICE, SLICE_COLUMNS);
+    program_define(&program, OPTION_ACROSS, ROWS_ACROSS);
     return program;
 }
 
@@ -206,13 +208,18 @@ void rows_inspect_from(struct run *run, struct measure measure, struct row_set *
         cosine && slices > 1
             ? run_scratch(run, set->rows.count * slices * 2 * gc_dtype_size(measure.real))
             : NULL;
-    FOR_STEPS (step, run, .total = count * slices, .granule = GROUP,
+    const bool across =
+        !run->device->is_gpu && slices == 1 && (set->layout->column_major || set->columns < 8);
+    KERNEL_LIKE(kernel_inspect_rows)
+    kernel = across ? &kernel_inspect_across : &kernel_inspect_rows;
+    FOR_STEPS (step, run, .total = count * slices, .granule = across ? ROWS_ACROSS : GROUP,
                .bytes = 16.0 * (double)min_u64(set->columns, SLICE_COLUMNS)) {
         const uint64_t start = first * slices + step.first;
-        RUN_LAUNCH(
-            run, &program, &kernel_inspect_rows, ceil_div(step.count * inspectors(run, set), GROUP),
-            GROUP, .a = set->buffer, .rows = set->rows, .columns = set->columns, .first = start,
-            .end = start + step.count, .scales = set->scales, .lengths = lengths, .refused = found);
+        RUN_LAUNCH(run, &program, kernel,
+                   ceil_div(step.count * inspectors(run, set), across ? ROWS_ACROSS : GROUP),
+                   across ? 1 : GROUP, .a = set->buffer, .rows = set->rows, .columns = set->columns,
+                   .first = start, .end = start + step.count, .scales = set->scales,
+                   .lengths = lengths, .refused = found);
         uint32_t refused = UINT32_MAX;
         if (found)
             run_read(run, &refused, found, 0, sizeof refused);

@@ -124,7 +124,7 @@ static void run_search(struct run *run, const struct call *call, struct search w
 
 static void nearest_run(struct run *run, const struct call *call)
 {
-    struct gc_layout transposed;
+    struct transposed transposed;
     run_search(run, call,
                request_sets(run, call, "points", "centroids", &call->plan->args->distance.period,
                             &transposed));
@@ -132,7 +132,7 @@ static void nearest_run(struct run *run, const struct call *call)
 
 static void knn_run(struct run *run, const struct call *call)
 {
-    struct gc_layout transposed;
+    struct transposed transposed;
     run_search(run, call, request_filtered(run, call, &transposed));
 }
 

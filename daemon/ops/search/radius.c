@@ -78,7 +78,7 @@ static void write_pairs(struct run *run, const struct call *call, struct gathere
 static void radius_run(struct run *run, const struct call *call)
 {
     const struct gc_knn_args *args = &call->plan->args->knn;
-    struct gc_layout transposed;
+    struct transposed transposed;
     struct search search = request_filtered(run, call, &transposed);
     const uint64_t queries = search.queries.rows.count;
     const uint64_t room = run->is_outside_budget ? UINT64_MAX : run->device->budget_bytes;

@@ -5,6 +5,8 @@
 #include "daemon/ops/search/variant.h"
 
 #define MOST_TRANSPOSED_BYTES (16 * MIB)
+#define CACHED_BYTES (1 * MIB)
+#define CACHED_COLUMNS 8 /* the ways of a first-level cache */
 
 /* A small base has variants whose distances have other bits, and is quick in any case. */
 static bool can_share(struct search_shape shape)
@@ -41,34 +43,51 @@ static bool are_the_same(const struct view *a, const struct view *b)
            a->layout->column_major == b->layout->column_major;
 }
 
+/* A core takes a query at a time. In F order that is a line for each value, and with many columns
+ * those lines have left its cache before the next query needs them. */
+static bool transposes_queries(const struct run *run, struct view queries)
+{
+    const uint64_t bytes = view_full_size(queries, gc_layout_bytes(queries.layout));
+    return !run->device->is_gpu && !queries.stream && queries.layout->column_major &&
+           queries.layout->shape[1] > CACHED_COLUMNS && bytes > CACHED_BYTES &&
+           bytes <= run->device->budget_bytes / 4;
+}
+
 struct search request_sets(struct run *run, const struct call *call, const char *queries_name,
                            const char *base_name, const struct gc_per_column *period,
-                           struct gc_layout *transposed)
+                           struct transposed *transposed)
 {
     const struct search_shape shape = search_shape_of(call->plan);
     const bool is_shared = call->plan->most_shared_rows > 0;
+    struct view queries = call->in[IN_QUERIES], base = call->in[IN_BASE];
+    const bool is_self = are_the_same(&queries, &base);
+    const bool copies_queries = transposes_queries(run, queries);
+    if (copies_queries) {
+        queries = transpose_to_rows(run, queries, &transposed->queries);
+        base = is_self ? queries : base;
+    }
     /* Each query gathers rows of the base, which in F order touches a line for each value. */
-    struct view base = call->in[IN_BASE];
     if (!base.stream && !is_shared &&
         view_full_size(base, gc_layout_bytes(base.layout)) <=
             min_u64(MOST_TRANSPOSED_BYTES, run->device->budget_bytes / 16))
-        base = transpose_to_rows(run, base, transposed);
-    return (struct search){row_set_of(queries_name, call->in[IN_QUERIES]),
+        base = transpose_to_rows(run, base, &transposed->base);
+    return (struct search){row_set_of(queries_name, queries),
                            row_set_of(base_name, base),
                            shape.metric,
                            space_of(period, base.layout->shape[1]),
-                           are_the_same(&call->in[IN_QUERIES], &call->in[IN_BASE]),
+                           is_self,
                            shape.k,
                            .distance_dtype = rows_real_type(&shape.queries, base.layout),
                            .resident = call->in[IN_BASE],
                            .full_queries =
                                view_full_size(call->in[IN_QUERIES], shape.queries.shape[0]),
                            .may_decline = call->may_decline,
-                           .adds_alike = is_shared};
+                           .adds_alike = is_shared,
+                           .queries_are_scratch = copies_queries};
 }
 
 struct search request_filtered(struct run *run, const struct call *call,
-                               struct gc_layout *transposed)
+                               struct transposed *transposed)
 {
     const struct gc_knn_args *args = &call->plan->args->knn;
     struct search search = request_sets(run, call, "queries", "points", &args->period, transposed);
