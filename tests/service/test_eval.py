@@ -1,11 +1,6 @@
+"""The values that eval gives, and the programs that it takes."""
+
 import contextlib
-import os
-import re
-import struct
-import subprocess
-import sys
-import zlib
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -13,39 +8,11 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import gcompute
 from support import expressions
-from support.daemon import GCCTL, ROOT, SHIM, Daemon, choose
-from support.oracle import DTYPES, REDUCE_OPS, random_array, to_bricks
+from support.daemon import Daemon, choose
+from support.expressions import agree, stored
+from support.oracle import DTYPES, REDUCE_OPS, random_array
 
 VARIANTS = ["rows", "blocks", "plain"]
-
-
-def stored(array, layout):
-    """`layout` is an order, or a block."""
-    if isinstance(layout, str):
-        return np.asarray(array, order=layout)
-    return gcompute.Bricks(to_bricks(array, layout, 99), array.shape[-3:])
-
-
-def agree(client, text, inputs, tolerance=0, layouts=None, variant=None, **options):
-    given = inputs | {name: stored(inputs[name], how) for name, how in (layouts or {}).items()}
-    result = client.eval(text, given, **choose(variant), **options)
-    assert not result.warnings, result.warnings
-    wanted = expressions.evaluate(text, inputs, **options)
-    outputs = [name for name in wanted if name in result]
-    assert outputs
-    for name in outputs:
-        got, want = result[name], np.asarray(wanted[name])
-        if isinstance(got, gcompute.Bricks):
-            assert got.grid == want.shape[-3:]
-            got, want = got.data, to_bricks(want, got.data.shape[-3:])
-        assert np.shape(got) == want.shape, (name, text)
-        assert want.ndim == 0 or got.dtype == want.dtype or want.dtype == object, (name, text)
-        if tolerance and want.dtype.kind == "f":
-            size = np.abs(want[np.isfinite(want)].astype("f8")).max(initial=0)
-            assert_allclose(got, want, 0, tolerance * size, err_msg=f"{name} of {text}")
-        else:
-            assert_array_equal(got, want, f"{name} of {text}")
-    return result
 
 
 @pytest.mark.parametrize(
@@ -236,115 +203,6 @@ def test_histograms(client, rng, variant):
         agree(client, "histogram(x, n, low, high)", numbers, variant=variant)
 
 
-@pytest.mark.parametrize("layout", ["C", "F", (4, 4, 8)])
-def test_steps_carry_over(stepping_client, rng, layout):
-    inputs = {
-        "u": random_array(rng, (6, 7, 21)),
-        "v": random_array(rng, (6, 7, 21)),
-        "c": 0.1,
-        "t": 0,
-        "_n": 0,
-    }
-    text = "u, v = 2*u - v + c * laplacian(u) + t, u; t = t + 0.01; _n = _n + 1; last = _n * max(v)"
-    for steps in (1, 2, 7):
-        agree(stepping_client, text, inputs, 1e-5, {"u": layout}, steps=steps, boundary="periodic")
-
-
-STEPPED = {
-    "heat": "u = u + 0.1 * laplacian(u)",
-    "drift": "size = abs(dy(u)); _d = gradient(u)[1] / 8"
-    "; u = _d + where(wall, 1, u + k * laplacian(u) - 0.1 * dx(k * u) + 0.2 * dz(u) + k[0])",
-    "pair": "u, v = u + 0.1 * laplacian(u) - u * v * v / 8, v + 0.05 * laplacian(v) + dy(u) / 8",
-}
-
-
-@pytest.mark.parametrize(
-    ("name", "boundary", "layout"),
-    [
-        ("heat", "periodic", "C"),
-        ("heat", ("zero", "mirror", "periodic"), (4, 4, 8)),
-        ("drift", ("mirror", "periodic", "zero"), "F"),
-        ("pair", ("periodic", "zero", "mirror"), "C"),
-    ],
-)
-def test_several_steps_in_a_pass_give_the_same_bits(client, rng, name, boundary, layout):
-    text = STEPPED[name]
-    for shape, steps in [((17, 8, 8), 5), ((37, 59, 72), 9), ((17, 101, 12), 7)]:
-        u, v = rng.random((2, *shape), "f4")
-        inputs = {"u": stored(u, layout), "v": v, "k": v[0] / 8, "wall": v < 0.1}
-        inputs = {key: inputs[key] for key in inputs if re.search(rf"\b{key}\b", text)}
-        options = {"steps": steps, "boundary": boundary, "spacing": (1, -2, 1.5)}
-        fused, single = (
-            client.eval(text, inputs, variant=variant, **options)
-            for variant in ("temporal", "blocks")
-        )
-        assert (fused.variant, fused.warnings) == ("temporal", [])
-        for key in single.keys() & {"u", "v", "size"}:
-            assert np.array_equal(*(getattr(r[key], "data", r[key]) for r in (fused, single)))
-        passes = steps - (steps - 2) // 3 * 2
-        assert fused.roofline["bytes"] == pytest.approx(
-            single.roofline["bytes"] * passes / steps, abs=1
-        )
-
-
-@pytest.mark.parametrize(
-    ("text", "options", "message"),
-    [
-        ("u = u[::-1] + laplacian(u)", {}, "is indexed"),
-        ("u = dx(u[:, ::-1])", {}, "is indexed"),
-        ("u = dx(u[::-1])[::-1]", {}, "is indexed"),
-        ("u = u[0] + laplacian(u)", {}, "is indexed"),
-        ("u = laplacian(u) / mean(u)", {}, "more than one pass"),
-        ("u = laplacian(u)", {"boundary": "one_sided"}, "no one_sided"),
-        ("u = laplacian(u)", {"order": 4}, "order 2"),
-        ("u = laplacian(u)", {"steps": 4}, "under 5 steps"),
-    ],
-)
-def test_steps_that_cannot_share_a_pass(client, text, options, message):
-    options = {"steps": 9, "boundary": "periodic"} | options
-    with pytest.raises(gcompute.UnsupportedError, match=message):
-        client.eval(text, {"u": np.ones((8, 8, 8), "f4")}, variant="temporal", **options)
-
-
-def test_a_pass_of_several_steps_is_checked_before_it_is_trusted(rng):
-    shim = SHIM | {"SHIM_FIND": "side * (LANES - 1)", "SHIM_REPLACE": "0"}
-    inputs, options = {"u": rng.random((8, 8, 8), "f4")}, {"steps": 5, "boundary": "zero"}
-    with Daemon(env=shim) as daemon, daemon.connect() as client:
-        result = client.eval(STEPPED["heat"], inputs, variant="temporal", **options)
-        assert result.variant != "temporal" and "a step at a time" in result.warnings[0]
-        assert_allclose(
-            result.u, expressions.evaluate(STEPPED["heat"], inputs, **options)["u"], 1e-5
-        )
-
-
-def test_what_a_field_was_a_step_ago_is_not_copied(client, rng):
-    inputs = {name: random_array(rng, (40, 50)) for name in "uvw"}
-    for steps in (2, 3, 4):
-        result = agree(
-            client, "u, v = 2 * u - v, u", {"u": inputs["u"], "v": inputs["v"]}, steps=steps
-        )
-        assert result.roofline["bytes"] == steps * 3 * inputs["u"].nbytes
-        agree(client, "a = u; b = u; u, v, w = u + v - w, u, v", inputs, steps=steps)
-
-
-def test_many_steps_report_progress_and_can_be_cancelled(client):
-    field, reports = client.put("T", np.ones((32, 32, 32), "f4")), []
-
-    def on_progress(done, total):
-        reports.append((done, total))
-        job.cancel()
-
-    text = "T = T + 0.1 * laplacian(T)"
-    job = client.submit(
-        "eval", expression=text, inputs={"T": field}, steps=10**9, progress=on_progress
-    )
-    with pytest.raises(gcompute.CancelledError):
-        job.result()
-    assert reports[0][1] == 10**9
-    result = client.eval(text, {"T": field}, steps=2000, into={"T": "T"})
-    assert result.workspace_bytes < 1.1 * 4 * 32**3 and (client.get("T") == 1).all()
-
-
 def programs_compiled(client):
     return sum(device["programs_compiled"] for device in client.stats().devices)
 
@@ -384,125 +242,6 @@ def test_a_resident_array_can_be_indexed(client, rng):
         bricks[5]
     with pytest.raises(IndexError, match="integers, slices"):
         bricks[[1, 2]]
-
-
-def test_text_as_people_type_it(client):
-    text = "\ufeff# twice\r\n\r\n\ty = (x +\r\n  x) * 1_0.e-1 ;; # done \u00e9\r\n"
-    assert client.eval(text, {"x": [1.0, 2]}).y.tolist() == [2, 4]
-
-
-@pytest.mark.parametrize(
-    ("text", "message"),
-    [
-        ("", "the expression is empty"),
-        ("a = x\nb = x +", "line 2, column 8: expected a value, but the expression ends"),
-        ("x + y", r"line 1, column 3: the shapes \[2, 3\] and \[4\] do not broadcast"),
-        ("2 * z", "column 5: 'z' is not an input"),
-        ("foo(x)", "there is no function 'foo'; there are abs, .* curl, .* mean, .*casts"),
-        ("x and x", "use &"),
-        ("0 < x < 1", "do not chain"),
-        ("x > 0 & x", "needs parentheses"),
-        ("x \u2212 1", "not plain ASCII"),
-        ("x[0] = 1", "use where"),
-        ("x[2]", "index 2 is out of range for axis 0"),
-        ("x[y]", "constant integer"),
-        ("x[x > 0]", "for a mask, use where"),
-        ("uint8(x) + 700 % 400", "300 is out of range for uint8"),
-        ("z = x + 1", "all the steps would be the same"),
-        ("x[::0]", "cannot be 0"),
-        ("max(x, x)", "use minimum or maximum"),
-        ("sum(x, axis=2)", "axis 2"),
-        ("min(x[:0])", "needs at least one value"),
-        ("dx(x)", "give a 2D grid a third axis"),
-        ("dy(x[..., None][:, :2])", "has 2 points"),
-        ("uint8(x) + 300", "300 is out of range for uint8"),
-        ("a, b = x", "one value for each name"),
-        ("x; y", "only one expression can be without a name"),
-        ("_a = x", "there is no output"),
-        ("timing = x", "every reply has 'timing'"),
-        ("histogram(x, 0, 0, 1)", "bins must be"),
-        ("histogram(x, 5, 1, 0)", "low no more than high"),
-        ("x = x[0]", r"must stay float64 \[2, 3\], but it becomes float64 \[3\]"),
-        ("(" * 99 + "x" + ")" * 99, "nested more than 48 deep"),
-        ("+".join("x" * 600), "over 1024 parts"),
-        ("x" + " " * 4096, "the limit is 4096"),
-        ("a = y[:, None] * y; " + "a = a[..., None] * y; " * 9, "at most 8 axes"),
-        (
-            "a = w[:, None] * w; " + "a = a[1:] + a[:-1]; a = a[:, 1:] + a[:, :-1]; " * 22,
-            "too large once it is written out",
-        ),
-        ("np.mean(x)", r"by its name alone, as in mean\(x\)"),
-        ("x += 1", r"assign as in x = x \+ 1"),
-    ],
-    ids=lambda value: value[:20],
-)
-def test_refusals(client, text, message):
-    with pytest.raises(gcompute.Error, match=message):
-        client.eval(text, {"x": np.ones((2, 3)), "y": np.ones(4), "w": np.ones(999)}, steps=2)
-
-
-def test_gcctl(gcctl, client, rng):
-    field = random_array(rng, (8, 9, 10))
-    np.save("f.npy", field)
-    client.put("T", field)
-    assert gcctl.json("eval", "max(f) * n", "f=f.npy", "n=2")["output"] == 2 * float(field.max())
-    text = "T = T + dt * laplacian(T); Plane2 = T[3]"
-    done = gcctl(
-        "eval",
-        "-o",
-        "T=@T",
-        text,
-        "T=@T",
-        "dt=0.1",
-        "--steps",
-        "3",
-        "-o",
-        "Plane2=p.npy",
-        "--explain",
-    )
-    assert "2 passes" in done.stderr and "writes outputs" in done.stderr
-    want = expressions.evaluate(text, {"T": field, "dt": 0.1}, 3)
-    assert_allclose(client.get("T"), want["T"], 0, 1e-4)
-    assert_allclose(np.load("p.npy"), want["Plane2"], 0, 1e-4)
-    assert "NAME=" in gcctl("eval", "f", "f.npy", status=2).stderr
-    assert "column 4" in gcctl("eval", "f +* 2", "f=1", status=2).stderr
-
-
-def pixels_of(path):
-    """Of a PNG with a palette and no filters."""
-    content, chunks, at = Path(path).read_bytes(), {}, 8
-    while at < len(content):
-        size, kind = struct.unpack_from(">I4s", content, at)
-        chunks[kind] = chunks.get(kind, b"") + content[at + 8 : at + 8 + size]
-        at += size + 12
-    height = struct.unpack_from(">II", chunks[b"IHDR"])[1]
-    rows = np.frombuffer(zlib.decompress(chunks[b"IDAT"]), "u1").reshape(height, -1)
-    assert not rows[:, 0].any()
-    return np.frombuffer(chunks[b"PLTE"], "u1").reshape(-1, 3)[rows[:, 1:]]
-
-
-def test_a_picture(gcctl):
-    np.save("f.npy", [[-1, 0, 2], [np.nan, 1, 0]])
-    assert "blue is -2, and red is 2; black" in gcctl("eval", "f", "f=f.npy", "-o", "f.png").stderr
-    pixels = pixels_of("f.png")
-    assert pixels.shape == (2, 3, 3) and pixels[0, 0].argmax() == 2 and pixels[0, 2].argmax() == 0
-    assert pixels[0, 1].min() > 240 and not pixels[1, 0].any()
-    assert "purple is 0, and yellow is 4" in gcctl("eval", "f * f", "f=f.npy", "-o", "f.png").stderr
-    assert "take a plane" in gcctl("eval", "f[0]", "f=f.npy", "-o", "g.png", status=1).stderr
-    assert not Path("g.png").exists()
-
-
-def test_the_example(daemon, tmp_path):
-    env = os.environ | {
-        "GCOMPUTE_SOCKET": str(daemon.socket),
-        "PATH": f"{GCCTL.parent}:{os.environ['PATH']}",
-    }
-    text = subprocess.check_output(
-        [sys.executable, ROOT / "examples/vortex.py"], env=env, text=True, cwd=tmp_path
-    )
-    pairs = re.findall(r"([-\d.]+) +\(exactly ([-\d.]+)\)", text)
-    assert len(pairs) == 4 and all(abs(float(got) - float(want)) < 2e-4 for got, want in pairs)
-    assert pixels_of(tmp_path / "vortex.png").shape == (64, 64, 3)
 
 
 def test_a_cpu_works_on_row_major_copies(client, rng):

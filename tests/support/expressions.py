@@ -1,12 +1,16 @@
-"""What an expression of eval means, by NumPy, and expressions drawn at random."""
+"""What an expression of eval means, by NumPy, a check of that, and expressions drawn at random."""
 
 import contextlib
 import re
 from functools import partial
 
 import numpy as np
+from numpy.testing import assert_allclose, assert_array_equal
+
+import gcompute
 
 from . import oracle
+from .daemon import choose
 
 FUNCTIONS = "where abs sqrt exp log sin cos tan tanh arctan2 minimum maximum isnan isfinite".split()  # noqa: SIM905
 EXACT_FUNCTIONS = ["abs", "floor", "isnan", "isfinite", "bool", "float16", "float32"]
@@ -93,3 +97,32 @@ def draw(rng, names, depth):
         lambda: f"{part()}[{rng.choice(INDICES)}]",
         lambda: f"stack({part()}, {part()})[1]",
     ][rng.choice(9, p=[0.3, 0.15, 0.05, 0.07, 0.1, 0.08, 0.1, 0.1, 0.05])]()
+
+
+def stored(array, layout):
+    """`layout` is an order, or a block."""
+    if isinstance(layout, str):
+        return np.asarray(array, order=layout)
+    return gcompute.Bricks(oracle.to_bricks(array, layout, 99), array.shape[-3:])
+
+
+def agree(client, text, inputs, tolerance=0, layouts=None, variant=None, **options):
+    given = inputs | {name: stored(inputs[name], how) for name, how in (layouts or {}).items()}
+    result = client.eval(text, given, **choose(variant), **options)
+    assert not result.warnings, result.warnings
+    wanted = evaluate(text, inputs, **options)
+    outputs = [name for name in wanted if name in result]
+    assert outputs
+    for name in outputs:
+        got, want = result[name], np.asarray(wanted[name])
+        if isinstance(got, gcompute.Bricks):
+            assert got.grid == want.shape[-3:]
+            got, want = got.data, oracle.to_bricks(want, got.data.shape[-3:])
+        assert np.shape(got) == want.shape, (name, text)
+        assert want.ndim == 0 or got.dtype == want.dtype or want.dtype == object, (name, text)
+        if tolerance and want.dtype.kind == "f":
+            size = np.abs(want[np.isfinite(want)].astype("f8")).max(initial=0)
+            assert_allclose(got, want, 0, tolerance * size, err_msg=f"{name} of {text}")
+        else:
+            assert_array_equal(got, want, f"{name} of {text}")
+    return result
