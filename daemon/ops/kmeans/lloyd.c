@@ -64,7 +64,7 @@ static bool repair(struct run *run, struct lloyd *l)
             fit_distrust_labels(&l->fit);
             fit_pass(run, &l->fit, ASSIGN | WITH_COSTS);
             fit_distrust_labels(&l->fit);
-            run_wait(run);
+            run_wait(run); /* for the changes, whose weights say which clusters are empty */
             has_costs = true;
         }
         const double cost = clusters_fill_empty(run, c, p);

@@ -7,7 +7,7 @@
 
 #define GROUP 64
 #define SLICE_COLUMNS 16384 /* the most of a row that a work-item inspects */
-#define ROWS_ACROSS 512
+#define ROWS_ACROSS 512     /* to a work-item of inspect_across */
 
 _Static_assert(GC_SQEUCLIDEAN == SQEUCLIDEAN && GC_EUCLIDEAN == EUCLIDEAN && GC_COSINE == COSINE &&
                    GC_DOT == DOT && GC_MANHATTAN == MANHATTAN && GC_CHEBYSHEV == CHEBYSHEV,
@@ -212,12 +212,12 @@ void rows_inspect_from(struct run *run, struct measure measure, struct row_set *
         !run->device->is_gpu && slices == 1 && (set->layout->column_major || set->columns < 8);
     KERNEL_LIKE(kernel_inspect_rows)
     kernel = across ? &kernel_inspect_across : &kernel_inspect_rows;
-    FOR_STEPS (step, run, .total = count * slices, .granule = across ? ROWS_ACROSS : GROUP,
+    const uint64_t granule = across ? ROWS_ACROSS : GROUP, group_size = across ? 1 : GROUP;
+    FOR_STEPS (step, run, .total = count * slices, .granule = granule,
                .bytes = 16.0 * (double)min_u64(set->columns, SLICE_COLUMNS)) {
         const uint64_t start = first * slices + step.first;
-        RUN_LAUNCH(run, &program, kernel,
-                   ceil_div(step.count * inspectors(run, set), across ? ROWS_ACROSS : GROUP),
-                   across ? 1 : GROUP, .a = set->buffer, .rows = set->rows, .columns = set->columns,
+        RUN_LAUNCH(run, &program, kernel, ceil_div(step.count * inspectors(run, set), granule),
+                   group_size, .a = set->buffer, .rows = set->rows, .columns = set->columns,
                    .first = start, .end = start + step.count, .scales = set->scales,
                    .lengths = lengths, .refused = found);
         uint32_t refused = UINT32_MAX;
