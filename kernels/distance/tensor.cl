@@ -106,8 +106,8 @@ kernel GROUP_OF(128) void distance_tensor(TABLE_PARAMETERS, global const double 
                                                      b_squares[min(j + 1, t.b.count - 1)]);
         UNROLLED (m, ROWS_A) {
             double2 total = m % 2 ? products[m / 2][n].hi : products[m / 2][n].lo;
-            if (METRIC == COSINE)
-                total *= rsqrt(xx[m]) * rsqrt(yy);
+            if (METRIC == COSINE) /* only a row of zeros has so small a square */
+                total *= rsqrt(fmax(xx[m], DBL_MIN)) * rsqrt(fmax(yy, DBL_MIN));
             if (!IS_PRODUCT) {
                 total = fma(-2, total, xx[m] + yy);
                 const double2 least = (xx[m] + yy) * 0x1p-28;

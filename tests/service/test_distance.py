@@ -43,6 +43,14 @@ def test_metrics(client, rng, variant, metric):
         agree(client, points[:, :19].copy(), points[:5, :19], variant, metric)
 
 
+@pytest.mark.parametrize("variant", VARIANTS)
+def test_rows_of_zeros_under_cosine(client, rng, variant):
+    points, centroids = (random_array(rng, (rows, 260)) for rows in (132, 35))
+    points[7] = centroids[3] = 0
+    table = agree(client, points, centroids, variant, "cosine")
+    assert np.all(table[7] == 1) and np.all(table[:, 3] == 1)
+
+
 @pytest.mark.parametrize(("columns", "order"), [(3, "C"), (20, "C"), (20, "F")])
 @pytest.mark.parametrize(("dtype", "power"), [("f4", 120), ("f8", 1010)])
 def test_cosine_of_rows_of_any_size(client, rng, dtype, power, columns, order):

@@ -114,7 +114,7 @@ def check_the_client_alone(wheel, daemon, folder):
     assert output(python, "-c", laptop + code, env=env, cwd=folder).splitlines() == lines
 
 
-@pytest.mark.parametrize(("extra", "module"), [("sklearn", "sklearn"), ("dask", "distributed")])
+@pytest.mark.parametrize(("extra", "module"), [("sklearn", "sklearn"), ("dask", "dask")])
 def test_a_missing_extra_is_named(extra, module):
     code = f"import sys; sys.modules['{module}'] = None; import gcompute.{extra}"
     env = {"PYTHONPATH": os.pathsep.join(sys.path)}

@@ -138,12 +138,13 @@ def test_progress_and_cancel(client, rng):
 
 def test_gcctl_shows_the_start_and_the_iteration(gcctl, client, rng):
     client.put("x", random_array(rng, (100_000, 36)))
-    shown = gcctl(
-        "kmeans", "@x", "--k", "50", "--n-init", "4", "--max-iter", "90", "--progress"
-    ).stderr
-    stages = [
-        tuple(map(int, pair)) for pair in re.findall(r"start (\d) of 4, iteration (\d+)", shown)
-    ]
+    for starts in (4, 40, 400):  # a quick device ends the first before its second report
+        options = ["--k", "50", "--n-init", starts, "--max-iter", "90", "--progress"]
+        shown = gcctl("kmeans", "@x", *options).stderr
+        pairs = re.findall(rf"start (\d+) of {starts}, iteration (\d+)", shown)
+        stages = [tuple(map(int, pair)) for pair in pairs]
+        if len(set(stages)) > 1:
+            break
     assert stages == sorted(stages) and stages[-1] > (1, 1) and max(i for _, i in stages) <= 90
 
 

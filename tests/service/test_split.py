@@ -41,6 +41,13 @@ def test_awkward_sizes_and_orders(client, stepping_client, rng, metric):
         assert n == 1 or "distance_tensor" not in kernels_of(result)
 
 
+def test_rows_of_zeros_under_cosine(client, rng):
+    points, centroids = (random_array(rng, (rows, 128)) for rows in (193, 150))
+    points[7] = centroids[3] = 0
+    table = agree(client, points, centroids, "cosine").distance
+    assert np.all(table[7] == 1) and np.all(table[:, 3] == 1)
+
+
 def test_narrow_types(client, rng):
     agree(client, random_array(rng, (300, 100), "uint8"), random_array(rng, (200, 100), "float16"))
 
