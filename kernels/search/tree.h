@@ -50,14 +50,18 @@ typedef WIDE(uint, WIDTH) words;
         combine(two.x, two.y);                                                                     \
     })
 
-/* A GPU would put the vector in memory to index it. */
+/* A GPU would put the vector in memory to index it, and NVIDIA's compiler makes branches of a
+ * comparison with each lane's number. So each bit of the number picks a half. */
 #define PICK_LANE(type, vector, lane)                                                              \
     ({                                                                                             \
         const uint wanted = (lane);                                                                \
-        type picked = LANE(type, vector, GPU ? 0 : wanted);                                        \
-        UNROLLED (other, GPU ? WIDTH : 0)                                                          \
-            picked = wanted == other ? LANE(type, vector, other) : picked;                         \
-        picked;                                                                                    \
+        type left[WIDTH];                                                                          \
+        UNROLLED (other, WIDTH)                                                                    \
+            left[other] = LANE(type, vector, other);                                               \
+        UNROLLED (bit, WIDTH == 16 ? 4 : 3)                                                        \
+            UNROLLED (pair, WIDTH / 2 >> bit)                                                      \
+                left[pair] = wanted >> bit & 1 ? left[2 * pair + 1] : left[2 * pair];              \
+        GPU ? left[0] : LANE(type, vector, wanted);                                                \
     })
 
 /* A bit for each lane in which a comparison of words, or one of doubles, is true. */

@@ -124,11 +124,21 @@ INLINE bool visit_leaf(const struct scene *s, struct finder *f, struct found *fo
     return true;
 }
 
+/* Each of a GPU's work-items writes to a place of its own, so wide stores make fewer requests. */
+struct four_rows {
+    long of[4];
+} __attribute__((aligned(16)));
+struct four_distances {
+    STORED(OUT) of[4];
+} __attribute__((aligned(16)));
+
 INLINE bool end_walk(const struct scene *s, struct finder *f, struct found *found)
 {
     const uint spare = HELD - s->w.k;
     bool is_sure = limit_of(found) <= found->runner_up && limit_of(found) < INFINITY;
     struct pair last = {F64(-1)};
+    struct four_rows rows;
+    struct four_distances distances;
     UNROLLED (n, HELD) {
         if (n < spare)
             continue;
@@ -139,10 +149,19 @@ INLINE bool end_walk(const struct scene *s, struct finder *f, struct found *foun
             total = take_64(total, F64(point[c * WIDTH]), s->q.at[c]);
         const struct pair next = {finish(total), 0, s->lowest[place]};
         is_sure &= pair_is_before(last, next);
-        s->index[s->query * s->w.k + n - spare] = next.row;
-        if (s->distance)
-            s->distance[s->query * s->w.k + n - spare] = F64_AS(OUT, next.key);
         last = next;
+        const ulong at = s->query * s->w.k + n - spare;
+        rows.of[n % 4] = next.row;
+        distances.of[n % 4] = F64_AS(OUT, next.key);
+        if (!GPU || spare % 4) {
+            s->index[at] = rows.of[n % 4];
+            if (s->distance)
+                s->distance[at] = distances.of[n % 4];
+        } else if (n % 4 == 3) {
+            *(global struct four_rows *)(s->index + at - 3) = rows;
+            if (s->distance)
+                *(global struct four_distances *)(s->distance + at - 3) = distances;
+        }
     }
     s->ambiguous[s->query] = !is_sure;
     if (!is_sure)
