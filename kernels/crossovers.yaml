@@ -96,11 +96,13 @@ gpu reblock slabs: always
 cpu reblock rows: always
 any reblock plain: always
 
-# stencil: its `order`, and the input's `components` and `bytes`.
+# stencil: its `order`, the input's `components` and `bytes`, and whether it is bricks whose rows,
+# and the grid's, come `in_fours`.
 cpu stencil turned: always
 # A wide stencil over alternating components costs more than a copy, if there is room for one.
 gpu stencil turned: order <= 2 or components <= 1 or bytes > budget / 4
-gpu stencil pencil: always
+# A wide halo is several times its tile, and marching reads less of it.
+gpu stencil pencil: not brick or order > 2 and in_fours
 gpu stencil brick: always
 cpu stencil rows: always
 any stencil plain: always

@@ -3,7 +3,8 @@
 
 #include "kernels/primitives/args.h"
 
-/* For unit spacing: the cells 1 to 4 away, and the window as seen from each of its first 4. */
+/* For unit spacing: the cells 1 to 4 away, and the window as seen from each of its first 4. In a
+ * second derivative a central weight is that of the step to its cell from the one before. */
 #define STENCIL_WEIGHTS(real)                                                                      \
     real scale[3], central[MAX_RADIUS], edge[MAX_RADIUS][MAX_WINDOW], spare
 

@@ -19,6 +19,17 @@ INLINE void call_ahead(const struct stencil *s, struct fields f, int c, const pl
 #endif
 }
 
+/* Zeros, for those of a work-item's cells that only fill out the bricks. */
+INLINE void write_padding(const struct stencil *s, struct fields f, const place_t *at)
+{
+    const place_t end = min(at[0] + (place_t)s->axes[0].tile, PADDED(0));
+    place_t cell[] = {is_inside(s, at) ? SIZE(0) : at[0], 0, at[2]};
+    for (; cell[0] < end && cell[2] < PADDED(2); cell[0]++)
+        for (cell[1] = at[1]; cell[1] < min(at[1] + ROWS, PADDED(1)); cell[1]++)
+            UNROLLED (o, OUTPUTS)
+                put_vector(0, output_at(s, f, o, cell));
+}
+
 kernel GROUP_OF(GROUP) void stencil_pencil(STENCIL_PARAMETERS)
 {
     const struct stencil *s = &stencil;
@@ -28,6 +39,8 @@ kernel GROUP_OF(GROUP) void stencil_pencil(STENCIL_PARAMETERS)
     f.starts_inside = true;
     at[1] += (uint)get_local_id(0) / ACROSS * ROWS;
     at[2] += (uint)get_local_id(0) % ACROSS * VECTOR;
+    if (BRICKS)
+        write_padding(s, f, at);
     if (!is_inside(s, at))
         return;
 
@@ -148,6 +161,8 @@ kernel void stencil_edges(STENCIL_PARAMETERS, uint axis)
         return;
     place_t at[3];
     struct fields f = find_tile(s, (struct fields){in, out}, s->first + get_global_id(0), at);
+    if (BRICKS && !is_inside(s, at))
+        return;
     f.interior = true;
     health_t health = 0;
     UNROLLED (a, 3) {

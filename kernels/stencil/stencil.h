@@ -204,17 +204,16 @@ INLINE void read_line(const struct stencil *s, struct fields f, int c, const pla
     line_from_row(row, line);
 }
 
-/* Both kinds of derivative weigh differences, so that an offset in the field costs no digits. */
+/* Both kinds of derivative weigh differences, so that an offset in the field costs no digits. A
+ * second derivative's are between adjacent cells, which a work-item's other cells need too. */
 INLINE vector central(const struct stencil *s, const vector *line)
 {
     vector total = 0;
     UNROLLED (k, RADIUS) {
         const vector before = line[RADIUS - 1 - k], after = line[RADIUS + 1 + k];
-        if (DEGREE == 1)
-            total = fma(s->central[k], after - before, total);
-        else
-            total = fma(s->central[k], before - line[RADIUS],
-                        fma(s->central[k], after - line[RADIUS], total));
+        const vector gap =
+            DEGREE == 1 ? after - before : (after - line[RADIUS + k]) - (line[RADIUS - k] - before);
+        total = fma(s->central[k], gap, total);
     }
     return total;
 }

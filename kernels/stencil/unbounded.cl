@@ -25,7 +25,7 @@ INLINE struct unbounded derivative_at(const struct stencil *s, struct fields f, 
     for (int j = 0; j < (leans ? WINDOW : DEGREE * RADIUS); j++) {
         const int reach = j < RADIUS ? j + 1 : RADIUS - 1 - j;
         const int to = leans ? FROM_EDGE(far, a, j) - at[a] : reach;
-        const int from = leans || DEGREE == 2 ? 0 : -reach;
+        const int from = leans ? 0 : DEGREE == 1 ? -reach : reach > 0 ? reach - 1 : reach + 1;
         const REAL weight =
             leans ? MIRRORED(far, s->edge[FROM_EDGE(far, a, at[a])][j]) : s->central[j % RADIUS];
         const struct unbounded gap = unbounded_subtract(read_unbounded(s, f, c, at, a, to),

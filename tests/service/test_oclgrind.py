@@ -178,7 +178,14 @@ def test_kmeans_on_a_small_device(simulated, rng):
 
 @pytest.mark.parametrize(
     ("variant", "block"),
-    [("pencil", None), ("brick", (2, 3, 4)), ("rows", None), ("rows", (2, 3, 4)), ("plain", None)],
+    [
+        ("pencil", None),
+        ("pencil", (2, 3, 4)),
+        ("brick", (2, 3, 4)),
+        ("rows", None),
+        ("rows", (2, 3, 4)),
+        ("plain", None),
+    ],
 )
 def test_stencil(simulated, rng, variant, block):
     field, options = (

@@ -8,6 +8,7 @@ from support.oracle import check_stencil, random_array, to_bricks
 # Each variant with each layout that it takes.
 WAYS = [
     ("pencil", None),
+    ("pencil", (4, 3, 8)),
     ("brick", (4, 3, 8)),
     ("rows", None),
     ("rows", (4, 3, 8)),
@@ -56,7 +57,7 @@ def test_every_operator_order_and_boundary(stepping_client, rng, variant, block)
             )
 
 
-@pytest.mark.parametrize("variant", ["brick", "rows"])
+@pytest.mark.parametrize("variant", ["pencil", "brick", "rows"])
 @pytest.mark.parametrize("boundary", BOUNDARIES)
 def test_a_row_of_bricks_that_ends_inside_a_vector(client, rng, variant, boundary):
     for length in (17, 23):

@@ -1,4 +1,4 @@
-/* A row-major grid on a GPU. */
+/* A row-major grid on a GPU, or bricks under a wide stencil. */
 #include "daemon/ops/stencil/tiles.h"
 
 enum { PENCIL_PLANES, PENCIL_ACROSS, PENCIL_GROUP, PENCIL_UNROLL, PENCIL_LEAD, PENCIL_ROWS };
@@ -6,11 +6,14 @@ enum { PENCIL_PLANES, PENCIL_ACROSS, PENCIL_GROUP, PENCIL_UNROLL, PENCIL_LEAD, P
 static void run_pencil(struct run *run, const struct call *call)
 {
     struct stencil_work s = stencil_describe(run, call, &source_stencil_pencil, false);
-    const uint64_t vector = stencil_aligned_vector(&s, 16), group = call->knobs[PENCIL_GROUP];
+    const uint64_t vector = pow2_dividing(s.arg.axes[2].size, stencil_aligned_vector(&s, 16)),
+                   group = call->knobs[PENCIL_GROUP];
+    /* In bricks, memory runs on down the rows of a block and not across to the next. */
+    const uint64_t widest = min_u64(call->knobs[PENCIL_ACROSS],
+                                    s.in_bricks ? 2 * ceil_pow2(s.block[2] / vector) : UINT64_MAX);
     const uint64_t rows =
         s.inputs > 1 ? 1 : pow2_dividing(s.arg.axes[1].size, call->knobs[PENCIL_ROWS]);
-    const uint64_t down =
-        min_u64(ceil_pow2(s.arg.axes[1].size / rows), group / call->knobs[PENCIL_ACROSS]);
+    const uint64_t down = min_u64(ceil_pow2(s.arg.axes[1].size / rows), group / widest);
     const uint64_t across = min_u64(ceil_pow2(s.arg.axes[2].size / vector), group / down);
     stencil_define_vector(&s, vector, false);
     program_define(&s.program, OPTION_GROUP, group);
@@ -25,12 +28,7 @@ static void run_pencil(struct run *run, const struct call *call)
                                           group / across * rows, across * vector},
                                          group,
                                          1,
-                                         .leaves_edges = s.radius > 1});
-}
-
-static const char *needs_grid(const struct plan *plan, const struct device *device)
-{
-    return plan->args->stencil.input.layout.bricks ? "input is in bricks" : NULL;
+                                         .edge_vector = s.radius > 1 ? vector : 0});
 }
 
 const struct stencil_variant stencil_pencil = {
@@ -45,7 +43,6 @@ const struct stencil_variant stencil_pencil = {
                       [PENCIL_LEAD] = {"lead", {1, 2, 3, 4, 6, 9}},
                       [PENCIL_ROWS] = {"rows", {1, 2}}},
             .group_size = GPU_GROUP,
-            .unsupported = needs_grid,
         },
     .run = run_pencil,
 };

@@ -160,9 +160,11 @@ static void set_weights(struct stencil_work *s, const struct gc_stencil_args *ar
     (single ? (double)(s->arg.f32.weight = (float)(value)) : (s->arg.f64.weight = (value)))
     for (int a = 0; a < 3; a++)
         SET(scale[a], scale_of(args, order[a]) / factor);
-    for (uint64_t k = 0; k < s->radius; k++) {
-        SET(central[k],
-            factor * stencil_weight(degree, 2 * s->radius + 1, s->radius, s->radius + 1 + k));
+    double further = 0; /* a step counts in every cell beyond it */
+    for (uint64_t k = s->radius; k-- > 0;) {
+        const double own = stencil_weight(degree, 2 * s->radius + 1, s->radius, s->radius + 1 + k);
+        further += own;
+        SET(central[k], factor * (degree == 2 ? further : own));
         for (uint64_t j = 0; j < 2 * s->radius + degree; j++)
             SET(edge[k][j], factor * stencil_weight(degree, 2 * s->radius + degree, k, j));
     }
@@ -283,7 +285,9 @@ static struct features stencil_features(const struct plan *plan)
     const struct gc_layout *input = &args->input.layout;
     return (struct features){{{"order", (double)args->order},
                               {"components", gc_layout_logical(input).ndim == 4 ? 3 : 1},
-                              {"bytes", (double)gc_layout_bytes(input)}}};
+                              {"bytes", (double)gc_layout_bytes(input)},
+                              {"in_fours", input->bricks && input->grid[2] % 4 == 0 &&
+                                               input->shape[input->ndim - 1] % 4 == 0}}};
 }
 
 static const struct variant *const variants[] = {&stencil_turned.variant, &stencil_pencil.variant,

@@ -61,8 +61,8 @@ void stencil_launch_tiles(struct run *run, struct stencil_work *s, struct tiling
                    how.group_size, .in = s->in, .out = call->out[0].buffer, .stencil = s->arg,
                    .not_finite = s->not_finite);
     }
-    for (int axis = 0; axis < 3 && how.leaves_edges; axis++)
+    for (int axis = 0; axis < 3 && how.edge_vector; axis++)
         if (s->boundary[axis] == GC_ONE_SIDED && s->arg.axes[axis].size > 1)
-            add_edges(run, s, stencil_aligned_vector(s, 16), axis);
+            add_edges(run, s, how.edge_vector, axis);
     stencil_redo_out_of_range(run, s);
 }

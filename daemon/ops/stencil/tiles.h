@@ -10,7 +10,7 @@
 struct tiling {
     KERNEL_LIKE(kernel_stencil_plain) kernel;
     uint64_t tile[3], group_size, group_tiles;
-    bool leaves_edges; /* the one-sided derivatives, which a second kernel adds */
+    uint64_t edge_vector; /* if one-sided derivatives are left to stencil_edges, its VECTOR */
 };
 
 /* Returns the number of tiles. */
