@@ -3,7 +3,7 @@
  * through local memory SLICE columns at a time, while the next slice is on its way from global. */
 #include "kernels/primitives/metric.h"
 
-#pragma options A_COLUMN_MAJOR B_COLUMN_MAJOR EACH SLICE
+#pragma options A_COLUMN_MAJOR A_VECTOR B_COLUMN_MAJOR B_VECTOR EACH SLICE
 
 #define SIDE 16
 #define GROUP (SIDE * SIDE)
@@ -12,10 +12,33 @@
 #define PITCH (TILE + 4) /* spreads a row's columns over the banks of local memory */
 typedef WIDE(REAL, 4) quad;
 
-/* Which element of a slice a work-item fetches: neighbours fetch neighbours in memory. */
-#define ROW_OF(n, column_major) (column_major ? (n) % TILE : (n) / SLICE)
-#define COLUMN_OF(n, column_major) (column_major ? (n) / TILE : (n) % SLICE)
-#define NTH(load) ((load) * GROUP + id)
+/* Where in a slice of A or B a work-item's n-th vector begins: neighbours fetch neighbours in
+ * memory. */
+#define a_width A_VECTOR
+#define b_width B_VECTOR
+#define a_by_column A_COLUMN_MAJOR
+#define b_by_column B_COLUMN_MAJOR
+#define NTH(x, n) (((n) * GROUP + id) * x##_width)
+#define ROW_OF(x, n) (x##_by_column ? NTH(x, n) % TILE : NTH(x, n) / SLICE)
+#define COLUMN_OF(x, n) (x##_by_column ? NTH(x, n) / TILE : NTH(x, n) % SLICE)
+DEFINE_LOAD(load_a_vector, A, REAL, A_VECTOR, FETCH_ALIGNED)
+DEFINE_LOAD(load_b_vector, B, REAL, B_VECTOR, FETCH_ALIGNED)
+
+/* Rows past the end repeat the last, and columns past it are 0, which adds to no metric. */
+#define FETCH_SLICE(x, first, last, start)                                                         \
+    UNROLLED (n, LOADS / x##_width) {                                                              \
+        const ulong row = first + min(ROW_OF(x, n), last);                                         \
+        const uint k = (start) + COLUMN_OF(x, n);                                                  \
+        x##_next[n] = 0;                                                                           \
+        if (k < columns)                                                                           \
+            x##_next[n] =                                                                          \
+                SCALED(load_##x##_vector(x + row * t.x.row_stride + k * t.x.column_stride),        \
+                       x##_scales[row]);                                                           \
+    }
+#define SHARE_SLICE(x)                                                                             \
+    UNROLLED (n, LOADS / x##_width)                                                                \
+        UNROLLED (c, x##_width)                                                                    \
+            x##_slice[side][COLUMN_OF(x, n) + c][ROW_OF(x, n)] = LANE(REAL, x##_next[n], c);
 
 /* A work-item's cells come in runs of four, and the runs of a group's row lie side by side. */
 #define IN_TILE(place, n) (((n) / 4 * SIDE + (place)) * 4 + (n) % 4)
@@ -30,32 +53,24 @@ kernel GROUP_OF(GROUP) void distance_tiled(TABLE_PARAMETERS)
     const uint last_i = min((ulong)TILE, t.a.count - i0) - 1;
     const uint last_j = min((ulong)TILE, t.b.count - j0) - 1, columns = t.columns;
 
-    /* Rows past the end repeat the last, and columns past it are 0, which adds to no metric. */
-    REAL a_next[LOADS], b_next[LOADS];
-#define FETCH_SLICE(start)                                                                         \
-    UNROLLED (n, LOADS) {                                                                          \
-        const uint ka = (start) + COLUMN_OF(NTH(n), A_COLUMN_MAJOR);                               \
-        const uint kb = (start) + COLUMN_OF(NTH(n), B_COLUMN_MAJOR);                               \
-        a_next[n] = ka < columns ? A_AT(i0 + min(ROW_OF(NTH(n), A_COLUMN_MAJOR), last_i), ka) : 0; \
-        b_next[n] = kb < columns ? B_AT(j0 + min(ROW_OF(NTH(n), B_COLUMN_MAJOR), last_j), kb) : 0; \
-    }
+    WIDE(REAL, A_VECTOR) a_next[LOADS / A_VECTOR];
+    WIDE(REAL, B_VECTOR) b_next[LOADS / B_VECTOR];
     if (!A_COLUMN_MAJOR)
         t.a.column_stride = 1;
     if (!B_COLUMN_MAJOR)
         t.b.column_stride = 1;
 
     REAL totals[EACH][EACH] = {{0}};
-    FETCH_SLICE(0)
+    FETCH_SLICE(a, i0, last_i, 0)
+    FETCH_SLICE(b, j0, last_j, 0)
     for (uint start = 0, side = 0; start < columns; start += SLICE, side ^= 1) {
-        UNROLLED (n, LOADS) {
-            a_slice[side][COLUMN_OF(NTH(n), A_COLUMN_MAJOR)][ROW_OF(NTH(n), A_COLUMN_MAJOR)] =
-                a_next[n];
-            b_slice[side][COLUMN_OF(NTH(n), B_COLUMN_MAJOR)][ROW_OF(NTH(n), B_COLUMN_MAJOR)] =
-                b_next[n];
-        }
+        SHARE_SLICE(a)
+        SHARE_SLICE(b)
         barrier(CLK_LOCAL_MEM_FENCE);
-        FETCH_SLICE(start + SLICE)
-        UNROLLED (k, SLICE) {
+        FETCH_SLICE(a, i0, last_i, start + SLICE)
+        FETCH_SLICE(b, j0, last_j, start + SLICE)
+#pragma unroll 2 /* any more, and an H100 has registers for only one group on each compute unit */
+        for (uint k = 0; k < SLICE; k++) {
             quad x[EACH / 4], y[EACH / 4];
             UNROLLED (q, EACH / 4) {
                 x[q] = *(local quad *)&a_slice[side][k][IN_TILE(down, 4 * q)];

@@ -3,7 +3,7 @@
  * totals of EACH rows, which lie GROUP apart. The host's half is daemon/ops/primitives/band.h. */
 #include "kernels/primitives/metric.h"
 
-#pragma options A_COLUMN_MAJOR EACH FEW SLICE
+#pragma options A_COLUMN_MAJOR A_VECTOR EACH FEW SLICE
 
 #define GROUP BAND_GROUP
 #define BAND (GROUP * EACH)
@@ -19,21 +19,26 @@ struct band {
     REAL a[SLICE > FEW ? SLICE : FEW][PITCH]; /* with room for the totals, between calls */
 };
 
-/* Which element of a slice is a work-item's n-th to fetch: neighbours fetch neighbours in memory.
- */
-#define ROW_OF(n) (A_COLUMN_MAJOR ? BAND_ROW((n) % EACH) : id / SLICE + (n) * (GROUP / SLICE))
-#define COLUMN_OF(n) (A_COLUMN_MAJOR ? (n) / EACH : id % SLICE)
+typedef WIDE(REAL, A_VECTOR) a_vector;
+DEFINE_LOAD(load_a_vector, A, REAL, A_VECTOR, FETCH_ALIGNED)
+#define ROW_LOADS (SLICE / A_VECTOR)
+#define LOADS (ROW_LOADS * EACH)
+
+/* Where in a slice a work-item's n-th vector begins: neighbours fetch neighbours in memory. */
+#define ROW_OF(n)                                                                                  \
+    (A_COLUMN_MAJOR ? BAND_ROW((n) % EACH) : id / ROW_LOADS + (n) * (GROUP / ROW_LOADS))
+#define COLUMN_OF(n) (A_COLUMN_MAJOR ? (n) / EACH : id % ROW_LOADS * A_VECTOR)
 
 /* Fetches from `count` columns of the first `height` rows at `a`. The rest are zeros. */
 INLINE void fetch_slice(global const STORED(A) * a, struct rows rows, uint height, uint count,
-                        REAL x[SLICE * EACH])
+                        a_vector x[LOADS])
 {
     const uint id = get_local_id(0);
     a += A_COLUMN_MAJOR ? id : ROW_OF(0) * rows.row_stride + COLUMN_OF(0);
-    UNROLLED (n, SLICE * EACH) {
+    UNROLLED (n, LOADS) {
         const bool is_inside = ROW_OF(n) < height && COLUMN_OF(n) < count;
-        x[n] = is_inside ? load_a(a + (A_COLUMN_MAJOR ? n % EACH * GROUP : 0)) : 0;
-        a += !A_COLUMN_MAJOR        ? GROUP / SLICE * rows.row_stride
+        x[n] = is_inside ? load_a_vector(a + (A_COLUMN_MAJOR ? n % EACH * GROUP : 0)) : (a_vector)0;
+        a += !A_COLUMN_MAJOR        ? GROUP / ROW_LOADS * rows.row_stride
              : n % EACH == EACH - 1 ? rows.column_stride
                                     : 0;
     }
@@ -58,16 +63,19 @@ INLINE void band_totals(global const STORED(A) * a, global const REAL *a_scales,
     for (uint start = 0; start < columns; start += SLICE) {
         const uint count = min((uint)SLICE, columns - start);
         const bool has_a = is_again && columns <= SLICE;
-        REAL x[SLICE * EACH], y[SLICE / 4];
+        a_vector fetched[LOADS];
+        REAL x[EACH], y[SLICE / 4];
         if (!has_a)
-            fetch_slice(a + i0 * t.a.row_stride + start * t.a.column_stride, t.a, height, count, x);
+            fetch_slice(a + i0 * t.a.row_stride + start * t.a.column_stride, t.a, height, count,
+                        fetched);
         UNROLLED (n, SLICE / 4)
             y[n] = SLOT < FEW && 4 * n + id % 4 < count ? B_AT(j, start + 4 * n + id % 4) : 0;
         /* With the loads on this side, they are all under way before the first is needed. */
         barrier(CLK_LOCAL_MEM_FENCE);
         if (!has_a)
-            UNROLLED (n, SLICE * EACH)
-                band->a[COLUMN_OF(n)][ROW_OF(n)] = x[n];
+            UNROLLED (n, LOADS)
+                UNROLLED (c, A_VECTOR)
+                    band->a[COLUMN_OF(n) + c][ROW_OF(n)] = LANE(REAL, fetched[n], c);
         if (SLOT < FEW)
             UNROLLED (n, SLICE / 4)
                 ((local REAL *)band->b[4 * n + id % 4])[SLOT] = y[n];

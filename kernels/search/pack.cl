@@ -60,9 +60,9 @@ typedef uint4 packed_t;
 #include "kernels/search/bytes.h"
 typedef uint packed_t;
 #elif SCREEN == SCREEN_PRODUCT
-typedef float packed_t;
+#define packed_t float
 #else
-typedef REAL packed_t;
+#define packed_t REAL
 #endif
 
 #define LARGEST (TENSOR ? 65504 : 1e14f) /* so that no score overflows */
@@ -150,7 +150,7 @@ kernel GROUP_OF(GROUP) void pack_rows(SET_PARAMETERS, ulong first, ulong count, 
             global packed_t *column =
                 packed + (row & -(ulong)tile_rows) * padded_columns + k * tile_rows;
             if (tile_rows == 1)
-                vstore8(kept, 0, column);
+                *(global WIDE(packed_t, 8) *)column = kept;
             else
                 UNROLLED (c, 8)
                     column[c * tile_rows + (row & (tile_rows - 1))] = LANE(packed_t, kept, c);

@@ -12,6 +12,8 @@ static void fill_tiled(struct run *run, struct work work)
     program_define(&program, OPTION_SLICE, work.knobs[0]);
     program_define(&program, OPTION_A_COLUMN_MAJOR, work.a.layout->column_major);
     program_define(&program, OPTION_B_COLUMN_MAJOR, work.b.layout->column_major);
+    program_define(&program, OPTION_A_VECTOR, min_u64(rows_vector(&work.a), each / 2));
+    program_define(&program, OPTION_B_VECTOR, min_u64(rows_vector(&work.b), each / 2));
     FOR_STEPS (step, run,
                .total = ceil_div(work.a.rows.count, tile) * ceil_div(work.b.rows.count, tile),
                .bytes = (double)(tile * tile) * work.real_bytes,

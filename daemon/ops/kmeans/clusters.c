@@ -176,8 +176,7 @@ static void sum_short_rows(struct run *run, const struct clusters *c)
     struct program program = rows_program(
         &source_kmeans_short_rows, (struct measure){c->metric, GC_FLOAT64}, &c->points, &c->points);
     program_define(&program, OPTION_COLUMNS, round_up(c->points.columns, 4));
-    program_define(&program, OPTION_VECTOR,
-                   c->points.layout->column_major ? 1 : pow2_dividing(c->points.columns, 4));
+    program_define(&program, OPTION_VECTOR, rows_vector(&c->points));
     program_define(&program, OPTION_WEIGHTED, c->weights != NULL);
     FOR_STEPS (step, run, .total = groups, .granule = 4 * run->device->compute_units,
                .bytes = (double)(rows_bytes(&c->points) + 8 * c->n) / (double)groups + 4096)

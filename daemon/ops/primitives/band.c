@@ -12,6 +12,7 @@ uint64_t band_define(struct program *program, const struct device *device, enum 
     program_define(program, OPTION_EACH, each);
     program_define(program, OPTION_FEW, few);
     program_define(program, OPTION_SLICE, clamp_u64(ceil_pow2(a->columns), 4, most_slice));
+    program_define(program, OPTION_A_VECTOR, rows_vector(a));
     program_define(program, OPTION_A_COLUMN_MAJOR, a->layout->column_major);
     return BAND_GROUP * each;
 }

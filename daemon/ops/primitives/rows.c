@@ -115,6 +115,11 @@ struct program rows_program(const struct kernel_source *source, struct measure m
     return program;
 }
 
+uint64_t rows_vector(const struct row_set *set)
+{
+    return set->layout->column_major ? 1 : pow2_dividing(set->columns, 4);
+}
+
 void define_centring(struct program *program, const struct device *device,
                      const struct row_set *set)
 {

@@ -57,6 +57,9 @@ struct row_set rows_of_piece(const struct row_set *set, const struct stream_piec
 struct program rows_program(const struct kernel_source *source, struct measure measure,
                             const struct row_set *a, const struct row_set *b);
 
+/* How many values of a row a GPU can load at once: 1, 2 or 4. */
+uint64_t rows_vector(const struct row_set *set);
+
 /* For a program that reads the set by way of kernels/primitives/centring.h. */
 void define_centring(struct program *program, const struct device *device,
                      const struct row_set *set);

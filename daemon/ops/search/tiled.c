@@ -4,17 +4,19 @@
 #define GROUP 256
 #define LANES 16
 #define SLICE 8
-#define EACH 4
+#define FEWEST_EACH 4 /* queries to a work-item */
 
 static void tiled_prepare(struct run *run, struct searcher *s)
 {
     struct screener *c = s->state;
+    const bool has_few = s->search.queries.rows.count <= GROUP / LANES * FEWEST_EACH;
+    const uint64_t each = has_few || run->device->has_few_registers ? FEWEST_EACH : 2 * FEWEST_EACH;
     c->kernel = &kernel_screen_tiled;
-    c->loop = (struct main_loop){round_up(s->search.queries.columns, SLICE),
-                                 (uint64_t)GROUP / LANES * EACH, TILE_ROWS, GROUP, 1};
+    c->loop = (struct main_loop){round_up(s->search.queries.columns, SLICE), GROUP / LANES * each,
+                                 TILE_ROWS, GROUP, 1};
     c->program = screen_program(run, s, &source_search_tiled);
     program_define(&c->program, OPTION_GROUP, GROUP);
-    program_define(&c->program, OPTION_EACH, EACH);
+    program_define(&c->program, OPTION_EACH, each);
     program_define(&c->program, OPTION_SLICE, SLICE);
     program_define(&c->program, OPTION_TILE, TILE_ROWS);
     screener_prepare(run, s, c);
