@@ -6,7 +6,7 @@
 #include "kernels/kmeans/args.h"
 #include "kernels/primitives/metric.h"
 
-#pragma options COLUMNS EACH GROUP LANES SCREENS
+#pragma options A_VECTOR COLUMNS EACH GROUP LANES SCREENS
 
 typedef WIDE(REAL, LANES) reals;
 typedef WIDE(MASK(COMPUTE), LANES) places;
@@ -19,11 +19,17 @@ typedef WIDE(MASK(COMPUTE), LANES) places;
 #define UNDERFLOW_f64 0x1p-1000
 
 DEFINE_LOAD_64(load_centroid, COMPUTE)
+DEFINE_LOAD(load_a_vector, A, REAL, A_VECTOR, FETCH_ALIGNED)
+
+/* Centroids whose loads are in flight at once. After a screen, a few work-items go through all the
+ * centroids again, and the launch cannot end before they do. */
+#define DEPTH (GPU && SCREENS && EACH > 1 ? 8 : 2)
 
 static uint settled_label(global const STORED(A) * point, global const REAL *centroids, uint k)
 {
     uint label = 0;
     float64 least = F64(INFINITY);
+#pragma unroll FP64 &&GPU ? DEPTH : 1
     for (uint j = 0; j < k; j++) {
         float64 total = F64(0);
         for (uint c = 0; c < COLUMNS; c++)
@@ -58,8 +64,11 @@ INLINE void take_total(struct best_two *two, reals total, uint place)
 INLINE void load_points(global const STORED(A) * a, uint n, uint first, reals *x)
 {
     UNROLLED (lane, LANES)
-        UNROLLED (c, COLUMNS)
-            LANE(REAL, x[c], lane) = load_a(POINT(first, lane) + c);
+        UNROLLED (v, COLUMNS / A_VECTOR) {
+            const WIDE(REAL, A_VECTOR) some = load_a_vector(POINT(first, lane) + v * A_VECTOR);
+            UNROLLED (c, A_VECTOR)
+                LANE(REAL, x[v * A_VECTOR + c], lane) = LANE(REAL, some, c);
+        }
 }
 
 static places direct_labels(global const STORED(A) * a, uint n, uint first,
@@ -68,7 +77,7 @@ static places direct_labels(global const STORED(A) * a, uint n, uint first,
     reals x[COLUMNS];
     struct best_two two = NO_BEST_TWO;
     load_points(a, n, first, x);
-#pragma unroll 2
+#pragma unroll DEPTH
     for (uint j = 0; j < k; j++) {
         reals total = 0;
         UNROLLED (c, COLUMNS)

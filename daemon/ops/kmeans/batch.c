@@ -46,6 +46,7 @@ static void assign_at_once(struct run *run, const struct clusters *c,
     const uint64_t blocks = ceil_div(n, group_size * lanes * each);
     struct program program = rows_program(
         &source_kmeans_batch, (struct measure){GC_SQEUCLIDEAN, c->real}, &c->points, centroids);
+    program_define(&program, OPTION_A_VECTOR, c->in_groups ? rows_vector(&c->points) : 1);
     program_define(&program, OPTION_COLUMNS, columns);
     program_define(&program, OPTION_EACH, each);
     program_define(&program, OPTION_GROUP, group_size);
