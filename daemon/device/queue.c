@@ -94,11 +94,12 @@ struct timing *queue_timing(struct queue *queue)
     return &queue->timing;
 }
 
-static uint64_t stamp(cl_event event, cl_profiling_info moment)
+/* NVIDIA's driver now and then has no time for a moment. The next one's stands in for it. */
+static uint64_t stamp(cl_event event, cl_profiling_info moment, uint64_t next_ns)
 {
     cl_ulong value = 0;
     clGetEventProfilingInfo(event, moment, sizeof value, &value, NULL);
-    return value;
+    return value ? value : next_ns;
 }
 
 static uint64_t elapsed(uint64_t from_ns, uint64_t to_ns)
@@ -192,13 +193,11 @@ void queue_flush(struct queue *queue)
 
 static void record(struct timing *timing, const struct pending *pending)
 {
-    const struct event event = {
-        .name = pending->name,
-        .queued_ns = stamp(pending->event, CL_PROFILING_COMMAND_QUEUED),
-        .submit_ns = stamp(pending->event, CL_PROFILING_COMMAND_SUBMIT),
-        .start_ns = stamp(pending->event, CL_PROFILING_COMMAND_START),
-        .end_ns = stamp(pending->event, CL_PROFILING_COMMAND_END),
-    };
+    struct event event = {.name = pending->name};
+    event.end_ns = stamp(pending->event, CL_PROFILING_COMMAND_END, 0);
+    event.start_ns = stamp(pending->event, CL_PROFILING_COMMAND_START, event.end_ns);
+    event.submit_ns = stamp(pending->event, CL_PROFILING_COMMAND_SUBMIT, event.start_ns);
+    event.queued_ns = stamp(pending->event, CL_PROFILING_COMMAND_QUEUED, event.submit_ns);
     timing->phase_ns[pending->phase] += elapsed(event.start_ns, event.end_ns);
     if (pending->meter_ns)
         *pending->meter_ns += elapsed(event.start_ns, event.end_ns);

@@ -137,3 +137,10 @@ def test_trace(client, gcctl, tmp_path):
     assert [(s["name"], round(s["ts"] * 1e3), round(s["dur"] * 1e3)) for s in slices] == [
         (e["name"], e["start_ns"] - origin, e["end_ns"] - e["start_ns"]) for e in events
     ]
+
+
+def test_a_time_that_the_driver_lacks_is_not_taken_as_0():
+    with Daemon(env=SHIM | {"SHIM_NO_START": "1"}) as daemon, daemon.connect() as client:
+        timing = client.reduce(ROWS, ["sum"]).timing
+    assert timing["events"] and timing["kernel_us"] <= timing["total_us"]
+    assert all(event["start_ns"] == event["end_ns"] > 0 for event in timing["events"])

@@ -8,6 +8,7 @@
  * SHIM_FAIL_AT             the call with this number, among those that can fail, does
  * SHIM_FULL_IF             a launch finds no memory if this file exists, and removes it
  * SHIM_WAIT_US             clFinish takes that much longer, as on a device that others use
+ * SHIM_NO_START            no command has a time for its start
  * SHIM_HANG_IF             clFinish does not return while this file exists
  *
  * At exit it prints how many calls it saw, and how many objects were never released. */
@@ -254,4 +255,12 @@ cl_int clEnqueueFillBuffer(cl_command_queue queue, cl_mem buffer, const void *pa
                            size_t pattern_size, size_t offset, size_t size, EVENTS)
 {
     ENQUEUE(clEnqueueFillBuffer, queue, buffer, pattern, pattern_size, offset, size);
+}
+
+cl_int clGetEventProfilingInfo(cl_event event, cl_profiling_info what, size_t size, void *value,
+                               size_t *needed)
+{
+    return what == CL_PROFILING_COMMAND_START && getenv("SHIM_NO_START")
+               ? CL_PROFILING_INFO_NOT_AVAILABLE
+               : REAL(clGetEventProfilingInfo)(event, what, size, value, needed);
 }
