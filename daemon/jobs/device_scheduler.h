@@ -61,5 +61,8 @@ void device_scheduler_wait(struct device_scheduler *ds, pthread_cond_t *conditio
 /* With the lock: wakes a worker. False if none was asleep. */
 bool device_scheduler_call(struct device_scheduler *ds);
 
+/* With the lock: has a worker look for a job; the one that is awake, if there is one. */
+void device_scheduler_offer(struct device_scheduler *ds);
+
 /* With the lock: hands a job back to the loop thread, which must then be woken. */
 void device_scheduler_finish(struct device_scheduler *ds, struct job *job);

@@ -58,7 +58,7 @@ void fair_queue_offer(struct fair_queue *queue, enum gc_priority priority,
     }
 }
 
-struct job *fair_queue_pop(struct fair_queue *queue, const unsigned weights[GC_HIGH + 1])
+struct job *fair_queue_peek(const struct fair_queue *queue, const unsigned weights[GC_HIGH + 1])
 {
     struct job *best = NULL;
     struct turn *turn;
@@ -68,6 +68,12 @@ struct job *fair_queue_pop(struct fair_queue *queue, const unsigned weights[GC_H
             (!best || job->options.priority > best->options.priority))
             best = job;
     }
+    return best;
+}
+
+struct job *fair_queue_pop(struct fair_queue *queue, const unsigned weights[GC_HIGH + 1])
+{
+    struct job *best = fair_queue_peek(queue, weights);
     if (best) {
         TAILQ_REMOVE(&queue->turns, best->turn, link);
         TAILQ_INSERT_TAIL(&queue->turns, best->turn, link);

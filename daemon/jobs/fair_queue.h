@@ -18,4 +18,5 @@ void fair_queue_offer(struct fair_queue *queue, enum gc_priority priority,
 
 /* `weights` has a set for each priority. NULL if no job that is in its set is waiting. */
 struct job *fair_queue_pop(struct fair_queue *queue, const unsigned weights[GC_HIGH + 1]);
+struct job *fair_queue_peek(const struct fair_queue *queue, const unsigned weights[GC_HIGH + 1]);
 #define ANY_PRIORITY(weights) ((const unsigned[]){weights, weights, weights})

@@ -23,6 +23,12 @@ bool device_scheduler_call(struct device_scheduler *ds)
     return true;
 }
 
+void device_scheduler_offer(struct device_scheduler *ds)
+{
+    if (!atomic_exchange(&ds->has_spinner, false))
+        device_scheduler_call(ds);
+}
+
 void device_scheduler_wait(struct device_scheduler *ds, pthread_cond_t *condition,
                            uint64_t until_ns)
 {
@@ -148,8 +154,8 @@ int scheduler_submit(struct scheduler *scheduler, struct job *job, uint64_t max_
         ds->load++;
         idle_worker_job_began(&scheduler->idle_worker, is_large);
     }
-    if (!sharing_is_in_hand(ds, job) && !atomic_exchange(&ds->has_spinner, false))
-        device_scheduler_call(ds);
+    if (!sharing_is_in_hand(ds, job))
+        device_scheduler_offer(ds);
     pthread_mutex_unlock(&scheduler->lock);
     return rc;
 }

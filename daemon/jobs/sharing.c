@@ -10,9 +10,7 @@
 #define MEDIUM_NS 5e8
 #define SHORT_OVERRUN_NS 250000000
 #define MEDIUM_OVERRUN_NS 2000000000
-/* One has the device while another is begun or ended. More would only make each pass serve fewer.
- */
-#define JOINABLE_PLACES 2
+#define JOINABLE_PLACES 2     /* one has the device while another is begun or ended */
 #define BENCHMARK_SLOWNESS 30 /* all of a job's variants, beside its best */
 
 enum weight sharing_weigh(const struct device_scheduler *ds, const struct job *job)
@@ -42,11 +40,22 @@ uint64_t sharing_running(const struct device_scheduler *ds, unsigned weights,
     return count;
 }
 
+/* A second pass over the same array would only make each serve fewer. */
+static bool has_joinable_place(const struct device_scheduler *ds, const struct job *job)
+{
+    const struct worker *worker;
+    LIST_FOREACH (worker, &ds->workers, link)
+        if (worker->job && worker->job->weight == JOINABLE &&
+            worker->job->inputs[1].array == job->inputs[1].array &&
+            worker->job->options.priority == job->options.priority)
+            return false;
+    return sharing_running(ds, JOINABLE, GC_LOW) < JOINABLE_PLACES;
+}
+
 bool sharing_is_in_hand(const struct device_scheduler *ds, const struct job *job)
 {
     return job->weight == TINY ? ds->tiny_since_ns && ds->has_watcher
-                               : job->weight == JOINABLE &&
-                                     sharing_running(ds, JOINABLE, GC_LOW) >= JOINABLE_PLACES;
+                               : job->weight == JOINABLE && !has_joinable_place(ds, job);
 }
 
 static bool has_lone_job(const struct device_scheduler *ds, enum gc_priority from)
@@ -110,9 +119,10 @@ struct job *sharing_next(struct device_scheduler *ds)
 
     const uint64_t queues = ds->scheduler->queues, places = max_u64(queues - 1, 1);
     unsigned small = 0, weights[GC_HIGH + 1];
+    const struct job *joinable = fair_queue_peek(&ds->waiting, ANY_PRIORITY(JOINABLE));
     if (sharing_running(ds, SMALL, GC_LOW) < queues)
         small = SHORT | (now_ns() - ds->tiny_since_ns > TINY_PATIENCE_NS ? TINY : 0) |
-                (sharing_running(ds, JOINABLE, GC_LOW) < JOINABLE_PLACES ? JOINABLE : 0);
+                (joinable && has_joinable_place(ds, joinable) ? JOINABLE : 0);
     for (enum gc_priority priority = GC_LOW; priority <= GC_HIGH; priority++) {
         weights[priority] = small;
         for (unsigned weight = MEDIUM; weight <= LONG && !has_lone_job(ds, priority); weight *= 2)

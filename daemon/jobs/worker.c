@@ -129,6 +129,8 @@ static void work_on_batch(struct worker *worker, struct batch *batch)
     attempt(worker, &batch->job, &account);
     batch_close(batch);
     const bool has_failed = batch->job.err.code != 0;
+    if (ds->load > ds->running)
+        device_scheduler_offer(ds); /* for the next pass, while this one's replies are made */
     pthread_mutex_unlock(&ds->scheduler->lock);
     if (!has_failed)
         batch_deliver(batch, &ds->scheduler->profiles[ds->device->index].ceilings, &account);
