@@ -3,8 +3,6 @@
 
 #include "kernels/primitives/args.h"
 
-#define MAX_TRIALS 24
-
 /* A point of the sample that may be tried as a centre. */
 struct trial {
     uint32_t point;

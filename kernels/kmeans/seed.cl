@@ -5,13 +5,13 @@
 #include "kernels/kmeans/args.h"
 #include "kernels/primitives/metric.h"
 
-#pragma options GROUP LANES
+#pragma options GROUP LANES MOST_TRIALS
 
 typedef WIDE(float, LANES) costs_of_some;
 DEFINE_LOAD(load_reals, COMPUTE, REAL, LANES, FETCH_ALIGNED)
 
-#define TOGETHER 4                  /* trials, whose loads are in flight at once */
-#define SHARERS (GROUP < 8 ? 1 : 8) /* of the sum of a trial's parts */
+#define TOGETHER 4                            /* trials, whose loads are in flight at once */
+#define SHARERS (GROUP < 32 ? 1 : GROUP / 32) /* of the sum of a trial's parts */
 
 #define FOR_MY_POINTS(i) for (uint i = get_local_id(0) * LANES; i < c.points; i += GROUP * LANES)
 
@@ -27,8 +27,8 @@ INLINE costs_of_some costs_with(global const REAL *row, global const REAL *facto
 
 /* What the group shares. */
 struct round {
-    float parts[MAX_TRIALS][GROUP + 1], totals[MAX_TRIALS];
-    uint trials[MAX_TRIALS], found, next;
+    float parts[MOST_TRIALS][GROUP + 1], totals[MOST_TRIALS];
+    uint trials[MOST_TRIALS], found, next;
     uchar is_taken[GROUP];
 };
 
@@ -71,7 +71,7 @@ INLINE void try_trials(local struct round *r, global const REAL *table, global c
         UNROLLED (t, TOGETHER)
             rows[t] = table + (ulong)r->trials[min(first + t, c.trials - 1)] * c.points,
             sums[t] = 0;
-#pragma unroll 4
+#pragma unroll GROUP> 256 ? 2 : 4
         FOR_MY_POINTS (i)
             UNROLLED (t, TOGETHER)
                 sums[t] += costs_with(rows[t], factors, costs, i);
@@ -124,7 +124,7 @@ kernel GROUP_OF(GROUP) void choose_centres(global const REAL *restrict table,
         total = r.totals[best];
         best = r.trials[best];
         const uint point = candidates[best].point;
-#pragma unroll 8
+#pragma unroll GROUP> 256 ? 2 : 8
         FOR_MY_POINTS (i)
             *(global costs_of_some *)(costs + i) =
                 costs_with(table + (ulong)best * c.points, factors, costs, i);

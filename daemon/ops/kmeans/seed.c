@@ -161,13 +161,18 @@ static uint64_t choose(struct run *run, struct seeder *s, struct sample sample, 
     gather_rows(run, &rows, c->real, (struct choice){s->picks, count}, s->candidate_rows);
     gather_call(run, &op_distance, c->metric, &candidates, &rows, 0, &s->table);
 
-    const uint64_t most = min_u64(run->device->local_bytes / 128, run->device->max_group_size);
-    const uint64_t group_size = c->in_groups ? min_u64(256, floor_pow2(most)) : 1;
+    /* One group waits for all the loads, so it is as large as its sums leave room for. */
+    const uint64_t most_trials = round_up(s->trials, 8);
+    const uint64_t most =
+        min_u64(run->device->local_bytes / (5 * most_trials), run->device->max_group_size);
+    const uint64_t group_size =
+        c->in_groups ? min_u64(run->device->ptx_level ? 1024 : 256, floor_pow2(most)) : 1;
     const struct choosing choosing = {sample.padded, count, s->trials, wanted,
                                       (float)sample.least_total};
     struct program program =
         rows_program(&source_kmeans_seed, (struct measure){c->metric, c->real}, &rows, &rows);
     program_define(&program, OPTION_GROUP, group_size);
+    program_define(&program, OPTION_MOST_TRIALS, most_trials);
     program_define(&program, OPTION_LANES, c->in_groups ? 4 : LANES);
     RUN_LAUNCH(run, &program, &kernel_choose_centres, 1, group_size, .table = s->table,
                .factors = s->factors, .candidates = s->candidates, .c = choosing, .costs = s->costs,
