@@ -96,13 +96,13 @@ gpu reblock slabs: always
 cpu reblock rows: always
 any reblock plain: always
 
-# stencil: its `order`, the input's `components` and `bytes`, and whether it is bricks whose rows,
-# and the grid's, come `in_fours`.
+# stencil: its `order`, the input's `components` and `bytes`, how many `inputs` go into one output
+# field, and whether it is bricks whose rows, and the grid's, come `in_fours`.
 cpu stencil turned: always
 # A wide stencil over alternating components costs more than a copy, if there is room for one.
 gpu stencil turned: order <= 2 or components <= 1 or bytes > budget / 4
-# A wide halo is several times its tile, and marching reads less of it.
-gpu stencil pencil: not brick or order > 2 and in_fours
+# A wide halo is several times its tile, and marching reads less of it, while its lines fit registers.
+gpu stencil pencil: not brick or in_fours and order > 2 and (order <= 4 or inputs <= 1)
 gpu stencil brick: always
 cpu stencil rows: always
 any stencil plain: always

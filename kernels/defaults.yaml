@@ -35,5 +35,5 @@ sm_90 reduce wide: groups=4 depth=4
 sm_90 reduce wide whole: groups=8 depth=8
 sm_90 stencil pencil: planes=4 across=32
 sm_90 stencil pencil order8: group=128 across=16 lead=3
-sm_90 stencil pencil order8 laplacian: across=32 lead=1
+sm_90 stencil pencil order8 laplacian: across=32 lead=2
 sm_90 stencil brick order8: tile_x=8 tile_z=2

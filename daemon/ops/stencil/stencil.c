@@ -285,6 +285,7 @@ static struct features stencil_features(const struct plan *plan)
     const struct gc_layout *input = &args->input.layout;
     return (struct features){{{"order", (double)args->order},
                               {"components", gc_layout_logical(input).ndim == 4 ? 3 : 1},
+                              {"inputs", (double)operators[args->op].inputs},
                               {"bytes", (double)gc_layout_bytes(input)},
                               {"in_fours", input->bricks && input->grid[2] % 4 == 0 &&
                                                input->shape[input->ndim - 1] % 4 == 0}}};
