@@ -1,8 +1,6 @@
 #include "daemon/ops/kmeans/clusters.h"
 
-#define CPU_PIECE_ROWS 256
-#define GPU_PIECE_ROWS                                                                             \
-    128 /* few clusters change late in a fit, and then a piece's waits are the time */
+#define PIECE 256
 #define MOST_HISTOGRAM_BINS (4 * MIB)
 #define RUN_TOTALS 4096 /* vectors of eight, which stay in a core's second-level cache */
 #define TOTALS_GROUP 128
@@ -19,7 +17,7 @@ static uint64_t cut_runs(const struct run *run, struct clusters *c)
     const uint64_t runs = clamp_u64(MOST_HISTOGRAM_BINS / c->k, 1, 4 * run->device->compute_units);
     c->run_rows = round_up(ceil_div(c->n, runs), c->sort_group);
     c->runs = ceil_div(c->n, c->run_rows);
-    c->most_pieces = c->n / c->piece_rows + c->k;
+    c->most_pieces = c->n / PIECE + c->k;
     return min_u64(runs, ceil_div(c->n, c->sort_group));
 }
 
@@ -58,7 +56,6 @@ void clusters_begin(struct run *run, struct clusters *c)
         c->points.layout->column_major || !has_fp64 ? 1 : pow2_dividing(columns, on_gpu ? 4 : 8);
     const uint64_t across = on_gpu || !has_fp64 ? 1 : min_u64(ceil_pow2(columns / vector), 16);
     c->sort_group = on_gpu ? 256 : 1;
-    c->piece_rows = on_gpu ? GPU_PIECE_ROWS : CPU_PIECE_ROWS;
     c->piece_items = ceil_div(columns / vector, across);
     const uint64_t runs = cut_runs(run, c);
 
@@ -67,13 +64,10 @@ void clusters_begin(struct run *run, struct clusters *c)
     program_define(&c->program, OPTION_GROUP, c->sort_group);
     c->mean_group = on_gpu && c->problem_count > 1 && columns <= 32 ? 32 : c->sort_group;
     program_define(&c->program, OPTION_MEAN_GROUP, c->mean_group);
-    program_define(&c->program, OPTION_PIECE, c->piece_rows);
+    program_define(&c->program, OPTION_PIECE, PIECE);
     program_define(&c->program, OPTION_VECTOR, vector);
     program_define(&c->program, OPTION_ACROSS, across);
-    program_define(&c->program, OPTION_DEPTH,
-                   !on_gpu || !has_fp64             ? 1
-                   : run->device->has_few_registers ? 8
-                                                    : 16);
+    program_define(&c->program, OPTION_DEPTH, on_gpu && has_fp64 ? 8 : 1);
     program_define(&c->program, OPTION_WEIGHTED, c->weights != NULL);
     if (!on_gpu && has_fp64)
         program_define(&c->program, OPTION_RUN_TOTALS, RUN_TOTALS);
@@ -150,7 +144,7 @@ static void sum_sorted(struct run *run, const struct clusters *c)
 
 static void sum_runs(struct run *run, const struct clusters *c)
 {
-    const uint64_t runs = ceil_div(c->n, c->k * c->piece_rows);
+    const uint64_t runs = ceil_div(c->n, c->k * PIECE);
     FOR_STEPS (step, run, .total = runs, .granule = run->device->compute_units,
                .bytes = (double)rows_bytes(&c->points) / (double)runs)
         RUN_LAUNCH(run, &c->program, &kernel_sum_runs, step.count, 1, CLUSTER_POINT_ARGS(c),
@@ -197,7 +191,7 @@ static bool sums_in_runs(const struct run *run, const struct clusters *c)
 {
     return !c->in_groups && run->device->has_fp64 && c->problem_count == 1 &&
            !c->points.layout->column_major && c->k * ceil_div(c->points.columns, 8) <= RUN_TOTALS &&
-           c->n >= c->k * c->piece_rows * run->device->compute_units;
+           c->n >= c->k * PIECE * run->device->compute_units;
 }
 
 bool clusters_sum_slowly(const struct run *run, const struct clusters *c)
@@ -224,8 +218,7 @@ void clusters_move(struct run *run, const struct clusters *c, const struct buffe
      : totalled_runs(run, c) ? sum_in_groups
      : short_runs(run, c)    ? sum_short_rows
                              : sum_sorted)(run, c);
-    const double cells =
-        (double)(c->k * columns) + (double)(c->n * columns) / (double)c->piece_rows;
+    const double cells = (double)(c->k * columns) + (double)(c->n * columns) / PIECE;
     FOR_STEPS (step, run, .total = c->change_count, .granule = run->device->compute_units,
                .bytes = 16 * cells / (double)c->change_count)
         RUN_LAUNCH(run, &c->program, &kernel_move_centroids, step.count, c->mean_group,

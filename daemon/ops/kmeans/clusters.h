@@ -36,7 +36,7 @@ struct clusters {
     const struct buffer *live; /* a byte for each cluster, true if it may move; or NULL for all */
 
     struct program program;
-    uint64_t sort_group, mean_group, run_rows, runs, piece_rows, piece_items, most_pieces;
+    uint64_t sort_group, mean_group, run_rows, runs, piece_items, most_pieces;
     struct buffer *histograms, *offsets, *ranks, *starts, *order, *sums, *changes;
     /* One for each cluster and each `span` of its columns, with the clusters' first spans first. */
     uint64_t span, change_count;
