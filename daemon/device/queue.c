@@ -10,7 +10,7 @@
 #define MAX_KERNELS 64
 #define LANDING_BYTES MIB
 #define HOST_BUFFERS 16
-#define HOST_BUFFER_BYTES KIB
+#define HOST_BUFFER_BYTES (16 * KIB) /* the answers of a full shared pass, for a small k */
 
 struct pending {
     cl_event event;
