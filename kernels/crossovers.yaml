@@ -63,9 +63,11 @@ gpu search band: >-
 gpu search quantised: >-
   not repeats and columns >= 32 and rows * columns >= 2e7 and not quantised_warpgroups
   and (resident and queries <= 8 or byte_dot and not tensor and queries >= 4)
+# In a small base, settling by a list is repaid only if it has many values, and rows for each neighbour.
 cpu search quantised_lanes: >-
-  not repeats and columns >= 32 and rows >= 8192
-  and (resident and queries <= 4 or byte_dot and queries >= 4)
+  not repeats and columns >= 32 and (resident and queries <= 4 and rows >= 512
+  or byte_dot and queries >= 4 and (rows >= 8192
+  or resident and k >= 1 and rows * columns >= 2.5e5 and rows >= 320 + 160 * k))
 # With many queries, ranking the scores takes longer than a product of fewer columns, and judging does
 # with a larger k.
 gpu search quantised_warpgroups: >-
@@ -79,9 +81,9 @@ gpu search tiled: columns >= 8 and queries >= 32
 # With fewer columns the product saves little and settles more. On a CPU, with fewer queries, packing
 # the base costs more than judging it, unless it stays packed.
 gpu search product: columns >= 5 or not direct
-cpu search product: (queries >= 4 or resident and rows >= 8192) and (columns >= 5 or not direct)
+cpu search product: (queries >= 4 or resident and rows >= 512) and (columns >= 5 or not direct)
 gpu search direct: always
-cpu search direct: queries >= 4 or resident and rows >= 8192
+cpu search direct: queries >= 4 or resident and rows >= 512
 any search plain: always
 
 # reduce: the axis's `length`, how many rows are `folded` into one of whole vectors, and whether the
