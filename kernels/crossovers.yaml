@@ -110,9 +110,11 @@ cpu stencil rows: always
 any stencil plain: always
 
 # expression: the `bytes` that all its steps move, and the `turned_bytes` of inputs in bricks or F order;
-# and the `step_bytes` and `step_flops` of one step.
-# Tiles that overlap do more arithmetic, which pays only where memory binds.
-gpu expression temporal: step_bytes >= 3e7 and step_flops <= 5 * step_bytes
+# the `step_bytes` and `step_flops` of one step; and the first output's last `rows` and `columns`.
+# Tiles that overlap do more arithmetic, which pays only where memory binds and they are half full.
+gpu expression temporal: >-
+  step_bytes >= 3e7 and step_flops <= 5 * step_bytes
+  and 2 * rows * columns >= 22 * ceil (rows / 22) * 64 * ceil (columns / 64)
 gpu expression blocks: always
 # A copy does not pay for a slice of an input, or for a program more where the job is small.
 cpu expression turned: bytes >= 1e6 and bytes >= turned_bytes

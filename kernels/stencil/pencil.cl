@@ -19,6 +19,23 @@ INLINE void call_ahead(const struct stencil *s, struct fields f, int c, const pl
 #endif
 }
 
+/* read_line along z. The line of a cell that is left to stencil_edges is not used, so it may as
+ * well be one that needs no check of each place. */
+INLINE void read_row(const struct stencil *s, struct fields f, int c, const place_t *at,
+                     vector middle, vector *line)
+{
+    if (VECTOR > 1 || BRICKS || !LEAVES_EDGES || BOUNDARY(2) != ONE_SIDED || !USES(c, 2)) {
+        read_line(s, f, c, at, 2, middle, line);
+        return;
+    }
+    const place_t start[] = {at[0], at[1], clamp(at[2] - RADIUS, (place_t)0, SIZE(2) - LINE)};
+    index_t offset;
+    locate(s, f, start, 2, 0, &offset);
+    global const STORED(IN) *from = f.in + c * s -> in_step + offset;
+    UNROLLED (k, LINE)
+        line[k] = k == RADIUS ? middle : load_one(from + k);
+}
+
 /* Zeros, for those of a work-item's cells that only fill out the bricks. */
 INLINE void write_padding(const struct stencil *s, struct fields f, const place_t *at)
 {
@@ -43,6 +60,8 @@ kernel GROUP_OF(GROUP) void stencil_pencil(STENCIL_PARAMETERS)
         write_padding(s, f, at);
     if (!is_inside(s, at))
         return;
+    if (!BRICKS)
+        at[1] = min(at[1], SIZE(1) - ROWS);
 
     place_t own[ROWS][3];
     UNROLLED (row, ROWS)
@@ -74,7 +93,7 @@ kernel GROUP_OF(GROUP) void stencil_pencil(STENCIL_PARAMETERS)
                 if (k < RADIUS || k >= RADIUS + ROWS)
                     columns[c][k] = read_vector(s, f, c, at, 1, k - RADIUS);
             UNROLLED (row, ROWS)
-                read_line(s, f, c, own[row], 2, columns[c][RADIUS + row], rows[row][c]);
+                read_row(s, f, c, own[row], columns[c][RADIUS + row], rows[row][c]);
         }
         UNROLLED (row, ROWS) {
             vector totals[OUTPUTS] = {0};

@@ -181,3 +181,13 @@ def test_each_knob_comes_from_the_last_line_of_the_defaults_that_sets_it(tmp_pat
     with Daemon(env=env) as daemon, daemon.connect() as client, refusal:
         client.stencil(ones(128, 128, 128), "laplacian", order=8, device="gpu0")
     assert any(knobs in program.read_text() for program in tmp_path.glob("*.cl"))
+
+
+@pytest.mark.parametrize(
+    ("shape", "variant"), [((256, 128, 128), "temporal"), ((512, 1024, 8), "blocks")]
+)
+def test_steps_share_a_pass_only_where_its_tiles_are_well_filled(tmp_path, shape, variant):
+    with Daemon(env=seeming(tmp_path, "h100"), pool_size=0) as daemon, daemon.connect() as client:
+        text, options = "u = laplacian(u)", {"steps": 5, "boundary": "periodic", "device": "gpu0"}
+        result = client.eval(text, {"u": ones(*shape)}, **options)
+    assert result.variant == variant

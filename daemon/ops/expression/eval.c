@@ -48,10 +48,14 @@ static void eval_run(struct run *run, const struct call *call)
 
 static struct features eval_features(const struct plan *plan)
 {
-    return (struct features){{{"bytes", plan->bytes * plan->likely_passes},
-                              {"step_bytes", plan->bytes},
-                              {"step_flops", plan->flops},
-                              {"turned_bytes", turned_bytes(&plan->args->eval)}}};
+    const struct gc_layout first = gc_layout_logical(&plan->outputs[0].layout);
+    return (struct features){
+        {{"bytes", plan->bytes * plan->likely_passes},
+         {"step_bytes", plan->bytes},
+         {"step_flops", plan->flops},
+         {"rows", first.ndim >= 2 ? (double)first.shape[first.ndim - 2] : 1},
+         {"columns", first.ndim >= 1 ? (double)first.shape[first.ndim - 1] : 1},
+         {"turned_bytes", turned_bytes(&plan->args->eval)}}};
 }
 
 static const struct variant *const variants[] = {

@@ -3,6 +3,16 @@
 
 enum { PENCIL_PLANES, PENCIL_ACROSS, PENCIL_GROUP, PENCIL_UNROLL, PENCIL_LEAD, PENCIL_ROWS };
 
+/* Narrow vectors leave registers for more rows. A grid's last rows may be done twice. */
+static uint64_t rows_each(const struct stencil_work *s, uint64_t wanted, uint64_t vector)
+{
+    const uint64_t size = s->arg.axes[1].size;
+    if (s->inputs > 1)
+        return 1;
+    wanted *= 16 / s->real_bytes / vector;
+    return s->in_bricks ? pow2_dividing(size, wanted) : min_u64(wanted, floor_pow2(size));
+}
+
 static void run_pencil(struct run *run, const struct call *call)
 {
     struct stencil_work s = stencil_describe(run, call, &source_stencil_pencil, false);
@@ -11,8 +21,7 @@ static void run_pencil(struct run *run, const struct call *call)
     /* In bricks, memory runs on down the rows of a block and not across to the next. */
     const uint64_t widest = min_u64(call->knobs[PENCIL_ACROSS],
                                     s.in_bricks ? 2 * ceil_pow2(s.block[2] / vector) : UINT64_MAX);
-    const uint64_t rows =
-        s.inputs > 1 ? 1 : pow2_dividing(s.arg.axes[1].size, call->knobs[PENCIL_ROWS]);
+    const uint64_t rows = rows_each(&s, call->knobs[PENCIL_ROWS], vector);
     const uint64_t down = min_u64(ceil_pow2(s.arg.axes[1].size / rows), group / widest);
     const uint64_t across = min_u64(ceil_pow2(s.arg.axes[2].size / vector), group / down);
     stencil_define_vector(&s, vector, false);
