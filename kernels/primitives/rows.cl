@@ -28,13 +28,10 @@ INLINE bool is_refused(global const STORED(A) * cell)
 #define JOIN_SUBGROUP(value, join)
 #endif
 
-/* A power of two that takes the value to about 1. */
+/* A power of two that takes the value to about 1. A CPU's driver would call a library for ilogb. */
 INLINE REAL unit_for(REAL largest)
 {
     const int limit = sizeof(REAL) == 4 ? 126 : 1022, shift = sizeof(REAL) == 4 ? 23 : 52;
-    if (GPU)
-        return ldexp((REAL)1, -clamp(ilogb(largest), -limit, limit));
-    /* A CPU's driver calls a library for each of those. */
     const int biased = LANE(MASK(COMPUTE), largest, 0) >> shift & (2 * limit + 3);
     const MASK(COMPUTE) bits = (MASK(COMPUTE))(2 * limit + 2 - clamp(biased, 1, 2 * limit + 1))
                                << shift;

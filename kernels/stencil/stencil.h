@@ -95,6 +95,16 @@ INLINE place_t reflected(place_t i, place_t size)
     return folded < size ? folded : 2 * size - 2 - folded;
 }
 
+/* Either of those, for a place within reach of the axis. With no branch or division, the compiler
+ * can take it out of a loop. The shortest period that is used is 2. */
+INLINE place_t brought_back(place_t i, place_t size, bool mirrors)
+{
+    const place_t period = mirrors ? 2 * size - 2 : size;
+    UNROLLED (round, (RADIUS + 1) / 2)
+        i += (i < 0 ? period : 0) - (i >= period ? period : 0);
+    return min((index_t)(mirrors && i >= size ? period - i : i), (index_t)size - 1);
+}
+
 /* Finds the cell that is `shift` along axis `a` from `at`, which may be anywhere. False for one
  * that lies outside and has no value: it counts as 0. */
 INLINE bool locate(const struct stencil *s, struct fields f, const place_t *at, int a, int shift,
@@ -110,6 +120,8 @@ INLINE bool locate(const struct stencil *s, struct fields f, const place_t *at, 
             i = outside ? at[b] : i;
         else if (BOUNDARY(b) != PERIODIC && BOUNDARY(b) != MIRROR)
             present &= !outside;
+        else if (may_leave && f.starts_inside)
+            i = brought_back(i, SIZE(b), BOUNDARY(b) == MIRROR);
         else if (outside)
             i = BOUNDARY(b) == MIRROR ? reflected(i, SIZE(b)) : wrapped(i, SIZE(b));
         *offset += offset_along(s, b, i);

@@ -260,3 +260,16 @@ def test_the_gradient_of_a_vector_field_in_a_mirror(client, rng, variant, order,
     result = client.stencil(given, "gradient", variant=variant, **options)
     assert not result.warnings, result.warnings
     check_stencil(result.output, field, "gradient", block=block, **options)
+
+
+@pytest.mark.parametrize("boundary", ["periodic", "mirror"])
+@pytest.mark.parametrize(("order", "shape"), [(8, (2, 3, 2)), (6, (3, 1, 4)), (4, (2, 9, 3))])
+def test_a_pencil_on_axes_shorter_than_its_reach(client, rng, boundary, order, shape):
+    agree(client, random_array(rng, shape), "laplacian", "pencil", order=order, boundary=boundary)
+
+
+@pytest.mark.parametrize("length", [37, 38])
+def test_a_pencil_of_narrow_vectors_and_rows_left_over(client, rng, length):
+    field = random_array(rng, (12, 21, length))
+    options = {"order": 8, "variant": "pencil", "knobs": {"rows": 2}}
+    check_stencil(client.stencil(field, "laplacian", **options).output, field, "laplacian", order=8)

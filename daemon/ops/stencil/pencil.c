@@ -1,6 +1,8 @@
 /* A row-major grid on a GPU, or bricks under a wide stencil. */
 #include "daemon/ops/stencil/tiles.h"
 
+#define MOST_ROWS 4
+
 enum { PENCIL_PLANES, PENCIL_ACROSS, PENCIL_GROUP, PENCIL_UNROLL, PENCIL_LEAD, PENCIL_ROWS };
 
 /* Narrow vectors leave registers for more rows. A grid's last rows may be done twice. */
@@ -9,7 +11,8 @@ static uint64_t rows_each(const struct stencil_work *s, uint64_t wanted, uint64_
     const uint64_t size = s->arg.axes[1].size;
     if (s->inputs > 1)
         return 1;
-    wanted *= 16 / s->real_bytes / vector;
+    if (s->outputs == 1)
+        wanted = min_u64(wanted * 16 / s->real_bytes / vector, MOST_ROWS);
     return s->in_bricks ? pow2_dividing(size, wanted) : min_u64(wanted, floor_pow2(size));
 }
 
