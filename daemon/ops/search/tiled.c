@@ -9,7 +9,7 @@
 static void tiled_prepare(struct run *run, struct searcher *s)
 {
     struct screener *c = s->state;
-    const bool has_few = s->search.queries.rows.count <= GROUP / LANES * FEWEST_EACH;
+    const bool has_few = s->search.queries.rows.count <= (uint64_t)GROUP / LANES * FEWEST_EACH;
     const uint64_t each = has_few || run->device->has_few_registers ? FEWEST_EACH : 2 * FEWEST_EACH;
     c->kernel = &kernel_screen_tiled;
     c->loop = (struct main_loop){round_up(s->search.queries.columns, SLICE), GROUP / LANES * each,

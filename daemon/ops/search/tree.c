@@ -10,6 +10,8 @@
 #define USUAL_VISITS 24     /* in three columns */
 #define FEWEST_ORDERED 4096 /* queries that it pays to put in order */
 #define MOST_CHUNK_QUERIES (1 << 20)
+#define MOST_HELD 32 /* neighbours, by one walk in float64 */
+#define MOST_SCREENED_K 64
 #define MOST_PACKET_COLUMNS 4
 #define MOST_PACKET_K 128
 #define CORE_PAIRS (1 << 16) /* that are listed before they are collected */
@@ -55,7 +57,9 @@ static void tree_prepare(struct run *run, struct searcher *s)
     const uint64_t queries = search->queries.rows.count;
     w->tree = tree_take(run, s, s->knobs[KNOB_WIDTH]);
     w->budget = BUDGET / (run->device->has_fp64 ? 1 : SOFT_FLOAT64_COST / 4);
-    w->held = search->k <= 8 ? 8 : search->k <= 16 ? 16 : 32;
+    w->screens = !collector && search->k <= MOST_SCREENED_K && w->tree.dtype == GC_FLOAT32 &&
+                 s->measure.real == GC_FLOAT32 && s->knobs[KNOB_SCREEN_BITS] == 32;
+    w->held = min_u64(ceil_pow2(max_u64(search->k, 8)), w->screens ? MOST_SCREENED_K : MOST_HELD);
     w->each = s->knobs[KNOB_GROUP] == 1 ? 32 : 1;
     if (search->is_in_itself) {
         w->order = w->tree.lowest;
@@ -72,8 +76,6 @@ static void tree_prepare(struct run *run, struct searcher *s)
     w->tally = run_scratch(run, sizeof(struct walk_tally));
     if (search->visible || (collector && collector->members))
         w->shown = run_scratch(run, tree_lanes(&w->tree) * sizeof(uint32_t));
-    w->screens = !collector && search->k <= w->held && w->tree.dtype == GC_FLOAT32 &&
-                 s->measure.real == GC_FLOAT32 && s->knobs[KNOB_SCREEN_BITS] == 32;
     w->has_packets = !collector && search->is_in_itself && s->knobs[KNOB_PACKET] > 1 &&
                      search->k <= MOST_PACKET_K && search->base.columns <= MOST_PACKET_COLUMNS;
     if (w->screens || w->has_packets)
@@ -115,7 +117,8 @@ static struct walk walk_new(const struct searcher *s, const struct kernel_source
     program_define(&walk.program, OPTION_EACH, w->each);
     program_define(&walk.program, OPTION_GROUP, s->knobs[in_packets ? KNOB_PACKET : KNOB_GROUP]);
     program_define(&walk.program, OPTION_IN_PACKETS, in_packets);
-    program_define(&walk.program, OPTION_HELD, w->held);
+    program_define(&walk.program, OPTION_HELD,
+                   source == &source_search_tree_screen ? w->held : min_u64(w->held, MOST_HELD));
     define_dtype(&walk.program, OPTION_OUT, search->distance_dtype);
     if (c) {
         program_define(&walk.program, OPTION_FINDS, finds);
