@@ -9,7 +9,8 @@
 struct worker {
     struct device_scheduler *ds;
     struct queue *queue, *stream_queue;
-    struct job *job;                 /* NULL unless it is running one */
+    struct job *job;      /* NULL unless it is running one */
+    const void *searched; /* that job's second input, which it lets go of without the lock */
     uint64_t started_ns, checked_ns; /* the first leaves out the time that the job has given way */
     pthread_t thread;
     pthread_cond_t called;

@@ -46,7 +46,7 @@ static bool has_joinable_place(const struct device_scheduler *ds, const struct j
     const struct worker *worker;
     LIST_FOREACH (worker, &ds->workers, link)
         if (worker->job && worker->job->weight == JOINABLE &&
-            worker->job->inputs[1].array == job->inputs[1].array &&
+            worker->searched == job->inputs[1].array &&
             worker->job->options.priority == job->options.priority)
             return false;
     return sharing_running(ds, JOINABLE, GC_LOW) < JOINABLE_PLACES;

@@ -78,6 +78,7 @@ static void attempt(struct worker *worker, struct job *job, struct account *acco
     if (ds->load > ds->running && !ds->has_watcher)
         device_scheduler_call(ds); /* this worker may have been the watcher */
     worker->job = job;
+    worker->searched = job->inputs[1].array;
     ds->starts++;
     const uint64_t started_ns = now_ns();
     if (job->weight == TINY)

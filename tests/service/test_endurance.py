@@ -213,6 +213,9 @@ def test_the_threads_do_not_race():
                 client.submit("reduce", input=f"x{i}", ops=["sum"], progress=True) for i in range(6)
             ]
             assert [job.result().get("sum") for job in jobs[6:]] == [99_999] * 6
+            corpus = client.put("corpus", np.arange(9000, dtype="f4")[:, None])
+            jobs = [client.submit("knn", queries=[[i]], points=corpus, k=1) for i in range(200)]
+            assert [job.result().index[0, 0] for job in jobs] == list(range(200))
         assert "ThreadSanitizer" not in daemon.log, daemon.log
 
 
