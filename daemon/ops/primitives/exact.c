@@ -3,8 +3,8 @@
 uint64_t exact_vector(const struct device *device, const struct row_set *a, const struct row_set *b)
 {
     return !device->has_fp64 || a->layout->column_major || b->layout->column_major ? 1
-           : device->is_gpu ? pow2_dividing(a->columns, 4)
-                            : 8;
+           : device->is_gpu                                                        ? rows_vector(a)
+                                                                                   : 8;
 }
 
 uint64_t exact_program(const struct device *device, const struct kernel_source *source,
