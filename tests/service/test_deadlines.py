@@ -49,8 +49,9 @@ def test_a_long_search_ends_on_time_and_lets_a_small_job_by(daemon, client, rng,
             time.sleep(0.4)
             waited_s = other.reduce([1], ["sum"]).timing["total_us"] / 1e6
         with contextlib.suppress(gcompute.TimedOutError):
-            took_us = job.result().timing["total_us"]
-            assert name == "k = n" and took_us < 700_000  # which a large GPU can finish in time
+            result = job.result()  # only a large GPU can finish that sort in time
+            assert name == "k = n" and result.device.startswith("gpu")
+            assert result.timing["total_us"] < 700_000
         return waited_s, time.monotonic() - started - 0.7
 
     assert any(max(delays()) < 1 for _ in range(8))  # the first few may wait for the compiler

@@ -114,8 +114,12 @@ def check_the_client_alone(wheel, daemon, folder):
     assert output(python, "-c", laptop + code, env=env, cwd=folder).splitlines() == lines
 
 
-@pytest.mark.parametrize(("extra", "module"), [("sklearn", "sklearn"), ("dask", "dask")])
+@pytest.mark.parametrize(
+    ("extra", "module"), [("sklearn", "sklearn"), ("dask", "dask"), ("dask", "distributed")]
+)
 def test_a_missing_extra_is_named(extra, module):
+    if module == "distributed":
+        pytest.importorskip("dask")  # which would be named first
     code = f"import sys; sys.modules['{module}'] = None; import gcompute.{extra}"
     env = {"PYTHONPATH": os.pathsep.join(sys.path)}
     done = subprocess.run([sys.executable, "-c", code], env=env, text=True, capture_output=True)
