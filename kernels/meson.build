@@ -126,6 +126,7 @@ kernel_files = files(
   'search/tree_lone.h',
   'search/tree_native.h',
   'search/tree_packet.h',
+  'search/tree_rough.h',
   'search/tree_screen.cl',
   'search/tree_soft.h',
   'search/tree_walk.h',

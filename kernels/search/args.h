@@ -65,8 +65,10 @@ struct tree {
 #define FINDS_COUNTS 2
 #define FINDS_SETS 3
 
+#define EXTRA_SLOTS 8 /* that the tree's screen holds beyond the neighbours */
+
 /* The most that a query's walk takes to put aside, if it holds that many neighbours. */
-#define WALK_BOOKMARK_BYTES(held) (128 + 12 * (held))
+#define WALK_BOOKMARK_BYTES(held) ((held) ? 128 + 12 * (held) : 48)
 
 struct walking {
     struct filter filter;

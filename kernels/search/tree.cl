@@ -2,6 +2,7 @@
  * takes more walks, each for the points that rank after those of the last. */
 #include "kernels/search/tree.h"
 
+#define SLOTS 0
 #define PARTS (HELD / 8)
 typedef WIDE(SIZE, 8) sizes;
 
@@ -34,17 +35,13 @@ INLINE void end_work(const struct scene *s, struct finder *f)
 {
 }
 
-INLINE uint spare_places(const struct scene *s, const struct found *found)
-{
-    return HELD - min(s->w.k - found->written, (ulong)HELD);
-}
-
 INLINE void empty_list(const struct scene *s, struct found *found)
 {
     UNROLLED (part, PARTS) {
-        found->distances[part] = convert_long8(NUMBERS_TO_8 + 8 * part < spare_places(s, found))
-                                     ? (sizes)-ENDLESS
-                                     : (sizes)ENDLESS;
+        found->distances[part] =
+            convert_long8(NUMBERS_TO_8 + 8 * part < spare_places(s, found->written))
+                ? (sizes)-ENDLESS
+                : (sizes)ENDLESS;
         found->rows[part] = NO_ROW;
     }
 }
@@ -132,7 +129,7 @@ INLINE void insert(struct found *found, SIZE distance, uint row)
 
 INLINE bool visit_leaf(const struct scene *s, struct finder *f, struct found *found, uint leaf)
 {
-    global const STORED(B) *points = LEAF_AT(s -> points, leaf);
+    global const STORED(B) *points = LEAF_AT(s->points, leaf);
     const lanes totals = leaf_totals(points, s->period, s->q);
     const words rows = load_lowest(s->lowest, leaf);
     const WIDE(int, WIDTH) may_find = (rows != NO_ROW) & (rows != s->self);
@@ -158,7 +155,7 @@ INLINE bool visit_leaf(const struct scene *s, struct finder *f, struct found *fo
 
 INLINE bool end_walk(const struct scene *s, struct finder *f, struct found *found)
 {
-    const uint spare = spare_places(s, found);
+    const uint spare = spare_places(s, found->written);
     const ulong start = s->query * s->w.k + found->written - spare;
     UNROLLED (place, HELD) {
         if (place < spare)

@@ -1,7 +1,7 @@
 /* The arithmetic of tree.h, on a device that has float64. */
 
 DEFINE_LOAD(load_lanes, B, double, WIDTH, FETCH_ALIGNED)
-#define LOWS(boxes, c) load_lanes((boxes) + (c) * WIDTH)
+#define LOWS(boxes, c) load_lanes((boxes) + (c)*WIDTH)
 #define HIGHS(boxes, c) load_lanes((boxes) + (COLUMNS + (c)) * WIDTH)
 
 /* The total of TAKE, from how far apart two places are in each column. It is 0 only if they are
@@ -28,6 +28,17 @@ INLINE lanes leaf_totals(global const STORED(B) * leaf, struct period period, st
         apart[c] = SHORTER_WAY(across, across, c);
     }
     return total_of(apart);
+}
+
+/* The same for one point of a leaf. */
+INLINE double point_total(global const STORED(B) * lane, struct period period, struct point q)
+{
+    lanes apart[COLUMNS];
+    UNROLLED (c, COLUMNS) {
+        const double across = fabs(load_b(lane + c * WIDTH) - q.at[c]);
+        apart[c] = SHORTER_WAY(across, across, c);
+    }
+    return total_of(apart).x;
 }
 
 /* The least total that a point in each box can have, or the greatest. */

@@ -5,7 +5,7 @@
 struct packet {
     local uint *votes; /* three words, which take turns */
     uint round;
-    bool asks; /* this work-item has a query */
+    bool asks; /* this work-item has a query that is not yet answered */
 };
 
 /* The bits that any of the group has. */
@@ -85,8 +85,7 @@ INLINE bool packet_answer(struct packet *p, const struct scene *s, const struct 
     struct found found;
     int budget = s->w.budget;
     begin_query(s, &found);
-    for (bool goes_on = p->asks; packet_vote(p, goes_on);
-         goes_on = p->asks && !end_walk(s, f, &found)) {
+    for (; packet_vote(p, p->asks); p->asks = p->asks && !end_walk(s, f, &found)) {
         take_up(s, f, &found);
         if (!packet_walk(p, s, tree, f, &found, first_place, &budget, leaves))
             return false;

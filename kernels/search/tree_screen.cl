@@ -1,45 +1,35 @@
-/* The k nearest points in a tree, by a screen in float32. Points and queries are floats, and k is
- * at most HELD. A query's neighbours are then measured in float64, and it is marked as `ambiguous`,
- * for tree.cl to answer, if rounding could have changed which they are or their order. */
-#include "kernels/search/tree.h"
+/* The k nearest points in a tree, by a screen in float32. A walk finds HELD of them, and holds a
+ * few more, in case of ties. Those that rounding could have misplaced are put in order in float64.
+ * If even the last that is held may belong among them, the query is marked as `ambiguous`, for
+ * tree.cl to answer.
+ *
+ * A key is a total whose low bits give way to the number of a slot, which has the point's place in
+ * the tree. So only keys move as the list is kept in order. */
+#include "kernels/search/tree_rough.h"
 
-#define PARTS (HELD / 8)
+#define SLOTS (HELD + EXTRA_SLOTS)
+#define SLOT_BITS (2U * HELD - 1)
+#define PARTS (SLOTS / 8)
 
 struct found {
-    /* In order of total. Where fewer are wanted, the first are minus infinity. */
-    float8 totals[PARTS];
-    uint8 places[PARTS];
-    float runner_up; /* the least total that has been pushed out, or kept out */
+    uint8 keys[PARTS]; /* in order. Where fewer are wanted, the first are 0 */
+    float floor;       /* lower totals are of points that have been written */
+    uint written;
 };
 
 struct finder {
     words turns[TREE_LEVELS]; /* a bound's high bits, and its lane */
-    float at[COLUMNS];
+    struct rough_point q;
     float edge; /* only lower totals matter */
 };
 
 #include "kernels/search/tree_walk.h"
 
-typedef WIDE(float, WIDTH) floats;
-
-/* Each of these is one instruction on its kind of device. No total is NaN. */
-#define LEAST(x, y) (GPU ? fmin(x, y) : LESSER(x, y))
-#define MOST(x, y) (GPU ? fmax(x, y) : GREATER(x, y))
-#define WORST(found) ((found)->totals[PARTS - 1].s7)
-
-/* A point with this total or more is further in float64 too than all that are held. */
-INLINE float limit_of(const struct found *found)
-{
-    return WORST(found) * (1 + (2 * COLUMNS + 8) * 0x1p-23f) + 0x1p-120f;
-}
-
-/* As with total_of, a box and a point take the same monotonic steps. */
-INLINE floats add_column(floats total, floats apart)
-{
-    return METRIC == CHEBYSHEV   ? MOST(total, fabs(apart))
-           : METRIC == MANHATTAN ? total + fabs(apart)
-                                 : fma(apart, apart, total);
-}
+#define KEY(n) LANE(uint, found->keys[(n) / 8], (n) % 8)
+#define LEAST_TOTAL(key) as_float((key) & ~SLOT_BITS)
+/* A point with this total or more is further than the key's. */
+#define LIMIT(key) clear_of(as_float((key) | SLOT_BITS))
+#define EDGE LEAST(LIMIT(KEY(HELD - 1)), LEAST_TOTAL(KEY(SLOTS - 1)))
 
 INLINE void begin_work(const struct scene *s, struct finder *f)
 {
@@ -48,35 +38,33 @@ INLINE void end_work(const struct scene *s, struct finder *f)
 {
 }
 
+INLINE void empty_list(const struct scene *s, struct found *found)
+{
+    UNROLLED (part, PARTS) {
+        const uint8 slots = NUMBERS_TO_8 + 8 * part;
+        found->keys[part] =
+            slots < spare_places(s, found->written) ? 0 : (as_uint(FLT_MAX) & ~SLOT_BITS) | slots;
+    }
+}
+
 INLINE void begin_query(const struct scene *s, struct found *found)
 {
     prefetch_answers(s);
-    UNROLLED (part, PARTS) {
-        found->totals[part] =
-            NUMBERS_TO_8 + 8 * part < HELD - (uint)s->w.k ? (float8)-INFINITY : (float8)INFINITY;
-        found->places[part] = 0;
-    }
-    found->runner_up = INFINITY;
+    found->floor = 0, found->written = 0;
+    empty_list(s, found);
 }
 
 INLINE void take_up(const struct scene *s, struct finder *f, const struct found *found)
 {
-    UNROLLED (c, COLUMNS)
-        f->at[c] = f64_to_float(s->q.at[c]);
-    f->edge = LEAST(limit_of(found), found->runner_up);
+    f->q = rough_point_of(s->q);
+    f->edge = EDGE;
 }
 
 INLINE uint open_node(const struct scene *s, struct finder *f, struct found *found,
                       struct node node, bool reopens)
 {
-    floats bounds = 0;
-    UNROLLED (c, COLUMNS) {
-        const floats below = FETCH_ALIGNED(float, WIDTH, node.boxes + c * WIDTH) - f->at[c];
-        const floats above =
-            f->at[c] - FETCH_ALIGNED(float, WIDTH, node.boxes + (COLUMNS + c) * WIDTH);
-        const floats outside = MOST(below, above);
-        bounds = add_column(bounds, MOST((floats)0, outside));
-    }
+    const floats bounds =
+        CONVERT(float, WIDTH)(rough_box_totals(node.boxes, s->period, f->q, false));
     f->turns[node.level] = (WIDE(as_uint, WIDTH)(bounds) & ~(WIDTH - 1)) | LANE_NUMBERS;
     return WORD_BITS((bounds < f->edge) & (load_lowest(s->lowest, node.number) != NO_ROW));
 }
@@ -90,38 +78,62 @@ INLINE uint choose_lane(const struct scene *s, struct finder *f, const struct fo
     return is_near ? lane : WIDTH;
 }
 
-/* Each place keeps what it has, or takes the newcomer, or takes what the place before it had. */
-INLINE void insert(struct found *found, float total, uint place)
+/* The newcomer takes the last one's slot. Each place in the list keeps its key, or takes the
+ * newcomer's, or takes that of the place before it. */
+INLINE void insert(const struct scene *s, struct found *found, float total, uint place)
 {
-    found->runner_up = LEAST(found->runner_up, MOST(WORST(found), total));
-    float total_before = -INFINITY;
-    uint place_before = place;
+    const uint last = KEY(SLOTS - 1), key = (as_uint(total) & ~SLOT_BITS) | (last & SLOT_BITS);
+    if (!GPU || key < last)
+        SLOT(s, last & SLOT_BITS) = key < last ? place : SLOT(s, last & SLOT_BITS);
+    uint key_before = 0;
     UNROLLED (part, PARTS) {
-        const float8 totals = found->totals[part];
-        const uint8 places = found->places[part], pushed = totals <= total ? (uint8)place : places;
-        const float8 before = (float8)(total_before, totals.s0123, totals.s456);
-        const float8 taken = MOST(before, (float8)total);
-        found->totals[part] = LEAST(totals, taken);
-        found->places[part] =
-            totals <= total ? places : (uint8)(place_before, pushed.s0123, pushed.s456);
-        total_before = totals.s7, place_before = pushed.s7;
+        const uint8 keys = found->keys[part];
+        found->keys[part] = min(keys, max((uint8)(key_before, keys.s0123, keys.s456), key));
+        key_before = keys.s7;
     }
 }
 
 INLINE bool visit_leaf(const struct scene *s, struct finder *f, struct found *found, uint leaf)
 {
-    floats totals = 0;
-    UNROLLED (c, COLUMNS)
-        totals = add_column(
-            totals, FETCH_ALIGNED(float, WIDTH, LEAF_AT(s->points, leaf) + c * WIDTH) - f->at[c]);
+    const floats totals =
+        CONVERT(float, WIDTH)(rough_leaf_totals(LEAF_AT(s->points, leaf), s->period, f->q));
     const words rows = load_lowest(s->lowest, leaf);
-    for (uint near = WORD_BITS((totals < f->edge) & (rows != NO_ROW) & (rows != s->self)); near;
-         near &= near - 1) {
+    for (uint near = WORD_BITS((totals < f->edge) & (totals >= found->floor) & (rows != NO_ROW) &
+                               (rows != s->self));
+         near; near &= near - 1) {
         const uint lane = first_bit(near);
-        insert(found, PICK_LANE(float, totals, lane), leaf * WIDTH + lane);
+        insert(s, found, PICK_LANE(float, totals, lane), leaf * WIDTH + lane);
     }
-    f->edge = LEAST(limit_of(found), found->runner_up);
+    f->edge = EDGE;
     return true;
+}
+
+INLINE struct pair measure_slot(const struct scene *s, uint slot)
+{
+    const uint place = SLOT(s, slot);
+    global const STORED(B) *point = LEAF_AT(s->points, place / WIDTH) + place % WIDTH;
+    return (struct pair){FROM_SIZE(distance_to(s, point)), 0, s->lowest[place]};
+}
+
+/* Leaves the slots from `spare` up to HELD with the neighbours, in order of rank. */
+INLINE void rank_slots(const struct scene *s, const struct found *found, uint spare)
+{
+    uint places[SLOTS], first_doubt = SLOTS, past_doubt = 0;
+    UNROLLED (n, SLOTS) {
+        places[n] = SLOT(s, KEY(n) & SLOT_BITS);
+        if (n > spare && LEAST_TOTAL(KEY(n)) < LIMIT(KEY(n < 1 ? 0 : n < HELD ? n - 1 : HELD - 1)))
+            first_doubt = min(first_doubt, (uint)n), past_doubt = n + 1;
+    }
+    UNROLLED (n, SLOTS)
+        SLOT(s, n) = places[n];
+    for (uint n = first_doubt; n < past_doubt; n++) {
+        const uint place = SLOT(s, n);
+        const struct pair own = measure_slot(s, n);
+        uint to = n;
+        for (; to > spare && pair_is_before(own, measure_slot(s, to - 1)); to--)
+            SLOT(s, to) = SLOT(s, to - 1);
+        SLOT(s, to) = place;
+    }
 }
 
 /* Each of a GPU's work-items writes to a place of its own, so wide stores make fewer requests. */
@@ -132,39 +144,42 @@ struct four_distances {
     STORED(OUT) of[4];
 } __attribute__((aligned(16)));
 
+INLINE void write_slots(const struct scene *s, uint slot, ulong at)
+{
+    for (; GPU && s->w.k % 4 == 0 && slot < HELD; slot += 4, at += 4) {
+        struct four_rows rows;
+        struct four_distances distances;
+        UNROLLED (n, 4) {
+            const struct pair next = measure_slot(s, slot + n);
+            rows.of[n] = next.row, distances.of[n] = F64_AS(OUT, next.key);
+        }
+        *(global struct four_rows *)(s->index + at) = rows;
+        if (s->distance)
+            *(global struct four_distances *)(s->distance + at) = distances;
+    }
+    for (; slot < HELD; slot++, at++) {
+        const struct pair next = measure_slot(s, slot);
+        s->index[at] = next.row;
+        if (s->distance)
+            s->distance[at] = F64_AS(OUT, next.key);
+    }
+}
+
+/* The next walk goes by totals alone, so there must be a clear gap before it. */
 INLINE bool end_walk(const struct scene *s, struct finder *f, struct found *found)
 {
-    const uint spare = HELD - s->w.k;
-    bool is_sure = limit_of(found) <= found->runner_up && limit_of(found) < INFINITY;
-    struct pair last = {F64(-1)};
-    struct four_rows rows;
-    struct four_distances distances;
-    UNROLLED (n, HELD) {
-        if (n < spare)
-            continue;
-        const uint place = LANE(uint, found->places[n / 8], n % 8);
-        global const float *point = LEAF_AT(s->points, place / WIDTH) + place % WIDTH;
-        float64 total = F64(0);
-        UNROLLED (c, COLUMNS)
-            total = take_64(total, F64(point[c * WIDTH]), s->q.at[c]);
-        const struct pair next = {finish(total), 0, s->lowest[place]};
-        is_sure &= pair_is_before(last, next);
-        last = next;
-        const ulong at = s->query * s->w.k + n - spare;
-        rows.of[n % 4] = next.row;
-        distances.of[n % 4] = F64_AS(OUT, next.key);
-        if (!GPU || spare % 4) {
-            s->index[at] = rows.of[n % 4];
-            if (s->distance)
-                s->distance[at] = distances.of[n % 4];
-        } else if (n % 4 == 3) {
-            *(global struct four_rows *)(s->index + at - 3) = rows;
-            if (s->distance)
-                *(global struct four_distances *)(s->distance + at - 3) = distances;
-        }
-    }
-    s->ambiguous[s->query] = !is_sure;
-    if (!is_sure)
+    const uint spare = spare_places(s, found->written);
+    const bool is_last = found->written + HELD - spare == s->w.k;
+    found->floor = LIMIT(KEY(HELD - 1));
+    const bool is_ambiguous = LEAST_TOTAL(is_last ? KEY(SLOTS - 1) : KEY(HELD)) < found->floor;
+    s->ambiguous[s->query] = is_ambiguous;
+    if (is_ambiguous) {
         atomic_inc(&s->tally->ambiguous);
-    return true;
+        return true;
+    }
+    rank_slots(s, found, spare);
+    write_slots(s, spare, s->query * s->w.k + found->written);
+    found->written += HELD;
+    empty_list(s, found);
+    return is_last;
 }

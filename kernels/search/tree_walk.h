@@ -1,7 +1,7 @@
 /* Takes queries down a tree, depth first: IN_PACKETS, or else EACH to a work-item. The file that
  * includes this says what is done on the way, by defining the functions that are declared below;
  * and before that `struct found`, which a bookmark keeps, and `struct finder`, which it does not.
- */
+ * It also defines SLOTS: the words of local memory that a query has, which a bookmark keeps too. */
 #include "kernels/primitives/elementwise.h"
 #include "kernels/primitives/pair.h"
 #include "kernels/search/tree.h"
@@ -28,7 +28,9 @@ struct scene {
     struct point q;
     ulong place, query;
     uint self; /* the row that it may not find, or NO_ROW */
+    local uint *slots;
 };
+#define SLOT(s, n) ((s)->slots[(n)*GROUP])
 
 /* A block of boxes. */
 struct node {
@@ -59,6 +61,17 @@ INLINE void prefetch_answers(const struct scene *s)
         PREFETCH(s->index + s->query * s->w.k + 8 * line);
         PREFETCH(s->distance + s->query * s->w.k + 8 * line);
     }
+}
+
+INLINE SIZE distance_to(const struct scene *s, global const STORED(B) * lane)
+{
+    return lane_distance(point_total(lane, s->period, s->q), lane, s->period, s->q);
+}
+
+/* Of the HELD in a list, how many the next walk does not need. */
+INLINE uint spare_places(const struct scene *s, ulong written)
+{
+    return HELD - min(s->w.k - written, (ulong)HELD);
 }
 
 /* The least of those whose lanes are pending. */
@@ -102,6 +115,10 @@ kernel GROUP_OF(GROUP) void walk_tree(
     struct scene s = {points, boxes, lowest,          tree.rows,         period,
                       w,      tally, TO_SIZE(radius), counts_or_parents, compact,
                       pairs,  index, distance,        ambiguous};
+#if SLOTS
+    local uint slots[SLOTS * GROUP];
+    s.slots = slots + get_local_id(0);
+#endif
     struct finder f;
     begin_work(&s, &f);
     uint leaves = 0;

@@ -2,16 +2,19 @@
  * counted, or united with the query's set. A work-item takes room in the list GRAB places at a
  * time, and leaves those that it does not use infinitely far. */
 #include "kernels/primitives/sets.h"
-#include "kernels/search/tree.h"
+#include "kernels/search/tree_rough.h"
 
 #pragma options FINDS GRAB
+
+#define SLOTS 0
 
 struct found {
     uint count;
 };
 
 struct finder {
-    struct edge edge;
+    struct rough_point q;
+    ROUGH within, beyond;  /* as in an edge, but for rough totals */
     uint root;             /* of the query's set, when it last looked */
     uint listed, room_end; /* its room in the list */
 };
@@ -22,7 +25,13 @@ struct finder {
 
 INLINE void begin_work(const struct scene *s, struct finder *f)
 {
-    *f = (struct finder){edge_at(s->radius)};
+    const struct edge edge = edge_at(s->radius);
+#if IN_FLOAT32
+    const float total = f64_to_float(FROM_SIZE(edge.beyond)), beyond = clear_of(total);
+    *f = (struct finder){.within = total - (beyond - total), .beyond = beyond};
+#else
+    *f = (struct finder){.within = edge.within, .beyond = edge.beyond};
+#endif
 }
 
 INLINE void end_work(const struct scene *s, struct finder *f)
@@ -38,6 +47,7 @@ INLINE void begin_query(const struct scene *s, struct found *found)
 
 INLINE void take_up(const struct scene *s, struct finder *f, const struct found *found)
 {
+    f->q = rough_point_of(s->q);
     if (FINDS == FINDS_SETS)
         f->root = root_of(s->counts_or_parents, s->query);
 }
@@ -54,16 +64,16 @@ INLINE uint open_node(const struct scene *s, struct finder *f, struct found *fou
 {
     if (reopens)
         return 0;
-    const lanes bounds = box_totals(node.boxes, s->period, s->q, false);
-    const uint near = WORD_BITS(NARROWED(bounds <= f->edge.beyond) &
-                                (load_lowest(s->lowest, node.number) != NO_ROW));
+    const rough_lanes bounds = rough_box_totals(node.boxes, s->period, f->q, false);
+    const uint near =
+        WORD_BITS(NARROWED(bounds <= f->beyond) & (load_lowest(s->lowest, node.number) != NO_ROW));
     if (FINDS != FINDS_COUNTS || !s->w.sees_all)
         return near & lanes_in_view(s, node.level, node.block);
 
     /* A box that is all inside is counted whole, unless it is the last, which may not be full. */
     const words ends = node.block * WIDTH + LANE_NUMBERS + 1;
     const uint inside =
-        WORD_BITS(NARROWED(box_totals(node.boxes, s->period, s->q, true) <= f->edge.within) &
+        WORD_BITS(NARROWED(rough_box_totals(node.boxes, s->period, f->q, true) <= f->within) &
                   (ends <= s->rows >> (WIDTH_BITS * node.level)));
     found->count += popcount(inside) << (WIDTH_BITS * node.level);
     return near & ~inside;
@@ -99,16 +109,15 @@ INLINE bool take_room(const struct scene *s, struct finder *f, uint count)
 
 INLINE bool visit_leaf(const struct scene *s, struct finder *f, struct found *found, uint leaf)
 {
-    global const STORED(B) *points = LEAF_AT(s -> points, leaf);
-    const lanes totals = leaf_totals(points, s->period, s->q);
+    global const STORED(B) *points = LEAF_AT(s->points, leaf);
+    const rough_lanes totals = rough_leaf_totals(points, s->period, f->q);
     const words rows = load_lowest(s->lowest, leaf);
-    uint near = lanes_in_view(s, 0, leaf) & WORD_BITS(NARROWED(totals <= f->edge.beyond) &
-                                                      (rows != NO_ROW) & (rows != s->self));
-    for (uint doubtful = near & WORD_BITS(NARROWED(totals > f->edge.within)); doubtful;
+    uint near = lanes_in_view(s, 0, leaf) &
+                WORD_BITS(NARROWED(totals <= f->beyond) & (rows != NO_ROW) & (rows != s->self));
+    for (uint doubtful = near & WORD_BITS(NARROWED(totals > f->within)); doubtful;
          doubtful &= doubtful - 1) {
         const uint lane = first_bit(doubtful);
-        if (lane_distance(PICK_LANE(SIZE, totals, lane), points + lane, s->period, s->q) >
-            s->radius)
+        if (distance_to(s, points + lane) > s->radius)
             near &= ~(1U << lane);
     }
     if (FINDS == FINDS_COUNTS) {
@@ -123,9 +132,7 @@ INLINE bool visit_leaf(const struct scene *s, struct finder *f, struct found *fo
             f->root = unite(s->counts_or_parents, f->root, row);
         else
             s->pairs[f->listed++] =
-                (struct pair){FROM_SIZE(lane_distance(PICK_LANE(SIZE, totals, lane), points + lane,
-                                                      s->period, s->q)),
-                              s->query, row};
+                (struct pair){FROM_SIZE(distance_to(s, points + lane)), s->query, row};
     }
     return true;
 }
@@ -139,22 +146,26 @@ INLINE bool end_walk(const struct scene *s, struct finder *f, struct found *foun
 
 /* A box is compact if all its points are within the radius of each other. Those become one set, so
  * that a walk can pass over the box once the query is in it too. A work-item takes EACH lanes of
- * the level, and the box's lanes below are united by way of their lowest rows. */
+ * the levels above the leaves, and the box's lanes below are united by way of their lowest rows. */
 kernel void unite_compact(global const STORED(B) *restrict boxes,
-                          global const uint *restrict lowest, struct tree tree, uint level,
-                          float64 radius, ulong first, ulong end, global uint *parents,
+                          global const uint *restrict lowest, struct tree tree, float64 radius,
+                          ulong first, ulong end, global uint *parents,
                           global uchar *restrict compact)
 {
     FOR_MINE (at) {
-        global const STORED(B) *block = BOXES_AT(boxes, tree, tree.starts[level] + at / WIDTH);
-        const ulong lane = (ulong)tree.starts[level] * WIDTH + at;
+        const ulong lane = (ulong)tree.starts[1] * WIDTH + at;
+        global const STORED(B) *block = BOXES_AT(boxes, tree, lane / WIDTH);
         const bool is_compact = lowest[lane] != NO_ROW && diagonal_total(block + at % WIDTH) <=
                                                               edge_at(TO_SIZE(radius)).within;
         compact[lane] = is_compact;
-        for (uint below = 0; is_compact && below < WIDTH; below++) {
-            const uint row = lowest[(tree.starts[level - 1] + at) * WIDTH + below];
-            if (row != NO_ROW)
-                unite(parents, lowest[lane], row);
-        }
+        if (!is_compact)
+            continue;
+        uint level = 1;
+        while (lane / WIDTH >= tree.starts[level + 1])
+            level++;
+        const ulong child = tree.starts[level - 1] + lane - (ulong)tree.starts[level] * WIDTH;
+        for (uint below = 0; below < WIDTH; below++)
+            if (lowest[child * WIDTH + below] != NO_ROW)
+                unite(parents, lowest[lane], lowest[child * WIDTH + below]);
     }
 }

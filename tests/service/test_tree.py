@@ -59,6 +59,38 @@ def test_a_cloud_in_itself_goes_in_packets(client, rng, cloud):
         check_neighbours(found | {"variant": "tree"}, points[some], points, **options)
 
 
+@pytest.mark.parametrize("knobs", [None, GPU_KNOBS], ids=["usual", "for_gpus"])
+@pytest.mark.parametrize(
+    ("cloud", "k", "options"),
+    [("lattice", 16, {}), ("map_coordinates", 16, {}), ("uniform", 150, {"period": 1})],
+)
+def test_the_screen_answers_nearly_all_by_itself(client, rng, cloud, k, options, knobs):
+    points = CLOUDS[cloud](rng, 2744)
+    both = (client.put("points", points),) * 2
+    result = nearest_agree(client, points, points, k, both, knobs, **options)
+    assert result.counters["settled"] < len(points) / 20
+
+
+@pytest.mark.parametrize("k", [3, 64, 70])
+def test_distances_that_float32_cannot_tell_apart(client, rng, k):
+    """Each query has shells of three points, whose radii differ by about float32's rounding."""
+    queries = uniform(rng, 60) + np.float32(3) * np.arange(60, dtype="f4")[:, None]
+    radii = np.arange(1, 31).repeat(3)[:, None] / 40
+    for dtype in ("f4", "f8"):
+        around = CLOUDS["surface"](rng, 60 * 90).reshape(60, 90, 3) * radii
+        base = rng.permutation((queries[:, None] + around).reshape(-1, 3)).astype(dtype)
+        nearest_agree(client, queries, base, k)
+        for radius in distances(queries[:1], base, "euclidean")[0][np.argsort(base[:, 0])[:4]]:
+            within_agree(client, queries, base, radius * (1 + 1e-12))
+
+
+@pytest.mark.parametrize("power", [-100, -70, -45, 45, 70, 120])
+def test_distances_whose_squares_leave_float32(client, rng, power):
+    base = uniform(rng, 700) * np.float32(2.0**power)
+    nearest_agree(client, base[:99], base, 9, metric="euclidean")
+    within_agree(client, base[:99], base, 0.2 * 2.0**power)
+
+
 @pytest.mark.parametrize("metric", METRICS)
 def test_metrics_break_ties_by_row(client, rng, metric):
     base = rng.integers(0, 40, (5000, 2)).astype("f4")

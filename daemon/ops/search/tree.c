@@ -10,8 +10,10 @@
 #define USUAL_VISITS 24     /* in three columns */
 #define FEWEST_ORDERED 4096 /* queries that it pays to put in order */
 #define MOST_CHUNK_QUERIES (1 << 20)
-#define MOST_HELD 32 /* neighbours, by one walk in float64 */
-#define MOST_SCREENED_K 64
+#define MOST_HELD 32         /* neighbours, by one walk in float64 */
+#define MOST_SCREENED 64     /* and by one of the screen */
+#define MOST_SCREENED_K 512  /* past which too many queries are ambiguous */
+#define MOST_RADIUS_POWER 50 /* of two, either way, whose square float32 has room for */
 #define MOST_PACKET_COLUMNS 4
 #define MOST_PACKET_K 128
 #define CORE_PAIRS (1 << 16) /* that are listed before they are collected */
@@ -23,6 +25,7 @@ struct walker {
     uint64_t budget, held, each, chunk_queries;
     struct buffer *order, *bookmarks, *unfinished[2], *tally;
     struct buffer *shown, *compact, *pairs;
+    bool in_float32; /* as kernels/search/tree_rough.h has it */
     bool screens, has_packets;
     struct buffer *ambiguous; /* with either: a byte for each query */
     uint64_t capacity;        /* of `pairs` */
@@ -49,6 +52,16 @@ static const char *tree_unsupported(const struct plan *plan, const struct device
                : NULL;
 }
 
+/* By one walk. The screen's slots are in local memory. */
+static uint64_t held_neighbours(const struct run *run, const struct searcher *s, bool screens)
+{
+    const uint64_t slots = (run->device->local_bytes - KIB) / sizeof(uint32_t) /
+                           max_u64(s->knobs[KNOB_GROUP], s->knobs[KNOB_PACKET]);
+    const uint64_t most =
+        screens ? min_u64(floor_pow2(slots - EXTRA_SLOTS), MOST_SCREENED) : MOST_HELD;
+    return clamp_u64(ceil_pow2(s->search.k), 8, most);
+}
+
 static void tree_prepare(struct run *run, struct searcher *s)
 {
     struct walker *w = s->state;
@@ -57,9 +70,12 @@ static void tree_prepare(struct run *run, struct searcher *s)
     const uint64_t queries = search->queries.rows.count;
     w->tree = tree_take(run, s, s->knobs[KNOB_WIDTH]);
     w->budget = BUDGET / (run->device->has_fp64 ? 1 : SOFT_FLOAT64_COST / 4);
-    w->screens = !collector && search->k <= MOST_SCREENED_K && w->tree.dtype == GC_FLOAT32 &&
-                 s->measure.real == GC_FLOAT32 && s->knobs[KNOB_SCREEN_BITS] == 32;
-    w->held = min_u64(ceil_pow2(max_u64(search->k, 8)), w->screens ? MOST_SCREENED_K : MOST_HELD);
+    w->in_float32 = w->tree.dtype == GC_FLOAT32 && s->measure.real == GC_FLOAT32 &&
+                    s->knobs[KNOB_SCREEN_BITS] == 32 &&
+                    (!collector || fabs(log2(search->radius)) < MOST_RADIUS_POWER);
+    w->screens = !collector && search->k <= MOST_SCREENED_K && s->knobs[KNOB_SCREEN_BITS] == 32 &&
+                 (w->in_float32 || run->device->has_fp64);
+    w->held = collector ? 0 : held_neighbours(run, s, w->screens);
     w->each = s->knobs[KNOB_GROUP] == 1 ? 32 : 1;
     if (search->is_in_itself) {
         w->order = w->tree.lowest;
@@ -120,6 +136,8 @@ static struct walk walk_new(const struct searcher *s, const struct kernel_source
     program_define(&walk.program, OPTION_HELD,
                    source == &source_search_tree_screen ? w->held : min_u64(w->held, MOST_HELD));
     define_dtype(&walk.program, OPTION_OUT, search->distance_dtype);
+    if (source != &source_search_tree)
+        program_define(&walk.program, OPTION_IN_FLOAT32, w->in_float32);
     if (c) {
         program_define(&walk.program, OPTION_FINDS, finds);
         program_define(&walk.program, OPTION_GRAB, w->each > 1 ? 64 : 1);
@@ -131,14 +149,12 @@ static void unite_compact(struct run *run, const struct searcher *s, const struc
 {
     const struct walker *w = s->state;
     const uint64_t group_size = s->knobs[KNOB_GROUP], in_group = group_size * w->each;
-    for (uint32_t level = 1; level <= w->tree.shape.top; level++)
-        FOR_STEPS (step, run, .total = tree_level_lanes(&w->tree, level), .granule = in_group,
-                   .bytes = 1024)
-            RUN_LAUNCH(run, &walk->program, &kernel_unite_compact, ceil_div(step.count, in_group),
-                       group_size, .boxes = w->tree.boxes, .lowest = walk->lowest,
-                       .tree = w->tree.shape, .level = level, .radius = s->search.radius,
-                       STEP_ARGS(step), .parents = s->search.collector->words,
-                       .compact = w->compact);
+    FOR_STEPS (step, run, .total = tree_lanes(&w->tree) - tree_level_lanes(&w->tree, 0),
+               .granule = in_group, .bytes = 1024)
+        RUN_LAUNCH(run, &walk->program, &kernel_unite_compact, ceil_div(step.count, in_group),
+                   group_size, .boxes = w->tree.boxes, .lowest = walk->lowest,
+                   .tree = w->tree.shape, .radius = s->search.radius, STEP_ARGS(step),
+                   .parents = s->search.collector->words, .compact = w->compact);
 }
 
 static bool goes_on(const struct run *run, const struct search *search, const struct walk *walk)
@@ -293,6 +309,7 @@ const struct search_variant search_tree = {
                       {"group", {1, 32, 64, 128}},
                       {"bits", {32, 64}},
                       {"packet", {1, 32, 64}}},
+            .local_bytes = 16 * KIB,
             .unsupported = tree_unsupported,
         },
     .screen = SCREEN_NONE,
