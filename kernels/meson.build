@@ -24,6 +24,8 @@ kernel_files = files(
   'expression/temporal.cl',
   'kmeans/args.h',
   'kmeans/batch.cl',
+  'kmeans/batch.h',
+  'kmeans/batch_warps.cl',
   'kmeans/copy.cl',
   'kmeans/costs.cl',
   'kmeans/seed.cl',

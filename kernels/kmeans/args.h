@@ -32,4 +32,5 @@ struct standing {
 #define SHORTLIST_BYTES 64
 
 #define SHORT_ROWS_GROUP 256
-#define SCREENED_RUN 8 /* centroids, to a multiple of which a problem's are padded */
+#define SCREENED_RUN 8      /* centroids that a batch's screen takes at once */
+#define PADDED_CENTROIDS 32 /* to a multiple of which a problem's are padded */

@@ -2,6 +2,7 @@
  * SUBGROUP neighbouring work-items share the columns, VECTOR at a time, and all get the same bits.
  * A subgroup of more than one is part of an NVIDIA warp. REAL is float64. */
 #include "kernels/primitives/metric.h"
+#include "kernels/primitives/warp.h"
 
 #pragma options SUBGROUP VECTOR
 
@@ -23,11 +24,7 @@ INLINE uint subgroup_get(uint value, uint lane)
 /* A bit for each lane for which it is true. */
 INLINE uint subgroup_vote(bool truth)
 {
-    uint bits;
-    asm volatile("{ .reg .pred p; setp.ne.u32 p, %1, 0; vote.sync.ballot.b32 %0, p, %2; }"
-                 : "=r"(bits)
-                 : "r"((uint)truth), "r"(SUBGROUP_MASK));
-    return (bits & SUBGROUP_MASK) >> SUBGROUP_SHIFT;
+    return (warp_ballot(truth, SUBGROUP_MASK) & SUBGROUP_MASK) >> SUBGROUP_SHIFT;
 }
 #else
 #define subgroup_get(value, lane) (value)

@@ -24,6 +24,16 @@ INLINE uint warp_number(void)
     return warp_first(get_local_id(0) / WARP);
 }
 
+/* A bit for each of the `lanes` in which it is true. Only those need take part. */
+INLINE uint warp_ballot(bool truth, uint lanes)
+{
+    uint bits;
+    asm volatile("{ .reg .pred p; setp.ne.u32 p, %1, 0; vote.sync.ballot.b32 %0, p, %2; }"
+                 : "=r"(bits)
+                 : "r"((uint)truth), "r"(lanes));
+    return bits;
+}
+
 INLINE uint warp_xor_uint(uint value, uint lanes)
 {
     uint other;

@@ -77,10 +77,12 @@ def requests():
     yield "knn", {"queries": ones(9, 64), "points": ones(300, 64), "k": 40, "mask": ones(300)}
     yield "radius", {"queries": ones(9, 64), "points": ones(300, 64), "radius": 1}
     yield "knn", {"queries": ones(9, 3), "points": ones(300, 3), "k": 20, "period": 2}
-    yield "knn", {"queries": ones(9, 3), "points": ones(300, 3), "k": 8}
+    for k in (8, 600):
+        yield "knn", {"queries": ones(9, 3), "points": ones(600, 3), "k": k}
     yield "dbscan", {"points": ones(300, 3), "eps": 1}
     yield "cluster_sums", {"points": ones(300, 40), "centroids": ones(5, 40)}
-    yield "kmeans", {"points": ones(3, 300, 8), "init": ones(3, 50, 8), "max_iter": 2}
+    for d in (4, 8):
+        yield "kmeans", {"points": ones(3, 300, d), "init": ones(3, 50, d), "max_iter": 2}
     yield "kmeans", {"points": ones(300, 40), "k": 5, "n_init": 1, "max_iter": 2}
     for array, axis in [(ones(9000, 4), 0), (ones(9000, 3, dtype="i8"), 1)]:
         yield "reduce", {"input": array, "ops": ["sum", "argmin", "var", "rms"], "axis": axis}

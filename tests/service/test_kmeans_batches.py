@@ -71,9 +71,18 @@ def test_ties_and_equal_rows(client, rng):
     assert [warning[:27] for warning in result.warnings] == ["problem 1: only 1 of the 6 "]
 
 
-@pytest.mark.parametrize(("dtype", "variant"), [("f4", "auto"), ("f4", "band"), ("f8", "band")])
-def test_many_centroids_are_screened_exactly(client, rng, dtype, variant):
-    usual, limits = rng.standard_normal((4500, 8)), np.finfo(dtype)
+@pytest.mark.parametrize(
+    ("dtype", "variant", "columns"),
+    [
+        ("f4", "auto", 8),
+        ("f4", "auto", 13),
+        ("f4", "band", 5),
+        ("f4", "band", 6),
+        ("f8", "band", 8),
+    ],
+)
+def test_many_centroids_are_screened_exactly(client, rng, dtype, variant, columns):
+    usual, limits = rng.standard_normal((4500, columns)), np.finfo(dtype)
     clouds = usual[:9].repeat(500, 0)
     points = np.stack(
         [
@@ -83,7 +92,7 @@ def test_many_centroids_are_screened_exactly(client, rng, dtype, variant):
             usual * limits.max**0.3,
             usual * limits.tiny**0.3,
             *(clouds + usual * spread for spread in (1e-2, 1e-3, 1e-5)),
-            np.vstack([usual[:-1] * 1e9, np.full(8, 1e36)]),
+            np.vstack([usual[:-1] * 1e9, np.full(columns, 1e36)]),
         ]
     ).astype(dtype)
     init = points[:, ::-61].copy()
