@@ -58,6 +58,12 @@ def cases_for(kind: str) -> list[Case]:
         odd[f"{name}-grid"] = f"divergence, {sides}", divergence
         odd[f"{name}-bricks"] = f"divergence, {sides} in 8^3 bricks", partial(divergence, block=8)
         odd[f"{name}-bricks-sum"] = f"sum, 3x{sides} in 8^3 bricks", partial(sum_of_bricks, grid)
+    for name, n in {"odd": side - 5, "round": side}.items():
+        wide = partial(stencils.stencil, kind, "laplacian", (n, n, n), 8)
+        odd[f"{name}-periodic"] = (
+            f"laplacian, {n}^3, order 8, periodic",
+            partial(wide, boundary="periodic"),
+        )
     cases = [
         Case(name, kind, title, partial(recast, make), False) for name, (title, make) in odd.items()
     ]

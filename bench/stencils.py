@@ -32,7 +32,14 @@ def interior(stack: Callable[..., Any], f: Any, op: str, order: int) -> Any:
     return sum(SECOND[order][abs(k)] * shifted(f, a, k) for a in range(3) for k in range(-r, r + 1))
 
 
-def stencil(kind: str, op: str, grid: tuple[int, ...], order: int = 2, block: int = 0) -> Job:
+def stencil(
+    kind: str,
+    op: str,
+    grid: tuple[int, ...],
+    order: int = 2,
+    block: int = 0,
+    boundary: str = "one_sided",
+) -> Job:
     field = uniform(*grid) if op == "laplacian" else uniform(3, *grid)
 
     def check(output: Callable[[str], Any]) -> None:
@@ -42,9 +49,12 @@ def stencil(kind: str, op: str, grid: tuple[int, ...], order: int = 2, block: in
             got = got.data.transpose(*range(got.data.ndim - 6), -6, -3, -5, -2, -4, -1)
             got = got.reshape(*got.shape[:-6], *(-(-n // block) * block for n in grid))
             got = got[..., : grid[0], : grid[1], : grid[2]]
-        for part, kept in [(slice(24), slice(20)), (slice(-24, None), slice(-20, None))]:
-            want = oracle.stencil(field[..., part, :, :], op, order)[..., kept, :, :]
-            np.testing.assert_allclose(got[..., kept, :, :], want, 0, 2e-6 * 2**order)
+        ends = np.concatenate([field[..., :24, :, :], field[..., -24:, :, :]], -3)
+        want = oracle.stencil(ends, op, order, boundary=boundary)
+        for kept in (slice(20), slice(-20, None)):
+            np.testing.assert_allclose(
+                got[..., kept, :, :], want[..., kept, :, :], 0, 2e-6 * 2**order
+            )
 
     def in_torch(torch: Any, f: Any) -> Any:
         return interior(torch.stack, f, op, order)
@@ -55,9 +65,8 @@ def stencil(kind: str, op: str, grid: tuple[int, ...], order: int = 2, block: in
     if kind == "gpu":
         peers = {"torch.compile": partial(on_gpu, in_torch, field, compiled=True)}
     stored = gcompute.Bricks(oracle.to_bricks(field, (block,) * 3), grid) if block else field
-    return Job(
-        "stencil", {"input": stored, "op": op, "order": order}, check, peers, keep=("output",)
-    )
+    args = {"input": stored, "op": op, "order": order, "boundary": boundary}
+    return Job("stencil", args, check, peers, keep=("output",))
 
 
 def case(

@@ -1,10 +1,11 @@
 /* A group covers a patch of the y-z plane, ACROSS vectors wide, and marches along x. Each work-item
  * keeps the lines along x of ROWS vectors in registers; their neighbours in the plane come from the
  * cache. One-sided derivatives of high order would crowd those registers, so with LEAVES_EDGES a
- * second kernel adds them. */
+ * second kernel adds them. Where rows are read a cell at a time, the places past their ends would
+ * crowd them too, so with LEAVES_ROW_ENDS that kernel works out the cells near those ends again. */
 #include "kernels/stencil/stencil.h"
 
-#pragma options ACROSS GROUP LEAD LEAVES_EDGES ROWS UNROLL
+#pragma options ACROSS GROUP LEAD LEAVES_EDGES LEAVES_ROW_ENDS ROWS UNROLL
 
 /* Asks for a vector that is LEAD - 1 planes short of being loaded. It takes no register, and
  * nothing waits for it. */
@@ -24,14 +25,14 @@ INLINE void call_ahead(const struct stencil *s, struct fields f, int c, const pl
 INLINE void read_row(const struct stencil *s, struct fields f, int c, const place_t *at,
                      vector middle, vector *line)
 {
-    if (VECTOR > 1 || BRICKS || !LEAVES_EDGES || BOUNDARY(2) != ONE_SIDED || !USES(c, 2)) {
+    if (!LEAVES_ROW_ENDS || !USES(c, 2)) {
         read_line(s, f, c, at, 2, middle, line);
         return;
     }
     const place_t start[] = {at[0], at[1], clamp(at[2] - RADIUS, (place_t)0, SIZE(2) - LINE)};
     index_t offset;
     locate(s, f, start, 2, 0, &offset);
-    global const STORED(IN) *from = f.in + c * s -> in_step + offset;
+    global const STORED(IN) *from = f.in + c * s->in_step + offset;
     UNROLLED (k, LINE)
         line[k] = k == RADIUS ? middle : load_one(from + k);
 }
@@ -172,6 +173,21 @@ INLINE void add_edge_along(const struct stencil *s, struct fields f, int c, plac
     }
 }
 
+INLINE void redo_row_end(const struct stencil *s, struct fields f, place_t *at, bool far,
+                         health_t *health)
+{
+    f.interior = false, f.starts_inside = true;
+    vector totals[RADIUS][OUTPUTS] = {{0}};
+    UNROLLED (e, RADIUS) {
+        at[2] = FROM_EDGE(far, 2, e);
+        add_all_terms(s, f, at, totals[e]);
+    }
+    UNROLLED (e, RADIUS) {
+        at[2] = FROM_EDGE(far, 2, e);
+        write_totals(s, f, at, totals[e], health);
+    }
+}
+
 /* One work-item for each end of each line along `axis`, which has two tiles. */
 kernel void stencil_edges(STENCIL_PARAMETERS, uint axis)
 {
@@ -186,7 +202,9 @@ kernel void stencil_edges(STENCIL_PARAMETERS, uint axis)
     health_t health = 0;
     UNROLLED (a, 3) {
         const bool far = at[a] > 0;
-        UNROLLED (c, INPUTS) {
+        if (a == axis && a == 2 && LEAVES_ROW_ENDS && BOUNDARY(2) != ONE_SIDED)
+            redo_row_end(s, f, at, far, &health);
+        UNROLLED (c, BOUNDARY(a) == ONE_SIDED ? INPUTS : 0) {
             if (a == axis && USES(c, a) && a < 2)
                 add_edge_across(s, f, c, at, a, far, &health);
             else if (a == axis && USES(c, a))

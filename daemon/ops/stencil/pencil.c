@@ -34,27 +34,32 @@ static void run_pencil(struct run *run, const struct call *call)
     program_define(&s.program, OPTION_UNROLL, call->knobs[PENCIL_UNROLL]);
     program_define(&s.program, OPTION_LEAD, call->knobs[PENCIL_LEAD]);
     program_define(&s.program, OPTION_LEAVES_EDGES, s.radius > 1);
+    const bool leaves_row_ends =
+        s.radius > 1 && vector == 1 && !s.in_bricks && s.arg.axes[2].size > 2 * s.radius;
+    program_define(&s.program, OPTION_LEAVES_ROW_ENDS, leaves_row_ends);
     stencil_launch_tiles(run, &s,
                          (struct tiling){&kernel_stencil_pencil,
                                          {call->knobs[PENCIL_PLANES] * s.radius,
                                           group / across * rows, across * vector},
                                          group,
                                          1,
-                                         .edge_vector = s.radius > 1 ? vector : 0});
+                                         .edge_vector = s.radius > 1 ? vector : 0,
+                                         .leaves_row_ends = leaves_row_ends});
 }
 
-const struct stencil_variant stencil_pencil = {
-    .variant =
-        {
-            .name = "pencil",
-            .help = "for GPUs: marches along x with the planes in registers",
-            .knobs = {[PENCIL_PLANES] = {"planes", {4, 1, 2, 8, 16, 32}},
-                      [PENCIL_ACROSS] = {"across", {32, 8, 16, 64, 128}},
-                      [PENCIL_GROUP] = {"group", {GPU_GROUP, 128}},
-                      [PENCIL_UNROLL] = {"unroll", {1, 2, 3}},
-                      [PENCIL_LEAD] = {"lead", {1, 2, 3, 4, 6, 9}},
-                      [PENCIL_ROWS] = {"rows", {1, 2}}},
-            .group_size = GPU_GROUP,
-        },
-    .run = run_pencil,
+const struct stencil_variant stencil_pencil =
+    {
+        .variant =
+            {
+                .name = "pencil",
+                .help = "for GPUs: marches along x with the planes in registers",
+                .knobs = {[PENCIL_PLANES] = {"planes", {4, 1, 2, 8, 16, 32}},
+                          [PENCIL_ACROSS] = {"across", {32, 8, 16, 64, 128}},
+                          [PENCIL_GROUP] = {"group", {GPU_GROUP, 128}},
+                          [PENCIL_UNROLL] = {"unroll", {1, 2, 3}},
+                          [PENCIL_LEAD] = {"lead", {1, 2, 3, 4, 6, 9}},
+                          [PENCIL_ROWS] = {"rows", {1, 2}}},
+                .group_size = GPU_GROUP,
+            },
+        .run = run_pencil,
 };

@@ -62,7 +62,8 @@ void stencil_launch_tiles(struct run *run, struct stencil_work *s, struct tiling
                    .not_finite = s->not_finite);
     }
     for (int axis = 0; axis < 3 && how.edge_vector; axis++)
-        if (s->boundary[axis] == GC_ONE_SIDED && s->arg.axes[axis].size > 1)
+        if ((s->boundary[axis] == GC_ONE_SIDED && s->arg.axes[axis].size > 1) ||
+            (axis == 2 && how.leaves_row_ends))
             add_edges(run, s, how.edge_vector, axis);
     stencil_redo_out_of_range(run, s);
 }
