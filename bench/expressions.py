@@ -14,9 +14,10 @@ from .search import Peers
 Q_CRITERION = """_g = gradient(u)
 _s = _g[0,0]**2 + _g[1,1]**2 + _g[2,2]**2
 q = -_s / 2 - _g[0,1]*_g[1,0] - _g[0,2]*_g[2,0] - _g[1,2]*_g[2,1]"""
+HEAT = "t = t + 0.1 * laplacian(t)"
 MIXED = "sqrt(a*a + b*b) * c + where(a > b, a, c)"
 ORDER_8 = (8 / 5, -1 / 5, 8 / 315, -1 / 560)
-TILE = 16  # a field repeats a cube of this side, so a periodic answer can be checked on that
+LEAST_TILE = 16  # a field repeats a cube, so a periodic answer can be checked on that
 
 
 def slope(xp: Any, f: Any, axis: int) -> Any:
@@ -67,18 +68,19 @@ def fields(
     **options: Any,
 ) -> Job:
     """A name that is in capitals stands for a vector field."""
+    tile = next(n for n in range(LEAST_TILE, side + 1) if side % n == 0)
     cubes = {
-        name.lower(): uniform(*[3] * name.isupper(), TILE, TILE, TILE, seed=seed).copy()
+        name.lower(): uniform(*[3] * name.isupper(), tile, tile, tile, seed=seed).copy()
         for seed, name in enumerate(names.split())
     }
-    inputs = {name: np.tile(cube, [side // TILE] * 3) for name, cube in cubes.items()}
+    inputs = {name: np.tile(cube, [side // tile] * 3) for name, cube in cubes.items()}
     options |= {"boundary": "periodic"}
     name = "output" if "=" not in text else text.split("\n")[-1][0]
     want = expressions.evaluate(text, cubes, **options)[name]
 
     def check(output: Callable[[str], Any]) -> None:
         got = np.asarray(output(name))
-        whole = np.tile(want, [side // TILE] * 3) if got.ndim else want
+        whole = np.tile(want, [side // tile] * 3) if got.ndim else want
         assert abs(got - whole).max() <= 1e-5 * np.abs(want).max()
 
     def in_torch() -> Action:
@@ -123,7 +125,11 @@ def cases_of(kind: str, side: int, steps: int, count: int) -> list[Case]:
     jobs = {
         "heat": (
             f"{steps} heat steps, {side}^3",
-            partial(field, "t = t + 0.1 * laplacian(t)", "t", heat, steps=steps),
+            partial(field, HEAT, "t", heat, steps=steps),
+        ),
+        "heat-odd": (
+            f"the same, {side - 5}^3",
+            partial(fields, kind, side - 5, HEAT, "t", heat, steps=steps),
         ),
         "enstrophy": (
             "mean(mag(curl(u))**2)",

@@ -3,12 +3,13 @@
  * A work-item has ROWS rows of LANES cells, and a group has them ACROSS to a row. The group marches
  * through the planes, with each step a plane behind the step before. A step's last two planes stay
  * in registers, and their edges go to the neighbours through local memory. Each step spoils one
- * more cell on every side, so a tile has a halo that is not written.
+ * more cell on every side, so a tile has a halo that is not written. With RAGGED, a row of the
+ * grid ends among a work-item's lanes.
  *
  * The generator also defines LOAD_CELL and STORE_CELL. All three set or read a field's NEWEST. */
 #include "kernels/expression/pass.h"
 
-#pragma options ACROSS FIELDS HAS_BOUNDARY LOAD_CELL ROWS STORE_CELL
+#pragma options ACROSS FIELDS HAS_BOUNDARY LOAD_CELL RAGGED ROWS STORE_CELL
 
 #define DOWN (GROUP / ACROSS)
 
@@ -31,7 +32,7 @@ struct edges {
          : framed[field][1 + row + ((axis) == 1) * (shift)][1 + lane + ((axis) == 2) * (shift)])
 
 /* Whether a neighbour is known to be on the grid, so that the boundary costs it nothing. */
-#define STAYS_INSIDE(axis, shift) ((axis) == 2 ? !BLOCK_SHIFT(shift) : is_interior)
+#define STAYS_INSIDE(axis, shift) ((axis) == 2 ? !RAGGED && !BLOCK_SHIFT(shift) : is_interior)
 
 /* Any place will do for a halo past an edge that is not periodic, as nothing reads it. */
 INLINE place_t wrapped(place_t i, place_t size)
@@ -42,13 +43,13 @@ INLINE place_t wrapped(place_t i, place_t size)
 #define EACH_CELL(x, code)                                                                         \
     UNROLLED (row, ROWS)                                                                           \
         UNROLLED (lane, LANES) {                                                                   \
-            const place_t z = wrapped(first_z, nz) + lane;                                         \
+            const place_t z = RAGGED ? wrapped(first_z + lane, nz) : wrapped(first_z, nz) + lane;  \
             const place_t at[] = {wrapped(x, nx), wrapped(first_y + row, ny), z};                  \
             code                                                                                   \
         }
 #define STORE_OWN_CELL                                                                             \
     if (down + row >= FUSED_STEPS && down + row < DOWN * ROWS - FUSED_STEPS &&                     \
-        first_y + row < ny) {                                                                      \
+        first_y + row < ny && (!RAGGED || first_z + lane < nz)) {                                  \
         STORE_CELL                                                                                 \
     }
 
@@ -95,7 +96,7 @@ kernel GROUP_OF(GROUP) void march_through_planes(PASS_PARAMETERS)
                   first_y = top + down;
     const bool has_inner_rows = top > 0 && top + DOWN * ROWS < ny;
     const place_t first_x = tile * (index_t)t.planes, end_x = min(first_x + (place_t)t.planes, nx);
-    const bool is_needed = first_z <= nz && first_y < ny + FUSED_STEPS;
+    const bool is_needed = first_z < nz + FUSED_STEPS && first_y < ny + FUSED_STEPS;
     const bool writes = across > 0 && across < ACROSS - 1 && first_z < nz;
     const bool is_clear = false, in_block = true;
     const int plane = 0;

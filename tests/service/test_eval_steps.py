@@ -27,6 +27,7 @@ def test_steps_carry_over(stepping_client, rng, layout):
         agree(stepping_client, text, inputs, 1e-5, {"u": layout}, steps=steps, boundary="periodic")
 
 
+RAGGED = [((17, 11, 9), 5), ((17, 25, 65), 8), ((17, 9, 62), 5), ((17, 9, 131), 6)]
 STEPPED = {
     "heat": "u = u + 0.1 * laplacian(u)",
     "drift": "size = abs(dy(u)); _d = gradient(u)[1] / 8"
@@ -46,7 +47,7 @@ STEPPED = {
 )
 def test_several_steps_in_a_pass_give_the_same_bits(client, rng, name, boundary, layout):
     text = STEPPED[name]
-    for shape, steps in [((17, 8, 8), 5), ((37, 59, 72), 9), ((17, 101, 12), 7)]:
+    for shape, steps in [((17, 8, 8), 5), ((37, 59, 72), 9), ((17, 101, 12), 7), *RAGGED]:
         u, v = rng.random((2, *shape), "f4")
         inputs = {"u": stored(u, layout), "v": v, "k": v[0] / 8, "wall": v < 0.1}
         inputs = {key: inputs[key] for key in inputs if re.search(rf"\b{key}\b", text)}

@@ -30,6 +30,7 @@ static struct tiled_pass fused_cut(const struct device *device, const uint64_t *
     program_define(&t.program, OPTION_LANES, BLOCK_LANES);
     program_define(&t.program, OPTION_PLANES, 1);
     program_define(&t.program, OPTION_ACROSS, across);
+    program_define(&t.program, OPTION_RAGGED, domain->sizes[2] % BLOCK_LANES != 0);
     program_define(&t.program, OPTION_ROWS, rows);
     program_define(&t.program, OPTION_FIELDS, code->fields.count);
     program_define(&t.program, OPTION_HAS_BOUNDARY, code->has_boundary);

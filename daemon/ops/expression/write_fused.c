@@ -15,9 +15,8 @@ const char *fusing_unsupported(const struct meaning *m, const struct passes *pas
         return "a step takes more than one pass";
     if (m->graph.args->order > 2 || code->one_sided_axes)
         return "it takes order 2, and no one_sided boundary";
-    if (pass->domain.ndim != 3 || min_u64(min_u64(sizes[0], sizes[1]), sizes[2]) < LEAST_SIDE ||
-        sizes[2] % BLOCK_LANES)
-        return "it takes three sides of 8 cells or more, and a last that is a multiple of 4";
+    if (pass->domain.ndim != 3 || min_u64(min_u64(sizes[0], sizes[1]), sizes[2]) < LEAST_SIDE)
+        return "it takes three sides of 8 cells or more";
     if (code->statement_count > MOST_FUSED_STATEMENTS)
         return "the expression is too long";
     for (const struct result *r = m->results; r < m->results + m->result_count; r++)
