@@ -64,6 +64,9 @@ kernel GROUP_OF(GROUP) void take_blocks(PASS_PARAMETERS)
                 CELL
             }
 #if ONE_SIDED_AXES
+#if PTX /* the stores below replace some of those above */
+        asm volatile("" : : : "memory");
+#endif
 #pragma unroll 1
         for (int cell = 0; !is_whole && cell < PLANES * LANES; cell++) {
             const int plane = 0, lane = 0;

@@ -56,7 +56,7 @@
 /* For a place on the last axis that is `shift` from the cell's: its lane, and how far its block is
  * from the cell's. Outside a block, every cell is one of its own. */
 #define LANE_AT(shift) (in_block ? (lane + (shift)) & (LANES - 1) : 0)
-#define BLOCK_SHIFT(shift) (lane + (shift) - LANE_AT(shift))
+#define BLOCK_SHIFT(shift) (lane + (shift)-LANE_AT(shift))
 #define IS_IN_PLANES(shift) (plane + (shift) >= 0 && plane + (shift) < (in_block ? PLANES : 1))
 
 #define LOAD_LANE(type, block, shift)                                                              \
@@ -65,11 +65,26 @@
         LANE(type, all, LANE_AT(shift));                                                           \
     })                                                                                             \
               : *(block))
+/* A pass does not read what it writes, so that is to leave the cache before what it does read. */
+#if PTX && LANES == 4
+#define STORE_BLOCK(all, to)                                                                       \
+    ({                                                                                             \
+        if (sizeof(all) == 16)                                                                     \
+            asm volatile("st.global.cs.v4.b32 [%0], {%1, %2, %3, %4};"                             \
+                         :                                                                         \
+                         : "l"(to), "r"(LANE(uint, all, 0)), "r"(LANE(uint, all, 1)),              \
+                           "r"(LANE(uint, all, 2)), "r"(LANE(uint, all, 3)));                      \
+        else                                                                                       \
+            *(to) = (all);                                                                         \
+    })
+#else
+#define STORE_BLOCK(all, to) (*(to) = (all))
+#endif
 #define STORE_LANE(type, block, value, all)                                                        \
     if (!in_block)                                                                                 \
         *(block) = value;                                                                          \
     else if (LANE(type, all, lane) = value, lane == LANES - 1)                                     \
-        *(global WIDE(type, LANES) *)(block) = all;
+        STORE_BLOCK(all, (global WIDE(type, LANES) *)(block));
 
 INLINE void find_cell(global const ulong *numbers, index_t cell, place_t *at)
 {

@@ -22,6 +22,8 @@ struct stepper {
     struct buffer *numbers[2][MAX_PASSES], *fused_numbers;
     int stage;
     uint64_t steps_left; /* after this one */
+    /* Copies of what is being written, since the script may be gone before the device has them. */
+    uint64_t copied_count, copied[];
 };
 
 static struct tiled_pass cut_pass(const struct run *run, const struct stepper *s, int index,
@@ -56,11 +58,24 @@ static struct buffer *cleared(struct run *run, struct buffer *buffer, const stru
     return buffer;
 }
 
-static struct buffer *numbers_of(struct run *run, const struct generated *code)
+static struct buffer *numbers_of(struct run *run, struct stepper *s, const uint64_t *from,
+                                 int count)
 {
-    struct buffer *numbers = take_buffer(run, code->number_count * sizeof *code->numbers);
-    run_write_later(run, numbers, 0, code->numbers, code->number_count * sizeof *code->numbers);
+    const uint64_t size_bytes = count * sizeof *from;
+    struct buffer *numbers = take_buffer(run, size_bytes);
+    run_write_later(run, numbers, 0, memcpy(s->copied + s->copied_count, from, size_bytes),
+                    size_bytes);
+    s->copied_count += count;
     return numbers;
+}
+
+static uint64_t count_numbers(const struct script *script)
+{
+    uint64_t count = MAX_SOURCES + (script->fused ? script->fused->number_count : 0);
+    for (size_t stage = 0; stage < COUNT_OF(script->stages); stage++)
+        for (int i = 0; script->stages[stage].code && i < script->passes.count; i++)
+            count += script->stages[stage].code[i].number_count;
+    return count;
 }
 
 static void prepare_passes(struct run *run, struct stepper *s)
@@ -74,7 +89,7 @@ static void prepare_passes(struct run *run, struct stepper *s)
             const struct generated *code = &script->stages[stage].code[i];
             const struct tiled_pass tiled = cut_pass(run, s, i, code);
             tiles = max_u64(tiles, count_tiles(&pass->domain, &tiled));
-            s->numbers[stage][i] = numbers_of(run, code);
+            s->numbers[stage][i] = numbers_of(run, s, code->numbers, code->number_count);
         }
         for (const struct target *t = pass->targets; t < pass->targets + pass->target_count; t++) {
             if (t->result >= 0)
@@ -108,11 +123,9 @@ static void prepare_results(struct run *run, struct stepper *s)
     }
     for (const struct node *node = s->graph->nodes; node < s->graph->nodes + s->graph->count;
          node++)
-        if (node->kind == NODE_INPUT && node->input >= GC_MAX_INPUTS) {
-            s->inputs[node->input] = take_buffer(run, sizeof(uint64_t));
-            run_write_later(run, s->inputs[node->input], 0,
-                            &m->numbers[node->input - GC_MAX_INPUTS].bits, sizeof(uint64_t));
-        }
+        if (node->kind == NODE_INPUT && node->input >= GC_MAX_INPUTS)
+            s->inputs[node->input] =
+                numbers_of(run, s, &m->numbers[node->input - GC_MAX_INPUTS].bits, 1);
 }
 
 static struct buffer *result_buffer(const struct stepper *s, int result)
@@ -278,7 +291,7 @@ void steps_run(struct run *run, const struct call *call, const struct gc_eval_ar
     }
     run->remarks->passes = args->steps;
     give_reasons(run->remarks, &script->passes);
-    struct stepper *s = run_state(run, sizeof *s);
+    struct stepper *s = run_state(run, sizeof *s + count_numbers(script) * sizeof *s->copied);
     if (!s)
         return;
     s->call = call, s->script = script, s->graph = &script->meaning->graph;
@@ -286,7 +299,7 @@ void steps_run(struct run *run, const struct call *call, const struct gc_eval_ar
     prepare_results(run, s);
     prepare_passes(run, s);
     if (((const struct expression_variant *)call->variant)->cut_fused)
-        s->fused_numbers = numbers_of(run, script->fused);
+        s->fused_numbers = numbers_of(run, s, script->fused->numbers, script->fused->number_count);
     uint64_t rounds = 0;
     for (uint64_t step = 0; step < steps && run_makes_pass(run, step); rounds++) {
         const bool fuses = s->fused_numbers && step > 0 && step + FUSED_STEPS < steps;
@@ -301,5 +314,4 @@ void steps_run(struct run *run, const struct call *call, const struct gc_eval_ar
     }
     if (s->fused_numbers)
         run->remarks->spared_bytes = call->plan->bytes * (1 - (double)rounds / (double)steps);
-    run_wait(run); /* the script has the numbers that are being written */
 }
