@@ -123,12 +123,13 @@ int gc_expect_text(const msgpack_object *object, char *out, size_t size, struct 
 
 int gc_expect_choice(const msgpack_object *object, const char *const *names, struct gc_error *err)
 {
-    if (!gc_is_text(object))
-        return gc_fail_type(object, "a string", err);
     for (int i = 0; names[i]; i++)
         if (gc_text_equals(object, names[i]))
             return i;
-    gc_error_set(err, GC_ERR_INVALID, "'%.*s' is not one of", GC_QUOTED(object));
+    if (gc_is_text(object))
+        gc_error_set(err, GC_ERR_INVALID, "'%.*s' is not one of", GC_QUOTED(object));
+    else
+        gc_error_set(err, GC_ERR_INVALID, "%s is not one of", type_names[object->type]);
     for (int i = 0; names[i]; i++)
         gc_append(err->message, sizeof err->message, "%s %s", i ? "," : "", names[i]);
     return GC_ERR_INVALID;

@@ -55,6 +55,7 @@ def test_describe_lists_what_each_method_takes(peer):
         ({"axis": 2**64 - 1}, "invalid", "axis: must be at most"),
         ({"ops": []}, "invalid", "ops: is empty"),
         ({"ops": [b"\xff\n"]}, "invalid", "'? ' is not one of sum"),
+        ({"priority": -1}, "invalid", "priority: an integer is not one of low, normal, high"),
         ({"input": "absent"}, "not_found", "'absent'"),
         ({"input": "../x"}, "invalid", "is not a name"),
         (
