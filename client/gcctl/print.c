@@ -73,8 +73,8 @@ static void print_heading(const char *name, const struct output *output, const c
     putchar('\n');
 }
 
-/* The last axis goes across, and all the others down. Returns whether all of it was shown. */
-static bool print_matrix(const struct output *output)
+/* The last axis goes across, and all the others down. */
+static void print_matrix(const struct output *output)
 {
     const uint64_t count = gc_layout_count(&output->layout);
     const uint64_t columns = output->layout.shape[output->layout.ndim - 1];
@@ -94,7 +94,6 @@ static bool print_matrix(const struct output *output)
         }
     }
     grid_flush(&grid, true);
-    return rows <= MOST_ROWS && columns <= MOST_COLUMNS;
 }
 
 /* Outputs of one axis and one length, side by side. */
@@ -104,7 +103,7 @@ struct columns {
     struct output outputs[GC_MAX_OUTPUTS];
 };
 
-static bool flush_columns(struct columns *columns, char *const *labels)
+static void flush_columns(struct columns *columns, char *const *labels)
 {
     const uint64_t rows = columns->count ? columns->outputs[0].layout.shape[0] : 0;
     struct grid grid = {0};
@@ -129,14 +128,27 @@ static bool flush_columns(struct columns *columns, char *const *labels)
     }
     grid_flush(&grid, true);
     columns->count = 0;
-    return rows <= MOST_ROWS;
+}
+
+static bool is_shown_whole(const struct gc_layout *layout)
+{
+    const uint64_t columns = layout->ndim > 1 ? layout->shape[layout->ndim - 1] : 1;
+    return columns <= MOST_COLUMNS && gc_layout_count(layout) <= MOST_ROWS * columns;
+}
+
+static bool sends_any_output(const struct command *command)
+{
+    for (int i = 0; i < GC_MAX_OUTPUTS; i++)
+        if (command->outputs[i])
+            return true;
+    return false;
 }
 
 void print_outputs(const struct command *command, const gc_value *result, char *const *labels)
 {
     struct columns columns = {0};
     struct grid numbers = {0};
-    bool whole = true;
+    char missing[512] = ""; /* the options that would write what is not shown whole */
     struct output stored;
     const bool dry_run = command_argument(command, "dry_run") != NULL;
     if (output_of(result, &stored))
@@ -147,7 +159,10 @@ void print_outputs(const struct command *command, const gc_value *result, char *
         struct output output;
         if (!output_of(value, &output))
             continue;
-        if (dry_run) {
+        const bool is_cut = !dry_run && !file && output.data && !is_shown_whole(&output.layout);
+        if (is_cut)
+            gc_append(missing, sizeof missing, " -o %s=FILE", *name);
+        if (dry_run || (is_cut && sends_any_output(command))) {
             print_heading(*name, &output, NULL, "");
         } else if (file || !output.data) {
             print_heading(*name, &output, file ? file : gc_text(gc_get(value, "name")),
@@ -158,19 +173,19 @@ void print_outputs(const struct command *command, const gc_value *result, char *
             number_cell(&numbers, &output, 0, 15);
         } else if (output.layout.ndim == 1) {
             if (columns.count && columns.outputs[0].layout.shape[0] != output.layout.shape[0])
-                whole &= flush_columns(&columns, labels);
+                flush_columns(&columns, labels);
             columns.names[columns.count] = *name;
             columns.outputs[columns.count++] = output;
         } else {
             print_heading(*name, &output, NULL, "");
-            whole &= print_matrix(&output);
+            print_matrix(&output);
         }
     }
-    whole &= flush_columns(&columns, labels);
+    flush_columns(&columns, labels);
     grid_flush(&numbers, false);
     fflush(stdout);
-    if (!whole)
-        print_message("only part is shown; -o FILE or --json gives all of it");
+    if (*missing)
+        print_message("not all is shown; for the rest, add%s or --json", missing);
 }
 
 struct number_text time_text(double us)

@@ -80,6 +80,21 @@ def test_outputs_go_where_they_are_sent(gcctl):
     assert sorted(os.listdir()) == ["a.csv", "b.npy"]
 
 
+def test_beside_a_file_other_long_outputs_are_only_named(gcctl):
+    np.save("x.npy", np.arange(60.0).reshape(30, 2))
+    dbscan = "dbscan", "x.npy", "--eps", 3, "--min-samples", 2
+    done = gcctl(*dbscan)
+    assert "true" in done.stdout and "add -o labels=FILE -o core=FILE or --json" in done.stderr
+    done = gcctl(*dbscan, "-o", "labels.npy")
+    assert done.stdout.splitlines() == [
+        "labels: int64 [30] in labels.npy",
+        "core: bool [30]",
+        "clusters  1",
+    ]
+    assert "add -o core=FILE or --json" in done.stderr
+    assert "shown" not in gcctl(*dbscan, "-o", "labels.npy", "-o", "core=core.npy").stderr
+
+
 def test_the_first_output_is_the_first_listed_even_after_a_space(gcctl):
     gcctl("reduce", "-", "--ops", " max, sum", "-o", "a.csv", stdin="1\n2\n")
     assert np.loadtxt("a.csv") == 2
