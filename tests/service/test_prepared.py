@@ -85,6 +85,18 @@ def test_a_corpus_that_starts_from_nothing_or_drifts_stays_quick_to_settle(clien
     )
 
 
+def test_a_cpu_leaves_a_row_major_copy_with_an_array_in_f_order(client, rng):
+    rows = random_array(rng, (9100, 36))
+    for base in (rows[:9000], rows[100:]):
+        client.put("x", base.copy("F"), device="cpu")
+        assert rows_packed(client, rows[:9], base, "quantised_lanes") == 9000
+        assert base.nbytes < (size := prepared_bytes(client)) < 2 * base.nbytes
+        assert rows_packed(client, rows[-9:], base, "quantised_lanes") == 0
+        assert prepared_bytes(client) == size
+    client.append("x", rows[:100], device="cpu")
+    rows_packed(client, rows[:9], np.roll(rows, -100, 0), "quantised_lanes")
+
+
 def test_a_bad_row_is_refused_every_time(client, rng):
     rows = random_array(rng, (9000, 36))
     client.put("x", rows)

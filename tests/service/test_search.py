@@ -230,6 +230,20 @@ def test_many_queries_in_f_order(client, rng):
         client.nearest(queries, queries[:9])
 
 
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+def test_a_large_base_in_f_order(client, rng, metric):
+    """A CPU searches a row-major copy, and so gives the same bits as for that order."""
+    queries, base = random_array(rng, (9, 520), "f8"), random_array(rng, (4100, 520), "f8", "F")
+    for some in (queries[:1], queries):
+        result = client.knn(some, base, 3, metric=metric, device="cpu")
+        check_neighbours(result, some, base, metric)
+        want = client.knn(some, base.copy("C"), 3, metric=metric, device="cpu")
+        assert (result.distance == want.distance).all()
+    base[[4050, 4070], [7, 0]] = np.nan
+    with pytest.raises(gcompute.InvalidError, match="NaN at row 4050, column 7"):
+        client.knn(queries, base, 3, metric=metric, device="cpu")
+
+
 @pytest.mark.parametrize(("columns", "order"), [(3, "C"), (8, "F")])
 def test_the_first_bad_row_is_named_however_rows_are_inspected(client, rng, columns, order):
     queries = random_array(rng, (1500, columns), order=order)

@@ -3,10 +3,12 @@
 #include "daemon/ops/primitives/transpose.h"
 #include "daemon/ops/search/filter.h"
 #include "daemon/ops/search/variant.h"
+#include "daemon/store/prepared.h"
 
 #define MOST_TRANSPOSED_BYTES (16 * MIB)
 #define CACHED_BYTES (1 * MIB)
-#define CACHED_COLUMNS 8 /* the ways of a first-level cache */
+#define CACHED_COLUMNS 8        /* the ways of a first-level cache */
+#define ROW_MAJOR_PURPOSE 0x200 /* which no packed base or tree has */
 
 /* A small base has variants whose distances have other bits, and is quick in any case. */
 static bool can_share(struct search_shape shape)
@@ -43,14 +45,34 @@ static bool are_the_same(const struct view *a, const struct view *b)
            a->layout->column_major == b->layout->column_major;
 }
 
-/* A core takes a query at a time. In F order that is a line for each value, and with many columns
- * those lines have left its cache before the next query needs them. */
-static bool transposes_queries(const struct run *run, struct view queries)
+/* A core takes a row at a time. In F order that is a line for each value, and with many columns
+ * those lines have left its cache before the next row needs them. */
+static bool cpu_transposes(const struct run *run, struct view set, uint64_t most_bytes)
 {
-    const uint64_t bytes = view_full_size(queries, gc_layout_bytes(queries.layout));
-    return !run->device->is_gpu && !queries.stream && queries.layout->column_major &&
-           queries.layout->shape[1] > CACHED_COLUMNS && bytes > CACHED_BYTES &&
-           bytes <= run->device->budget_bytes / 4;
+    const uint64_t bytes = view_full_size(set, gc_layout_bytes(set.layout));
+    return !run->device->is_gpu && !set.stream && set.layout->column_major &&
+           set.layout->shape[1] > CACHED_COLUMNS && bytes > CACHED_BYTES && bytes <= most_bytes;
+}
+
+/* The copy stays with a resident base, since it takes longer to make than a few queries do. */
+static struct view prepared_rows(struct run *run, struct view base, struct gc_layout *layout)
+{
+    struct prepared record = {{ROW_MAJOR_PURPOSE}, base.layout->shape[0]};
+    if (base.array && run_ok(run) && prepared_find(base.array, base.buffer, record.key, &record)) {
+        run_hold(run, record.buffers[0]);
+        *layout = *base.layout;
+        layout->column_major = false;
+        base.layout = layout;
+        base.buffer = record.buffers[0];
+        return base;
+    }
+    const struct view rows = transpose_to_rows(run, base, layout);
+    record.buffers[0] = rows.buffer;
+    if (base.array)
+        run_wait(run); /* so that other queues may use it */
+    if (base.array && run_ok(run))
+        prepared_leave(base.array, base.buffer, &record, gc_layout_bytes(layout));
+    return rows;
 }
 
 struct search request_sets(struct run *run, const struct call *call, const char *queries_name,
@@ -61,15 +83,19 @@ struct search request_sets(struct run *run, const struct call *call, const char 
     const bool is_shared = call->plan->most_shared_rows > 0;
     struct view queries = call->in[IN_QUERIES], base = call->in[IN_BASE];
     const bool is_self = are_the_same(&queries, &base);
-    const bool copies_queries = transposes_queries(run, queries);
+    const bool copies_queries = cpu_transposes(run, queries, run->device->budget_bytes / 4);
     if (copies_queries) {
         queries = transpose_to_rows(run, queries, &transposed->queries);
         base = is_self ? queries : base;
     }
-    /* Each query gathers rows of the base, which in F order touches a line for each value. */
-    if (!base.stream && !is_shared &&
-        view_full_size(base, gc_layout_bytes(base.layout)) <=
-            min_u64(MOST_TRANSPOSED_BYTES, run->device->budget_bytes / 16))
+    /* Each query gathers rows of the base, which in F order touches a line for each value. A tree
+     * has rows of its own. */
+    if (!search_skips_pairs(call->variant) &&
+        cpu_transposes(run, base, run->device->budget_bytes / 8))
+        base = prepared_rows(run, base, &transposed->base);
+    else if (!base.stream && !is_shared &&
+             view_full_size(base, gc_layout_bytes(base.layout)) <=
+                 min_u64(MOST_TRANSPOSED_BYTES, run->device->budget_bytes / 16))
         base = transpose_to_rows(run, base, &transposed->base);
     return (struct search){row_set_of(queries_name, queries),
                            row_set_of(base_name, base),
