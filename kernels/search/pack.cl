@@ -59,7 +59,7 @@ typedef uint4 packed_t;
 #include "kernels/primitives/byte_dot.h"
 #include "kernels/search/bytes.h"
 typedef uint packed_t;
-#elif SCREEN == SCREEN_PRODUCT
+#elif SCREEN == SCREEN_PRODUCT || METRIC == COSINE
 #define packed_t float
 #else
 #define packed_t REAL
@@ -120,7 +120,9 @@ kernel GROUP_OF(GROUP) void pack_rows(SET_PARAMETERS, ulong first, ulong count, 
         for (uint k = lane * 8; k < padded_columns; k += SUBGROUP * 8) {
             eight x = present ? LOAD_EIGHT(i, k) : CENTRE(k);
             poison = fma(x, 0, poison);
-#if SCREEN == SCREEN_DIRECT
+#if SCREEN == SCREEN_DIRECT && METRIC == COSINE
+            const float8 kept = convert_float8(x);
+#elif SCREEN == SCREEN_DIRECT
             const eight kept = x;
 #else
             x = (x - CENTRE(k)) * (is_base ? -scale : scale);
@@ -165,9 +167,10 @@ kernel GROUP_OF(GROUP) void pack_rows(SET_PARAMETERS, ulong first, ulong count, 
         if (lane == 0 && !is_base)
             tile[words + 1] = -128 * (int)totals.z;
 #endif
-        /* A row of zeros counts as a unit vector at right angles to every other row. */
+        /* A row of zeros counts as a unit vector at right angles to every other row. A direct
+         * score is not halved, as the bias is below. */
         if (METRIC == COSINE && present && f64_equal(scales[i], F64(0)))
-            square += (float)(scale * scale);
+            square += SCREEN == SCREEN_DIRECT ? 2 : (float)(scale * scale);
         if (lane == 0 && is_base)
             sizes[row] = !present ? FAR : METRIC == DOT ? 0 : square / 2;
         else if (lane == 0)

@@ -160,6 +160,21 @@ def test_where_denormals_are_flushed(flushing_client, rng, variant, metric):
         assert (result.index == keys.argsort(1, kind="stable")[:, :2]).all()
 
 
+@pytest.mark.parametrize("flushes", [False, True])
+@pytest.mark.parametrize("metric", ["cosine", "dot"])
+def test_near_ties_in_lanes(client, flushing_client, rng, metric, flushes):
+    """Rows come in fours that differ by about a rounding, at sizes all over float32's range."""
+    each = flushing_client if flushes else client
+    for _ in range(60):
+        columns, offset = rng.choice([2, 3, 20, 200]), rng.choice([0, 0, 30, 1000])
+        queries, base = (rng.normal(offset, 1, (n, columns)) for n in (50, 16))
+        base = np.tile(base, (4, 1)) * rng.normal(1, 1e-7, (64, columns))
+        sizes = 10.0 ** rng.choice([0, 0, 0, -41, -38, -25, 25, 34], 2)
+        queries, base = (queries * sizes[0]).astype("f4"), (base * sizes[1]).astype("f4")
+        found = each.nearest(queries, base, metric=metric, **choose("lanes")).index
+        assert (found == each.nearest(queries, base, metric=metric, variant="plain").index).all()
+
+
 @pytest.mark.parametrize("metric", METRICS[:4])
 def test_both_ends_of_float64(client, rng, metric):
     """Scaling by a power of two changes no neighbour."""

@@ -101,7 +101,7 @@ def test_steps_follow_the_times_that_they_took(rng):
     queries, base = random_array(rng, (10_000, 16)), random_array(rng, (500, 16))
     launches = []
     for slow in ("", "for (volatile int n = 0; n < 300000; n++) continue;"):
-        line = "screen(queries, first, packed_base, s, scores);"
+        line = "const numbers ambiguous = !(r.second > limits);"
         env = SHIM | {"SHIM_FIND": line, "SHIM_REPLACE": line + slow}
         with Daemon(env=env, step_us=4000) as daemon, daemon.connect() as client:
             for _ in range(2):

@@ -99,6 +99,13 @@ def test_search(simulated, rng, variant):
     check_neighbours(result, queries, base)
 
 
+@pytest.mark.parametrize("metric", ["cosine", "dot"])
+def test_a_product_in_lanes(simulated, rng, metric):
+    queries, base = random_array(rng, (19, 3)), random_array(rng, (5, 3))
+    result = run(simulated, "nearest", "lanes", points=queries, centroids=base, metric=metric)
+    check_neighbours(result, queries, base, metric)
+
+
 @pytest.mark.parametrize("simulated", [[]], indirect=True)
 @pytest.mark.parametrize("variant", ["quantised", "product"])
 def test_a_corpus_that_grows_and_is_filtered(simulated, rng, variant):

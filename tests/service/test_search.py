@@ -49,6 +49,25 @@ def test_a_few_centroids(stepping_client, rng, dtype, order, metric, variant):
         agree(stepping_client, queries, base, variant, ks=[1], metric=metric)
 
 
+@pytest.mark.parametrize(("dtype", "order"), [("f4", "C"), ("f8", "F")])
+@pytest.mark.parametrize("metric", ["cosine", "dot"])
+def test_a_few_centroids_by_a_product(stepping_client, rng, dtype, order, metric):
+    for d, k in [(3, 1024), (5, 8), (301, 70), (1, 1), (2, 5), (16, 3)]:
+        queries = random_array(rng, (rng.integers(9, 600), d), dtype, order)
+        base = random_array(rng, (k, d), dtype)
+        base[-1] = base[0]
+        base[k // 2] = queries[7] = 0
+        result = agree(stepping_client, queries, base, "lanes", ks=[1], metric=metric)
+        assert k == 1 or result.counters["settled"] < 9 + len(queries) * 3 / min(k, 30)
+    for value, name in [(np.nan, "NaN"), (-np.inf, "infinity")]:
+        queries[8, 2] = value
+        for sets in [(queries, base), (queries, base[:1]), (base, queries)]:
+            with pytest.raises(gcompute.InvalidError, match=f"{name} at row 8, column 2"):
+                stepping_client.nearest(*sets, metric=metric, **choose("lanes"))
+    with pytest.raises(gcompute.UnsupportedError, match="cosine or dot"):
+        stepping_client.nearest(base, base, metric=metric, variant="band")
+
+
 @pytest.mark.parametrize(("variant", "most"), [("lanes", 1024), ("band", 8192)])
 def test_refusals_among_a_few_centroids(client, variant, most):
     ones = np.ones((most + 1, 3), "f4")

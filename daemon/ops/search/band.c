@@ -42,9 +42,10 @@ static void band_search(struct run *run, struct searcher *s, struct buffer *inde
 
 static const char *band_unsupported(const struct plan *plan, const struct device *device)
 {
-    return search_shape_of(plan).base_rows > MOST_SEGMENT_ROWS
-               ? "there are over 8192 centroids"
-               : search_few_unsupported(plan, device);
+    const char *reason = search_shape_of(plan).base_rows > MOST_SEGMENT_ROWS
+                             ? "there are over 8192 centroids"
+                             : search_few_unsupported(plan, device);
+    return reason ? reason : search_direct_unsupported(plan, device);
 }
 
 const struct search_variant search_band = {

@@ -84,7 +84,7 @@ const char *search_few_unsupported(const struct plan *plan, const struct device 
     const struct search_shape shape = search_shape_of(plan);
     return shape.base_rows * shape.queries.shape[1] > MOST_FEW_VALUES
                ? "the centroids have over 2^21 values"
-               : search_direct_unsupported(plan, device);
+               : screen_unsupported(shape);
 }
 
 static struct features search_features(const struct plan *plan)

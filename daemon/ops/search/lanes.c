@@ -28,10 +28,10 @@ static void lanes_prepare(struct run *run, struct searcher *s)
     struct program *program = &lanes->program;
     exact_program(run->device, &source_search_lanes, search->metric, &search->queries,
                   &search->base, 1, program);
-    define_dtype(program, OPTION_SCORES, s->measure.real);
+    define_dtype(program, OPTION_SCORES, packed_dtype(s));
     define_dtype(program, OPTION_OUT, search->distance_dtype);
     program_define(program, OPTION_SCREEN, SCREEN_DIRECT);
-    program_define(program, OPTION_LANES, 64 / gc_dtype_size(s->measure.real));
+    program_define(program, OPTION_LANES, 64 / gc_dtype_size(packed_dtype(s)));
     program_define(program, OPTION_TOGETHER, ROWS_TOGETHER);
     program_define(program, OPTION_BLOCK, ITEM_QUERIES);
     program_define(program, OPTION_MOST_ROWS, MOST_ROWS);
@@ -50,7 +50,8 @@ static void lanes_search(struct run *run, struct searcher *s, struct buffer *ind
         RUN_LAUNCH(run, &lanes->program, &kernel_assign_lanes, ceil_div(chunk.count, ITEM_QUERIES),
                    1, .a = search->queries.buffer, .b = search->base.buffer,
                    .p = search_pair(search), .status = s->status, .s = screen, .index = index,
-                   .distance = distance, .packed_base = lanes->packed.base);
+                   .distance = distance, .packed_base = lanes->packed.base,
+                   .row_biases = lanes->packed.row_biases, .query_scales = search->queries.scales);
     }
 }
 

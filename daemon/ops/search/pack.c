@@ -3,16 +3,20 @@
 #define SPARE_BYTES (48 * MIB)
 #define READ_AHEAD_ROWS 64 /* the tensor screen loads this far past the base, and ignores it */
 
-struct packed packed_shape(const struct searcher *s, uint64_t padded_columns, uint64_t tile_rows)
+enum gc_dtype packed_dtype(const struct searcher *s)
 {
     const int screen = s->variant->screen;
-    if (screen == SCREEN_QUANTISED)
+    return screen == SCREEN_TENSOR                                      ? GC_FLOAT16
+           : screen == SCREEN_PRODUCT || s->measure.metric == GC_COSINE ? GC_FLOAT32
+                                                                        : s->measure.real;
+}
+
+struct packed packed_shape(const struct searcher *s, uint64_t padded_columns, uint64_t tile_rows)
+{
+    if (s->variant->screen == SCREEN_QUANTISED)
         return (struct packed){padded_columns, padded_columns + QUANTISED_ROW_EXTRA,
                                padded_columns + QUANTISED_QUERY_EXTRA, tile_rows};
-    const uint64_t bytes =
-        padded_columns * gc_dtype_size(screen == SCREEN_TENSOR    ? GC_FLOAT16
-                                       : screen == SCREEN_PRODUCT ? GC_FLOAT32
-                                                                  : s->measure.real);
+    const uint64_t bytes = padded_columns * gc_dtype_size(packed_dtype(s));
     return (struct packed){padded_columns, bytes, bytes, tile_rows};
 }
 

@@ -9,6 +9,9 @@ struct packed {
     struct buffer *centre, *base, *row_biases, *queries, *query_sizes;
 };
 
+/* Of the packed values, unless they are bytes. */
+enum gc_dtype packed_dtype(const struct searcher *searcher);
+
 /* Has no room for anything yet. */
 struct packed packed_shape(const struct searcher *searcher, uint64_t padded_columns,
                            uint64_t tile_rows);

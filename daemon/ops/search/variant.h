@@ -34,7 +34,7 @@ static inline struct search_shape search_shape_of(const struct plan *plan)
 }
 
 /* Why a variant that goes through all pairs cannot run, or NULL; then the same for a screen of each
- * kind. The last is for a direct one whose work-items each go through the whole base. */
+ * kind. The last is for one of any metric whose work-items each go through the whole base. */
 const char *search_pairs_unsupported(const struct plan *plan, const struct device *device);
 const char *search_product_unsupported(const struct plan *plan, const struct device *device);
 const char *search_direct_unsupported(const struct plan *plan, const struct device *device);
