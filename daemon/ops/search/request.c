@@ -6,6 +6,7 @@
 #include "daemon/store/prepared.h"
 
 #define MOST_TRANSPOSED_BYTES (16 * MIB)
+#define MOST_CPU_TRANSPOSED_BYTES (64 * MIB) /* which the workspace's bound has room for */
 #define CACHED_BYTES (1 * MIB)
 #define CACHED_COLUMNS 8        /* the ways of a first-level cache */
 #define ROW_MAJOR_PURPOSE 0x200 /* which no packed base or tree has */
@@ -91,7 +92,8 @@ struct search request_sets(struct run *run, const struct call *call, const char 
     /* Each query gathers rows of the base, which in F order touches a line for each value. A tree
      * has rows of its own. */
     if (!search_skips_pairs(call->variant) &&
-        cpu_transposes(run, base, run->device->budget_bytes / 8))
+        cpu_transposes(run, base,
+                       min_u64(MOST_CPU_TRANSPOSED_BYTES, run->device->budget_bytes / 8)))
         base = prepared_rows(run, base, &transposed->base);
     else if (!base.stream && !is_shared &&
              view_full_size(base, gc_layout_bytes(base.layout)) <=
