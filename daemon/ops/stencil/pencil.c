@@ -43,7 +43,7 @@ static void run_pencil(struct run *run, const struct call *call)
                                           group / across * rows, across * vector},
                                          group,
                                          1,
-                                         .edge_vector = s.radius > 1 ? vector : 0,
+                                         .leaves_edges = s.radius > 1,
                                          .leaves_row_ends = leaves_row_ends});
 }
 

@@ -15,6 +15,7 @@ struct stencil_work {
     struct buffer *not_finite; /* gets the stamp if any answer is not finite */
     struct range safe;         /* of input values: above it a step may overflow, below it flush */
     uint64_t fields, inputs, outputs, radius, real_bytes;
+    uint64_t vector; /* the cells that a work-item takes at once */
     bool in_bricks;
     enum gc_boundary boundary[3];
     bool uses[3][3]; /* whether a component is differentiated along an axis */

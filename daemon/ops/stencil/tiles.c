@@ -15,6 +15,7 @@ uint64_t stencil_set_tile(struct stencil_work *s, const uint64_t tile[3])
 
 void stencil_define_vector(struct stencil_work *s, uint64_t vector, bool streams)
 {
+    s->vector = vector;
     program_define(&s->program, OPTION_VECTOR, vector);
     program_define(&s->program, OPTION_STREAMS, streams);
     program_define(&s->program, OPTION_RAGGED, s->in_bricks && s->arg.axes[2].size % vector);
@@ -30,9 +31,9 @@ bool stencil_is_past_cache(const struct call *call)
     return view_full_size(call->in[0], gc_layout_bytes(call->out[0].layout)) >= STREAM_FROM_BYTES;
 }
 
-static void add_edges(struct run *run, struct stencil_work *s, uint64_t vector, int axis)
+static void add_edges(struct run *run, struct stencil_work *s, int axis)
 {
-    const uint64_t all = stencil_set_tile(s, (uint64_t[]){1, 1, vector});
+    const uint64_t all = stencil_set_tile(s, (uint64_t[]){1, 1, s->vector});
     const uint64_t count = all / s->arg.axes[axis].tiles.value * 2;
     s->arg.axes[axis].tiles = divisor_of(2);
     FOR_STEPS (step, run, .total = count, .granule = PLAIN_GROUP, .bytes = 256) {
@@ -61,9 +62,9 @@ void stencil_launch_tiles(struct run *run, struct stencil_work *s, struct tiling
                    how.group_size, .in = s->in, .out = call->out[0].buffer, .stencil = s->arg,
                    .not_finite = s->not_finite);
     }
-    for (int axis = 0; axis < 3 && how.edge_vector; axis++)
+    for (int axis = 0; axis < 3 && how.leaves_edges; axis++)
         if ((s->boundary[axis] == GC_ONE_SIDED && s->arg.axes[axis].size > 1) ||
             (axis == 2 && how.leaves_row_ends))
-            add_edges(run, s, how.edge_vector, axis);
+            add_edges(run, s, axis);
     stencil_redo_out_of_range(run, s);
 }

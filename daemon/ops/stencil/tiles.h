@@ -10,7 +10,7 @@
 struct tiling {
     KERNEL_LIKE(kernel_stencil_plain) kernel;
     uint64_t tile[3], group_size, group_tiles;
-    uint64_t edge_vector; /* if one-sided derivatives are left to stencil_edges, its VECTOR */
+    bool leaves_edges;    /* one-sided derivatives, to stencil_edges */
     bool leaves_row_ends; /* to that kernel too, whatever their boundary */
 };
 
