@@ -52,6 +52,7 @@ typedef WIDE(uint, WIDTH) words;
 
 /* A GPU would put the vector in memory to index it, and NVIDIA's compiler makes branches of a
  * comparison with each lane's number. So each bit of the number picks a half. */
+#if GPU
 #define PICK_LANE(type, vector, lane)                                                              \
     ({                                                                                             \
         const uint wanted = (lane);                                                                \
@@ -61,8 +62,11 @@ typedef WIDE(uint, WIDTH) words;
         UNROLLED (bit, WIDTH == 16 ? 4 : 3)                                                        \
             UNROLLED (pair, WIDTH / 2 >> bit)                                                      \
                 left[pair] = wanted >> bit & 1 ? left[2 * pair + 1] : left[2 * pair];              \
-        GPU ? left[0] : LANE(type, vector, wanted);                                                \
+        left[0];                                                                                   \
     })
+#else
+#define PICK_LANE LANE
+#endif
 
 /* A bit for each lane in which a comparison of words, or one of doubles, is true. */
 #define WORD_BITS(truths) bits_of(WIDE(as_uint, WIDTH)(truths))

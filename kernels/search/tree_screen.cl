@@ -83,8 +83,8 @@ INLINE uint choose_lane(const struct scene *s, struct finder *f, const struct fo
 INLINE void insert(const struct scene *s, struct found *found, float total, uint place)
 {
     const uint last = KEY(SLOTS - 1), key = (as_uint(total) & ~SLOT_BITS) | (last & SLOT_BITS);
-    if (!GPU || key < last)
-        SLOT(s, last & SLOT_BITS) = key < last ? place : SLOT(s, last & SLOT_BITS);
+    if (key < last)
+        SLOT(s, last & SLOT_BITS) = place;
     uint key_before = 0;
     UNROLLED (part, PARTS) {
         const uint8 keys = found->keys[part];
