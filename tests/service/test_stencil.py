@@ -65,6 +65,27 @@ def test_a_row_of_bricks_that_ends_inside_a_vector(client, rng, variant, boundar
         agree(client, field, "laplacian", variant, (4, 3, 8), order=4, boundary=boundary)
 
 
+@pytest.mark.parametrize("boundary", BOUNDARIES)
+@pytest.mark.parametrize(("op", "order", "dtype"), [("laplacian", 8, "f4"), ("curl", 2, "f8")])
+def test_a_vector_that_spans_rows(client, rng, op, order, dtype, boundary):
+    """Sides go down to less than the stencil's reach, and the last plane takes two tiles."""
+    least = order + 2 if boundary == "one_sided" else 2
+    for plane in [(19, least), (21, least + 1), (least, 20), (16, 16), (11, 37), (631, 13)]:
+        field = random_array(rng, (3, least + 1, *plane), dtype)
+        agree(client, field, op, "rows", order=order, boundary=boundary)
+
+
+@pytest.mark.parametrize("boundary", BOUNDARIES)
+def test_a_nan_stays_in_its_row_of_a_vector(client, boundary):
+    field = np.ones((5, 12, 6), "f4")
+    field[2, 5, 0] = field[2, 6, 5] = np.nan
+    got, want = (
+        run(client, field, "gradient", variant, order=4, boundary=boundary)
+        for variant in ("rows", "plain")
+    )
+    assert np.array_equal(got, want, equal_nan=True)
+
+
 @pytest.mark.parametrize(
     ("op", "shape", "order", "dtype"),
     [
