@@ -86,6 +86,17 @@ def test_a_nan_stays_in_its_row_of_a_vector(client, boundary):
     assert np.array_equal(got, want, equal_nan=True)
 
 
+@pytest.mark.parametrize("turn", [0, 2])
+def test_turned_tiles_that_follow_one_another(client, rng, turn):
+    """So many that a CPU's groups take several each, of which the last steps back."""
+    field = random_array(rng, (3, 67, 150, 93), order="F")
+    options = {"order": 6, "boundary": np.roll(BOUNDARIES, turn)[:3].tolist()}
+    knobs = {"down": 8, "across": 32, "tile_kib": 8}
+    result = client.stencil(field, "curl", variant="turned", knobs=knobs, **options)
+    assert not result.warnings, result.warnings
+    check_stencil(result.output, field, "curl", **options)
+
+
 @pytest.mark.parametrize(
     ("op", "shape", "order", "dtype"),
     [

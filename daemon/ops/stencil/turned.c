@@ -1,6 +1,9 @@
 /* A grid in F order, as it lies. */
 #include "daemon/ops/stencil/tiles.h"
 
+#define MOST_TILES_IN_TURN 8
+#define GROUPS_PER_CORE 8
+
 enum { TURNED_DOWN, TURNED_ACROSS, TURNED_KIB };
 
 static void run_turned(struct run *run, const struct call *call)
@@ -18,8 +21,14 @@ static void run_turned(struct run *run, const struct call *call)
     for (int i = 0; i < 3; i++) {
         const int a = 2 * i % 3; /* the axes that memory runs along have first call on the cells */
         how.tile[a] = floor_pow2(min_u64(min_u64(how.tile[a], cells), s.arg.axes[a].size));
-        cells /= how.tile[a];
+        /* A CPU keeps copies of several planes, so a shallow tile must not make those larger. */
+        cells /= !on_gpu && a == 0 ? call->knobs[TURNED_DOWN] : how.tile[a];
         program_define(&s.program, AXIS_OPTION(TILE, a), how.tile[a]);
+    }
+    if (!on_gpu) { /* a tile that follows another finds the planes between them already copied */
+        const uint64_t spare =
+            stencil_set_tile(&s, how.tile) / (GROUPS_PER_CORE * run->device->compute_units);
+        how.tile[0] *= floor_pow2(min_u64(max_u64(spare, 1), MOST_TILES_IN_TURN));
     }
     /* A GPU reads one of three alternating components best a cell at a time. */
     const uint64_t vector =
