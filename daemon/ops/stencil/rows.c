@@ -21,7 +21,8 @@ static void run_rows(struct run *run, const struct call *call)
     uint64_t vector = aligned;
     if (!whole_bricks) {
         how.tile[2] = ceil_div(length, ceil_div(length, call->knobs[ROWS_CELLS]));
-        how.tile[1] = min_u64(call->knobs[ROWS_CELLS] / how.tile[2], s.arg.axes[1].padded);
+        if (s.in_bricks)
+            how.tile[1] = min_u64(call->knobs[ROWS_CELLS] / how.tile[2], s.arg.axes[1].padded);
         how.tile[0] = min_u64(call->knobs[ROWS_PLANES], s.arg.axes[0].padded);
         how.tile[2] = round_up(how.tile[2], 16);
         vector = s.in_bricks ? aligned : min_u64(floor_pow2(length), 64 / s.real_bytes);
