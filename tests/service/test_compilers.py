@@ -44,6 +44,8 @@ BUILT_BY_OTHER_TESTS = {
             "search/quantised_lanes.cl",
             "expression/rows.cl",
             "stencil/rows.cl",
+            "stencil/rows_bricks.h",
+            "stencil/rows_planes.h",
             "primitives/columns.h",
         ),
         *("stencil/unbounded.cl", "search/combine.cl", "tuning/difference.cl"),

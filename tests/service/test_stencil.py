@@ -57,6 +57,21 @@ def test_every_operator_order_and_boundary(stepping_client, rng, variant, block)
             )
 
 
+@pytest.mark.parametrize(
+    ("op", "order", "boundary"),
+    [
+        ("laplacian", 8, "periodic"),
+        ("curl", 4, ("one_sided", "one_sided", "mirror")),
+        ("gradient", 6, ("mirror", "one_sided", "zero")),
+        ("divergence", 4, ("periodic", "zero", "one_sided")),
+    ],
+)
+def test_rows_of_odd_length_under_a_wide_stencil(client, rng, op, order, boundary):
+    for length in (order + 1, 37, *[3] * (boundary[2] != "one_sided")):
+        field = random_array(rng, (3, 11, 10, length))
+        agree(client, field, op, "pencil", order=order, boundary=boundary)
+
+
 @pytest.mark.parametrize("variant", ["pencil", "brick", "rows"])
 @pytest.mark.parametrize("boundary", BOUNDARIES)
 def test_a_row_of_bricks_that_ends_inside_a_vector(client, rng, variant, boundary):
