@@ -55,6 +55,13 @@ def test_tensors_stay_on_the_gpu(client, torch):
     assert_array_equal(client.get("x"), want)
 
 
+def test_outputs_of_any_size_come_back_from_tensors(client, torch):
+    for count in (9, 2**25, 2**25, 2**17, 9):
+        x = torch.rand(count, device="cuda")
+        assert_array_equal(client.eval("-x", {"x": x}).output, -x.cpu().numpy())
+        assert not client.list()
+
+
 def test_what_cannot_stay_goes_by_way_of_the_host(daemon, client, torch):
     x = torch.rand(3000, 70, device="cuda")
     for given in (x[::2, 3:9], x.bfloat16(), x[:0], x.cpu().bfloat16(), x[0].expand(4, 70)):

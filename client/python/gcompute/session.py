@@ -89,8 +89,11 @@ class Session:
             raise
 
     def call(self, method: str, /, **args: Any) -> Result:
-        # Only the daemon knows how large the outputs of a job on resident arrays are.
-        spills = method != "get" and self._has_resident(method, args)
+        # Only the daemon knows how large the outputs of a job on resident arrays are. Asking it first
+        # takes long beside such a job, or one on arrays that are on a GPU.
+        spills = method != "get" and (
+            self._has_resident(method, args) or self._computes_on_gpu_arrays(method, args)
+        )
         try:
             if spills:
                 return self._call_on_resident(method, args | {"spill": True})
@@ -131,10 +134,16 @@ class Session:
                     self._wire.post(Call(), "drop", {"name": value["name"]})
             self._abandoned.remove(call)
 
-    def _has_resident(self, method: str, args: dict[str, Any]) -> bool:
+    def _inputs(self, method: str, args: dict[str, Any]) -> tuple[Any, ...]:
         inputs = args["inputs"].values() if isinstance(args.get("inputs"), Mapping) else ()
-        given = (*inputs, *map(args.get, self._arrays.get(method, ())))
-        return any(isinstance(value, str | Resident) for value in given)
+        return (*inputs, *map(args.get, self._arrays.get(method, ())))
+
+    def _has_resident(self, method: str, args: dict[str, Any]) -> bool:
+        return any(isinstance(value, str | Resident) for value in self._inputs(method, args))
+
+    def _computes_on_gpu_arrays(self, method: str, args: dict[str, Any]) -> bool:
+        has_outputs = bool(self._methods.get(method, UNKNOWN)["outputs"])
+        return has_outputs and any(map(dlpack.is_on_gpu, self._inputs(method, args)))
 
     def _take(self, name: str) -> Any:
         array = self._call("get", {"name": name}, size_outputs=True).array
@@ -212,7 +221,7 @@ class Session:
             raise InvalidError('into says where each output goes, as in {"output": "name"}')
 
         # Asking for the shapes costs a round trip, which only large inputs make negligible.
-        large = call.borrowed and not self._has_resident(method, args)
+        large = call.borrowed and not (args.get("spill") or self._has_resident(method, args))
         stages = known["outputs"] and (size_outputs or large) and not args.get("dry_run")
         places = {name: self._destination(call, name, to) for name, to in into.items()}
         outputs = {name: to for name, to in into.items() if _is_array(to)}
