@@ -82,4 +82,5 @@ struct walking {
 
 struct walk_tally {
     uint32_t unfinished, listed, leaves, ambiguous;
+    uint32_t alone; /* of the last, those that no packet is to take */
 };

@@ -172,9 +172,12 @@ INLINE bool end_walk(const struct scene *s, struct finder *f, struct found *foun
     const bool is_last = found->written + HELD - spare == s->w.k;
     found->floor = LIMIT(KEY(HELD - 1));
     const bool is_ambiguous = LEAST_TOTAL(is_last ? KEY(SLOTS - 1) : KEY(HELD)) < found->floor;
-    s->ambiguous[s->query] = is_ambiguous;
+    const bool has_copies = LEAST_TOTAL(KEY(SLOTS - 1)) == 0;
+    s->ambiguous[s->query] = !is_ambiguous ? false : has_copies ? ASKS_ALONE : ASKS;
     if (is_ambiguous) {
         atomic_inc(&s->tally->ambiguous);
+        if (has_copies)
+            atomic_inc(&s->tally->alone);
         return true;
     }
     rank_slots(s, found, spare);

@@ -32,6 +32,12 @@ struct scene {
 };
 #define SLOT(s, n) ((s)->slots[(n)*GROUP])
 
+/* The marks in `askers` and `ambiguous`. The second is for a query with many copies in the tree. A
+ * walk of its own goes straight to the lowest rows, where a packet's would go through many others.
+ */
+#define ASKS 1
+#define ASKS_ALONE 2
+
 /* A block of boxes. */
 struct node {
     uint level, block, number; /* the last counts from the first leaf */
@@ -127,7 +133,7 @@ kernel GROUP_OF(GROUP) void walk_tree(
     const ulong start = first + get_group_id(0) * GROUP, at = start + get_local_id(0);
     s.place = min(at, end - 1);
     s.query = order[s.place];
-    struct packet packet = {votes, 0, at < end && (!askers || askers[s.query])};
+    struct packet packet = {votes, 0, at < end && (!askers || askers[s.query] == ASKS)};
     if (get_local_id(0) == 0)
         votes[0] = 0;
     barrier(CLK_LOCAL_MEM_FENCE);
@@ -135,7 +141,7 @@ kernel GROUP_OF(GROUP) void walk_tree(
     if (packet.asks)
         ambiguous[s.query] = false;
     if (!packet_answer(&packet, &s, &tree, &f, start, &leaves) && packet.asks) {
-        ambiguous[s.query] = true;
+        ambiguous[s.query] = ASKS;
         atomic_inc(&tally->ambiguous);
     }
 #else

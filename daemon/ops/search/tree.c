@@ -38,7 +38,7 @@ struct walk {
     struct walking walking;
     const struct buffer *lowest, *askers;
     struct buffer *index, *distance, *ambiguous;
-    uint64_t leaves, ambiguous_count;
+    uint64_t leaves, ambiguous_count, alone_count;
 };
 
 static const char *tree_unsupported(const struct plan *plan, const struct device *device)
@@ -171,6 +171,7 @@ static uint64_t read_tally(struct run *run, const struct searcher *s, struct wal
     run_read(run, &tally, w->tally, 0, sizeof tally);
     walk->leaves += tally.leaves;
     walk->ambiguous_count += tally.ambiguous;
+    walk->alone_count += tally.alone;
     if (tally.listed)
         search->collector->take(run, search->collector,
                                 (struct judged){w->pairs, min_u64(tally.listed, w->capacity),
@@ -243,6 +244,7 @@ static uint64_t walk_in_packets(struct run *run, const struct searcher *s,
         launch_walk(run, s, &walk, &step, size, size, 0);
     read_tally(run, s, &walk);
     exact->leaves += walk.leaves;
+    exact->alone_count += walk.alone_count;
     return walk.ambiguous_count;
 }
 
@@ -284,8 +286,9 @@ static void tree_search(struct run *run, struct searcher *s, struct buffer *inde
     if (w->has_packets && w->screens)
         run_count(run, "settled",
                   left = walk_in_packets(run, s, &source_search_tree_screen, &walk, left));
-    if (w->has_packets && left > 0)
-        left = walk_in_packets(run, s, &source_search_tree, &walk, left);
+    const uint64_t alone = walk.alone_count;
+    if (w->has_packets && left > alone)
+        left = alone + walk_in_packets(run, s, &source_search_tree, &walk, left - alone);
     for (uint64_t first = 0; left > 0 && first < queries && goes_on(run, search, &walk);
          first += w->chunk_queries) {
         const struct chunk chunk = {first, min_u64(w->chunk_queries, queries - first)};
