@@ -88,7 +88,7 @@ INLINE void insert(const struct scene *s, struct found *found, float total, uint
     uint key_before = 0;
     UNROLLED (part, PARTS) {
         const uint8 keys = found->keys[part];
-        found->keys[part] = min(keys, max((uint8)(key_before, keys.s0123, keys.s456), key));
+        found->keys[part] = min(keys, max((uint8)(key_before, keys.s0123, keys.s456), (uint8)key));
         key_before = keys.s7;
     }
 }
