@@ -214,3 +214,10 @@ def test_kmeans_refuses_what_a_device_would_flush(flushing_client):
     with pytest.raises(gcompute.InvalidError, match="too large or too small"):
         points = scaled(PAIRS, -140, "f4")
         flushing_client.kmeans(points, init=points[::2], tol=0, variant="plain", device="cpu")
+
+
+def test_a_row_too_short_for_cosine_is_refused_with_the_cause(client, rng):
+    queries, base = random_array(rng, (20, 19), "f8"), random_array(rng, (4, 19), "f8")
+    base[1] *= 1e-310
+    with pytest.raises(gcompute.InvalidError, match="a row has nothing but subnormals"):
+        client.knn(queries, base, 1, metric="cosine", variant="product")

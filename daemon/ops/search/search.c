@@ -82,8 +82,11 @@ void searcher_finish(struct run *run, struct searcher *s)
         rows_inspect(run, finite, &s->search.queries);
         if (!s->search.base_moves)
             rows_inspect(run, finite, &s->search.base);
-        run_fail(run, GC_ERR_INVALID,
-                 "the values are too large or too small for float64 arithmetic");
+        run_fail(run, GC_ERR_INVALID, "%s",
+                 s->search.metric == GC_COSINE
+                     ? "a row has nothing but subnormals, so it cannot be made a unit vector for "
+                       "cosine; scale it up"
+                     : "the values are too large or too small for float64 arithmetic");
     }
 }
 
