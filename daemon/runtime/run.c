@@ -41,6 +41,9 @@ void run_warn(struct run *run, const char *format, ...)
     vsnprintf(text, sizeof remarks->warnings[0], format, args);
     va_end(args);
     gc_make_printable(text);
+    if (remarks->warning_count > 1 &&
+        strcmp(text, remarks->warnings[remarks->warning_count - 2]) == 0)
+        remarks->warning_count--;
 }
 
 void run_count(struct run *run, const char *name, uint64_t amount)

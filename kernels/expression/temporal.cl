@@ -82,7 +82,15 @@ INLINE void frame(const float cells[ROWS][LANES], local const struct edges *edge
             framed[1 + row][1 + lane] = cells[row][lane];
 }
 
-kernel GROUP_OF(GROUP) void march_through_planes(PASS_PARAMETERS)
+/* Optimised by PoCL 3.1, some expressions come out wrong, which they do not by PoCL 7. A CPU runs
+ * this only when it is named. */
+#if !GPU && defined(__clang__)
+#define OPTIMISATION __attribute__((optnone))
+#else
+#define OPTIMISATION
+#endif
+
+kernel OPTIMISATION GROUP_OF(GROUP) void march_through_planes(PASS_PARAMETERS)
 {
     local struct edges edges[2][FIELDS];
     const uint id = get_local_id(0), across = id % ACROSS, down = id / ACROSS * ROWS;

@@ -32,6 +32,7 @@ STEPPED = {
     "heat": "u = u + 0.1 * laplacian(u)",
     "drift": "size = abs(dy(u)); _d = gradient(u)[1] / 8"
     "; u = _d + where(wall, 1, u + k * laplacian(u) - 0.1 * dx(k * u) + 0.2 * dz(u) + k[0])",
+    "fed": "u = u + 0.1 * laplacian(u + v) + p; v = v * 0.9 + 0.1 * w",
     "pair": "u, v = u + 0.1 * laplacian(u) - u * v * v / 8, v + 0.05 * laplacian(v) + dy(u) / 8",
 }
 
@@ -42,6 +43,7 @@ STEPPED = {
         ("heat", "periodic", "C"),
         ("heat", ("zero", "mirror", "periodic"), (4, 4, 8)),
         ("drift", ("mirror", "periodic", "zero"), "F"),
+        ("fed", ("zero", "periodic", "periodic"), "C"),
         ("pair", ("periodic", "zero", "mirror"), "C"),
     ],
 )
@@ -50,6 +52,7 @@ def test_several_steps_in_a_pass_give_the_same_bits(client, rng, name, boundary,
     for shape, steps in [((17, 8, 8), 5), ((37, 59, 72), 9), ((17, 101, 12), 7), *RAGGED]:
         u, v = rng.random((2, *shape), "f4")
         inputs = {"u": stored(u, layout), "v": v, "k": v[0] / 8, "wall": v < 0.1}
+        inputs |= {"p": v[:1, :, :1] / 9, "w": u / 2}
         inputs = {key: inputs[key] for key in inputs if re.search(rf"\b{key}\b", text)}
         options = {"steps": steps, "boundary": boundary, "spacing": (1, -2, 1.5)}
         fused, single = (
@@ -88,8 +91,10 @@ def test_a_pass_of_several_steps_is_checked_before_it_is_trusted(rng):
     shim = SHIM | {"SHIM_FIND": "side * (LANES - 1)", "SHIM_REPLACE": "0"}
     inputs, options = {"u": rng.random((8, 8, 8), "f4")}, {"steps": 5, "boundary": "zero"}
     with Daemon(env=shim) as daemon, daemon.connect() as client:
+        client.eval(STEPPED["heat"], {"u": 0 * inputs["u"]}, variant="temporal", **options)
         result = client.eval(STEPPED["heat"], inputs, variant="temporal", **options)
-        assert result.variant != "temporal" and "a step at a time" in result.warnings[0]
+        (warning,) = result.warnings
+        assert result.variant != "temporal" and "a step at a time" in warning
         assert_allclose(
             result.u, expressions.evaluate(STEPPED["heat"], inputs, **options)["u"], 1e-5
         )

@@ -21,6 +21,7 @@ struct stepper {
     } results[MAX_RESULTS];
     struct buffer *numbers[2][MAX_PASSES], *fused_numbers;
     int stage;
+    bool has_checked_fused;
     uint64_t steps_left; /* after this one */
     /* Copies of what is being written, since the script may be gone before the device has them. */
     uint64_t copied_count, copied[];
@@ -258,7 +259,7 @@ static void run_fused(struct run *run, struct stepper *s)
     const struct launched l = bind_pass(run, s, 0, s->script->fused);
     const uint64_t first_launch = launch_count(run), steps_left = s->steps_left;
     launch(run, s, &l, s->fused_numbers);
-    if (!run_ok(run) || !queue_ran_untested(run->queue, first_launch)) {
+    if (!run_ok(run) || s->has_checked_fused || !queue_ran_untested(run->queue, first_launch)) {
         carry_over(s);
         return;
     }
@@ -268,9 +269,10 @@ static void run_fused(struct run *run, struct stepper *s)
         s->steps_left = steps_left + later;
         run_step(run, s);
     }
-    verify_fields(run, &l, fused);
+    const bool is_proven = verify_fields(run, &l, fused);
+    s->has_checked_fused = true;
     run_release(run, mark);
-    if (run_ok(run))
+    if (run_ok(run) && is_proven)
         queue_mark_tested(run->queue, first_launch);
 }
 

@@ -178,12 +178,16 @@ const float *sample_fields(struct run *run, const struct launched *l)
     return sample;
 }
 
-void verify_fields(struct run *run, const struct launched *l, const float *sample)
+bool verify_fields(struct run *run, const struct launched *l, const float *sample)
 {
     const float *want = sample_fields(run, l);
-    for (uint64_t i = 0; i < FIELD_SAMPLE && run_ok(run); i++)
+    bool has_values = false;
+    for (uint64_t i = 0; i < FIELD_SAMPLE && run_ok(run); i++) {
+        has_values |= want[i] != 0;
         if (sample[i] != want[i] && !(isnan(sample[i]) && isnan(want[i])))
             run_fail(run, GC_ERR_DEVICE,
                      "a generated program gave %.9g in one pass, and %.9g a step at a time",
                      sample[i], want[i]);
+    }
+    return has_values;
 }

@@ -18,6 +18,6 @@ struct launched {
 void verify_pass(struct run *run, const struct launched *launched);
 
 /* Some cells of each field that a pass of several steps wrote, as scratch. The second fails the run
- * unless the fields still have them. */
+ * unless the fields still have them, and returns false if they are all 0, which proves nothing. */
 const float *sample_fields(struct run *run, const struct launched *launched);
-void verify_fields(struct run *run, const struct launched *launched, const float *sample);
+bool verify_fields(struct run *run, const struct launched *launched, const float *sample);
