@@ -56,7 +56,7 @@
 /* For a place on the last axis that is `shift` from the cell's: its lane, and how far its block is
  * from the cell's. Outside a block, every cell is one of its own. */
 #define LANE_AT(shift) (in_block ? (lane + (shift)) & (LANES - 1) : 0)
-#define BLOCK_SHIFT(shift) (lane + (shift)-LANE_AT(shift))
+#define BLOCK_SHIFT(shift) (lane + (shift) - LANE_AT(shift))
 #define IS_IN_PLANES(shift) (plane + (shift) >= 0 && plane + (shift) < (in_block ? PLANES : 1))
 
 #define LOAD_LANE(type, block, shift)                                                              \

@@ -12,7 +12,7 @@ DEFINE_LOAD(load_a_vector, A, REAL, A_VECTOR, FETCH_ALIGNED)
 #define DEPTH (GPU && SCREENS && EACH > 1 ? 8 : 2)
 
 /* A vector's points are GROUP apart, and those past the end are the last one again. */
-#define POINT(first, lane) (a + (ulong)min((first) + (lane)*GROUP, n - 1) * COLUMNS)
+#define POINT(first, lane) (a + (ulong)min((first) + (lane) * GROUP, n - 1) * COLUMNS)
 
 INLINE void load_points(global const STORED(A) * a, uint n, uint first, reals *x)
 {

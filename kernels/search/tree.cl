@@ -129,7 +129,7 @@ INLINE void insert(struct found *found, SIZE distance, uint row)
 
 INLINE bool visit_leaf(const struct scene *s, struct finder *f, struct found *found, uint leaf)
 {
-    global const STORED(B) *points = LEAF_AT(s->points, leaf);
+    global const STORED(B) *points = LEAF_AT(s -> points, leaf);
     const lanes totals = leaf_totals(points, s->period, s->q);
     const words rows = load_lowest(s->lowest, leaf);
     const WIDE(int, WIDTH) may_find = (rows != NO_ROW) & (rows != s->self);

@@ -1,7 +1,7 @@
 /* The arithmetic of tree.h, on a device that has float64. */
 
 DEFINE_LOAD(load_lanes, B, double, WIDTH, FETCH_ALIGNED)
-#define LOWS(boxes, c) load_lanes((boxes) + (c)*WIDTH)
+#define LOWS(boxes, c) load_lanes((boxes) + (c) * WIDTH)
 #define HIGHS(boxes, c) load_lanes((boxes) + (COLUMNS + (c)) * WIDTH)
 
 /* The total of TAKE, from how far apart two places are in each column. It is 0 only if they are

@@ -111,7 +111,7 @@ INLINE bool visit_leaf(const struct scene *s, struct finder *f, struct found *fo
 INLINE struct pair measure_slot(const struct scene *s, uint slot)
 {
     const uint place = SLOT(s, slot);
-    global const STORED(B) *point = LEAF_AT(s->points, place / WIDTH) + place % WIDTH;
+    global const STORED(B) *point = LEAF_AT(s -> points, place / WIDTH) + place % WIDTH;
     return (struct pair){FROM_SIZE(distance_to(s, point)), 0, s->lowest[place]};
 }
 

@@ -30,7 +30,7 @@ struct scene {
     uint self; /* the row that it may not find, or NO_ROW */
     local uint *slots;
 };
-#define SLOT(s, n) ((s)->slots[(n)*GROUP])
+#define SLOT(s, n) ((s)->slots[(n) * GROUP])
 
 /* The marks in `askers` and `ambiguous`. The second is for a query with many copies in the tree. A
  * walk of its own goes straight to the lowest rows, where a packet's would go through many others.

@@ -109,7 +109,7 @@ INLINE bool take_room(const struct scene *s, struct finder *f, uint count)
 
 INLINE bool visit_leaf(const struct scene *s, struct finder *f, struct found *found, uint leaf)
 {
-    global const STORED(B) *points = LEAF_AT(s->points, leaf);
+    global const STORED(B) *points = LEAF_AT(s -> points, leaf);
     const rough_lanes totals = rough_leaf_totals(points, s->period, f->q);
     const words rows = load_lowest(s->lowest, leaf);
     uint near = lanes_in_view(s, 0, leaf) &

@@ -32,7 +32,7 @@ INLINE void read_row(const struct stencil *s, struct fields f, int c, const plac
     const place_t start[] = {at[0], at[1], clamp(at[2] - RADIUS, (place_t)0, SIZE(2) - LINE)};
     index_t offset;
     locate(s, f, start, 2, 0, &offset);
-    global const STORED(IN) *from = f.in + c * s->in_step + offset;
+    global const STORED(IN) *from = f.in + c * s -> in_step + offset;
     UNROLLED (k, LINE)
         line[k] = k == RADIUS ? middle : load_one(from + k);
 }

@@ -27,7 +27,7 @@ INLINE vector read_in_row(const struct stencil *s, struct fields f, int c, const
 {
     index_t offset;
     const bool present = locate(s, f, at, a, shift, &offset);
-    global const STORED(IN) *from = f.in + c * s->in_step + offset + v * VECTOR * APART;
+    global const STORED(IN) *from = f.in + c * s -> in_step + offset + v * VECTOR * APART;
     UNROLLED (part, a < 2 ? APART : 0)
         PREFETCH(from + s->axes[0].stride + part * VECTOR);
     return present ? load_vector(from) : 0;

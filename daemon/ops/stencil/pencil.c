@@ -47,19 +47,18 @@ static void run_pencil(struct run *run, const struct call *call)
                                          .leaves_row_ends = leaves_row_ends});
 }
 
-const struct stencil_variant stencil_pencil =
-    {
-        .variant =
-            {
-                .name = "pencil",
-                .help = "for GPUs: marches along x with the planes in registers",
-                .knobs = {[PENCIL_PLANES] = {"planes", {4, 1, 2, 8, 16, 32}},
-                          [PENCIL_ACROSS] = {"across", {32, 8, 16, 64, 128}},
-                          [PENCIL_GROUP] = {"group", {GPU_GROUP, 128}},
-                          [PENCIL_UNROLL] = {"unroll", {1, 2, 3}},
-                          [PENCIL_LEAD] = {"lead", {1, 2, 3, 4, 6, 9}},
-                          [PENCIL_ROWS] = {"rows", {1, 2}}},
-                .group_size = GPU_GROUP,
-            },
-        .run = run_pencil,
+const struct stencil_variant stencil_pencil = {
+    .variant =
+        {
+            .name = "pencil",
+            .help = "for GPUs: marches along x with the planes in registers",
+            .knobs = {[PENCIL_PLANES] = {"planes", {4, 1, 2, 8, 16, 32}},
+                      [PENCIL_ACROSS] = {"across", {32, 8, 16, 64, 128}},
+                      [PENCIL_GROUP] = {"group", {GPU_GROUP, 128}},
+                      [PENCIL_UNROLL] = {"unroll", {1, 2, 3}},
+                      [PENCIL_LEAD] = {"lead", {1, 2, 3, 4, 6, 9}},
+                      [PENCIL_ROWS] = {"rows", {1, 2}}},
+            .group_size = GPU_GROUP,
+        },
+    .run = run_pencil,
 };
