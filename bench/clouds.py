@@ -1,5 +1,6 @@
 """Neighbours and clusters in point clouds. Every run builds its tree, unless the case says not."""
 
+import dataclasses
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -81,6 +82,13 @@ def knn(
     )
 
 
+def other_points(kind: str, count: int) -> Job:
+    job = knn(kind, count)
+    points = job.args["points"]
+    queries = job.args["queries"] = uniform(count, 3, seed=2)
+    return dataclasses.replace(job, check=partial(check_nearest, queries, points, None), peers={})
+
+
 def registration(kind: str, count: int) -> Job:
     points = cloud("surface", count)
     moved = points + np.array([0.002, -0.001, 0.003], np.float32)
@@ -151,6 +159,7 @@ def cases_of(kind: str, count: int, eps: float, flat_eps: float) -> list[Case]:
         "cloud-large": ("ten times the points", partial(knn, kind, 10 * count)),
         "cloud-periodic": ("in a periodic box", partial(search, period=1.0)),
         "cloud-k-100": ("100 neighbours", partial(search, k=100)),
+        "cloud-other": ("of as many other points", partial(other_points, kind, count)),
         "cloud-radius": (f"radius {2 * eps}", partial(radius, kind, count, 2 * eps)),
         "cloud-again": (
             "the nearest on a surface whose tree is built",

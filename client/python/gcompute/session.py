@@ -89,8 +89,8 @@ class Session:
             raise
 
     def call(self, method: str, /, **args: Any) -> Result:
-        # Only the daemon knows how large the outputs of a job on resident arrays are. Asking it first
-        # takes long beside such a job, or one on arrays that are on a GPU.
+        # Only the daemon knows how large the outputs of a job on resident arrays are. Asking it
+        # first takes long beside such a job, or one on arrays that are on a GPU.
         spills = method != "get" and (
             self._has_resident(method, args) or self._computes_on_gpu_arrays(method, args)
         )
