@@ -92,24 +92,26 @@ static struct gauge gauge_new(struct meter *meter, uint64_t size_bytes, uint64_t
     return g;
 }
 
-/* The host's includes any wait for other programs that use the device, and the device's does not.
- */
+/* The host's includes the wait for the kernel to start, which is long if other programs are using
+ * the device. */
 struct launch_time {
-    double host_ns, device_ns;
+    double host_ns, waiting_ns, device_ns;
 };
 
 static struct launch_time time_launch(const struct gauge *g, KERNEL_LIKE(kernel_do_nothing) kernel,
                                       uint64_t groups, uint64_t blocks)
 {
-    const uint64_t *kernel_ns = &queue_timing(g->run->queue)->phase_ns[PHASE_KERNEL];
+    struct timing *timing = queue_timing(g->run->queue);
     struct launch_time took = {NAN};
     while (isnan(took.host_ns)) {
         run_wait(g->run);
-        const uint64_t started_ns = now_ns(), before_ns = *kernel_ns;
+        timing_clear(timing);
+        const uint64_t started_ns = now_ns();
         RUN_LAUNCH(g->run, &g->program, kernel, groups, g->group_size, .memory = g->memory,
                    .blocks = blocks);
         took.host_ns = finish_ns(g->meter, started_ns);
-        took.device_ns = (double)max_u64(*kernel_ns - before_ns, 1);
+        took.waiting_ns = (double)(int64_t)(timing->events->start_ns - timing->events->queued_ns);
+        took.device_ns = (double)max_u64(timing->phase_ns[PHASE_KERNEL], 1);
     }
     return took;
 }
@@ -131,12 +133,16 @@ static double best_rate(const struct gauge *g, KERNEL_LIKE(kernel_do_nothing) ke
     return best;
 }
 
+/* Some waiting is a launch's own, but no more than the rest of it takes. */
 static void measure_launch(struct meter *meter, double *us)
 {
     const struct gauge g = gauge_new(meter, LEAST_READ_BYTES, 4);
     double best_ns = INFINITY;
-    for (int tries = 0; tries < 10 * TRIES; tries++)
-        best_ns = fmin(best_ns, time_launch(&g, &kernel_do_nothing, 1, 0).host_ns);
+    for (int tries = 0; tries < 10 * TRIES; tries++) {
+        const struct launch_time took = time_launch(&g, &kernel_do_nothing, 1, 0);
+        const double rest_ns = fmax(took.host_ns - took.waiting_ns, took.device_ns);
+        best_ns = fmin(best_ns, fmin(took.host_ns, 2 * rest_ns));
+    }
     *us = best_ns / 1e3;
 }
 

@@ -91,7 +91,7 @@ def test_waiting_for_other_programs_does_not_lower_a_ceiling(measured_client, tm
     ):
         client.put("x", [1], await_ceilings=True)
         waited, usual = (each.devices()[0]["ceilings"] for each in (client, measured_client))
-    assert waited["launch_us"] > 3000
+    assert 0 < waited["launch_us"] < 3000
     assert waited["float32_gflops"] > usual["float32_gflops"] / 10
 
 

@@ -7,7 +7,7 @@
  * SHIM_DISCRETE            and that its memory is not the host's
  * SHIM_FAIL_AT             the call with this number, among those that can fail, does
  * SHIM_FULL_IF             a launch finds no memory if this file exists, and removes it
- * SHIM_WAIT_US             clFinish takes that much longer, as on a device that others use
+ * SHIM_WAIT_US             commands wait that much longer to start, as on a device that others use
  * SHIM_NO_START            no command has a time for its start
  * SHIM_HANG_IF             clFinish does not return while this file exists
  *
@@ -260,7 +260,11 @@ cl_int clEnqueueFillBuffer(cl_command_queue queue, cl_mem buffer, const void *pa
 cl_int clGetEventProfilingInfo(cl_event event, cl_profiling_info what, size_t size, void *value,
                                size_t *needed)
 {
-    return what == CL_PROFILING_COMMAND_START && getenv("SHIM_NO_START")
-               ? CL_PROFILING_INFO_NOT_AVAILABLE
-               : REAL(clGetEventProfilingInfo)(event, what, size, value, needed);
+    if (what == CL_PROFILING_COMMAND_START && getenv("SHIM_NO_START"))
+        return CL_PROFILING_INFO_NOT_AVAILABLE;
+    const cl_int status = REAL(clGetEventProfilingInfo)(event, what, size, value, needed);
+    const char *wait = getenv("SHIM_WAIT_US");
+    if (wait && status == CL_SUCCESS && what == CL_PROFILING_COMMAND_QUEUED)
+        *(cl_ulong *)value -= 1000 * strtoul(wait, NULL, 10);
+    return status;
 }
