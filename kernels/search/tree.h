@@ -73,7 +73,9 @@ typedef WIDE(uint, WIDTH) words;
 #define NARROWED(truths) CONVERT(int, WIDTH)(truths)
 INLINE uint bits_of(words truths)
 {
-#if !GPU && defined(__AVX__) && WIDTH == 16
+#if !GPU && defined(__AVX512DQ__) && WIDTH == 16
+    return __builtin_ia32_cvtd2mask512(as_int16(truths));
+#elif !GPU && defined(__AVX__) && WIDTH == 16
     return __builtin_ia32_movmskps256(as_float8(truths.lo)) |
            __builtin_ia32_movmskps256(as_float8(truths.hi)) << 8;
 #else
