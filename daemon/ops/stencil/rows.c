@@ -13,8 +13,7 @@ static void run_rows(struct run *run, const struct call *call)
         s.arg.axes[2].padded *= s.arg.axes[1].padded;
         s.arg.axes[1].padded = 1;
     }
-    const uint64_t length = s.arg.axes[2].padded,
-                   aligned = pow2_dividing(s.in_bricks ? s.block[2] : length, 64 / s.real_bytes);
+    const uint64_t length = s.arg.axes[2].padded, aligned = stencil_aligned_vector(&s, 64);
     const bool whole_bricks =
         s.in_bricks && s.block[0] * s.block[1] * s.block[2] <= MOST_BRICK_CELLS;
     struct tiling how = {&kernel_stencil_rows, {s.block[0], s.block[1], s.block[2]}, 1};

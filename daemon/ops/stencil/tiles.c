@@ -23,7 +23,7 @@ void stencil_define_vector(struct stencil_work *s, uint64_t vector, bool streams
 
 uint64_t stencil_aligned_vector(const struct stencil_work *s, uint64_t bytes)
 {
-    return pow2_dividing(s->in_bricks ? s->block[2] : s->arg.axes[2].size, bytes / s->real_bytes);
+    return pow2_dividing(s->in_bricks ? s->block[2] : s->arg.axes[2].padded, bytes / s->real_bytes);
 }
 
 bool stencil_is_past_cache(const struct call *call)

@@ -28,7 +28,7 @@ static void run_turned(struct run *run, const struct call *call)
     if (!on_gpu) { /* a tile that follows another finds the planes between them already copied */
         const uint64_t spare =
             stencil_set_tile(&s, how.tile) / (GROUPS_PER_CORE * run->device->compute_units);
-        how.tile[0] *= floor_pow2(min_u64(max_u64(spare, 1), MOST_TILES_IN_TURN));
+        how.tile[0] *= floor_pow2(clamp_u64(spare, 1, MOST_TILES_IN_TURN));
     }
     /* A GPU reads one of three alternating components best a cell at a time. */
     const uint64_t vector =
